@@ -1,0 +1,84 @@
+"""Flags as absl spells them: `--name=value`, `--name value`, `--flag`, `--noflag`, `--flag=false`."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from t2t_repro import __version__
+from t2t_repro.errors import UserError, unknown_name
+from t2t_repro.settings import BOOLEANS
+
+
+class Flags(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str | None) -> None:
+        super().__init__(command, f"{command} [flags]", description, allow_abbrev=False)
+        self._names: list[str] = []
+        self.add_argument("--version", action="version", version=f"t2t-repro {__version__}")
+
+    def add(self, name: str, kind: Callable[[str], Any], help: str, default: Any = None) -> None:
+        self._names.append(f"--{name}")
+        if default not in (None, ""):
+            help += f" (default: {default})"
+        metavar = {str: "TEXT", path: "PATH"}.get(kind, "N")
+        self.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
+
+    def switch(self, name: str, help: str) -> None:
+        self._names.append(f"--{name}")
+        self.add_argument(
+            f"--{name}",
+            nargs="?",
+            const=True,
+            default=False,
+            type=_boolean,
+            metavar="BOOL",
+            help=help,
+        )
+        self.add_argument(f"--no{name}", dest=name, action="store_false", help=argparse.SUPPRESS)
+
+    def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        flags, extra = self.parse_known_args(argv)
+        if extra and extra[0].startswith("-"):
+            see_help = f"See {self.prog} --help."
+            raise unknown_name("flag", extra[0].partition("=")[0], self._names, see_help)
+        if extra:
+            self.error(f"{extra[0]!r} belongs to no flag")
+        return flags
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message.removeprefix('argument ')}. See {self.prog} --help.")
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(os.path.expanduser(text))  # shells leave the ~ in `--name=~/x` alone
+
+
+def whole_number(at_least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not at_least <= int(text) < 2**31:
+            raise argparse.ArgumentTypeError(
+                f"expected a whole number from {at_least} to {2**31 - 1}, not {text!r}"
+            )
+        return int(text)
+
+    return parse
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")
+    return number
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in BOOLEANS:
+        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+    return BOOLEANS[text.lower()]

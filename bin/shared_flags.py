@@ -1,0 +1,52 @@
+"""The groups of flags that several commands have: which data, and which run."""
+
+import argparse
+from pathlib import Path
+
+from t2t_repro import registry
+from t2t_repro.errors import UserError
+from t2t_repro.run.checkpoints import step_of
+from t2t_repro.run.directory import Run
+from t2t_repro.run.locating import find_run
+from t2t_repro.training.plan import DEFAULT_PROBLEM, TrainingOptions
+
+from .flags import Flags, path, whole_number
+
+
+def add_data_flags(flags: Flags) -> None:
+    flags.add("problem", str, f"what to learn; see --registry_help (default: {DEFAULT_PROBLEM})")
+    flags.add("data_dir", path, "where generated data goes", TrainingOptions.data_dir)
+    flags.add("tmp_dir", path, "where downloads go, or are found (default: <data_dir>/raw)")
+    flags.add("vocab_size", whole_number(1), "pieces in the vocabulary (default: the problem's)")
+    flags.add("t2t_usr_dir", path, "a Python package that registers your own problems and sets")
+    flags.switch("registry_help", "list the problems and hparams sets, and exit")
+
+
+def open_registry(flags: argparse.Namespace) -> bool:
+    """Loads the user's folder. False if the registry was only to be listed."""
+    if flags.t2t_usr_dir:
+        registry.load_user_directory(flags.t2t_usr_dir)
+    if flags.registry_help:
+        print(registry.describe())
+    return not flags.registry_help
+
+
+def add_run_flags(flags: Flags) -> None:
+    flags.add("output_dir", path, "the run (default: the only one in t2t_train/)")
+    flags.add("problem", str, "choose the run in t2t_train/ by its problem")
+    flags.add("hparams_set", str, "choose the run in t2t_train/ by its hparams set")
+    flags.add("checkpoint_path", path, "one file in a run's checkpoints/ (default: the newest)")
+    flags.add("decode_hparams", str, "changes to the run's search, as beam_size=1,alpha=0.6", "")
+
+
+def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
+    """The run, and the checkpoint of it to use."""
+    checkpoint = flags.checkpoint_path
+    if not checkpoint:
+        run = find_run(flags.output_dir, flags.problem, flags.hparams_set)
+        return run, run.checkpoints.for_decoding()
+    step_of(checkpoint)
+    if not checkpoint.is_file():
+        raise UserError(f"--checkpoint_path: {checkpoint} does not exist.")
+    home = flags.output_dir or checkpoint.absolute().parent.parent
+    return find_run(home, flags.problem, flags.hparams_set), checkpoint

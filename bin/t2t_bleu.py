@@ -1,0 +1,42 @@
+"""Scores a translation against a reference: sacreBLEU, chrF, and BLEU by the paper's method."""
+
+import json
+
+from t2t_repro.errors import UserError
+from t2t_repro.metrics.bleu import chrf_score, paper_bleu, sacrebleu_score
+from t2t_repro.text.pairs import read_aligned
+
+from .command import Arguments, command
+from .flags import Flags, path
+
+
+@command
+def main(argv: Arguments) -> None:
+    parser = Flags("t2t-bleu", __doc__)
+    parser.add("translation", path, "the system's output: raw text, one sentence a line")
+    parser.add("reference", path, "the reference, in the same form")
+    parser.add("language", str, "of both, for the Moses tokeniser of the paper's method", "de")
+    parser.switch("json", "print one JSON object")
+    flags = parser.parse(argv)
+    if not flags.translation or not flags.reference:
+        parser.error("both --translation and --reference are needed")
+
+    if not (pairs := list(read_aligned(flags.translation, flags.reference))):
+        raise UserError(f"{flags.translation} and {flags.reference} are empty: nothing to score.")
+    translations, references = zip(*pairs, strict=True)
+    bleu, signature = sacrebleu_score(translations, references)
+    chrf = chrf_score(translations, references)
+    paper = paper_bleu(translations, references, flags.language)
+    if flags.json:
+        scores = {"sacrebleu": bleu, "signature": signature, "chrf": chrf, "paper_bleu": paper}
+        print(json.dumps(scores))
+    else:
+        print(format_scores(bleu, signature, chrf, paper))
+
+
+def format_scores(bleu: float, signature: str, chrf: float, paper: float) -> str:
+    return (
+        f"sacreBLEU   {bleu:6.2f}  {signature}\n"
+        f"chrF        {chrf:6.2f}\n"
+        f"paper BLEU  {paper:6.2f}  the paper's method: tokenised, compounds split; not sacreBLEU"
+    )

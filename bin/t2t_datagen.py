@@ -1,0 +1,22 @@
+"""Generates a problem's vocabulary and shards, and prints the folder that holds them."""
+
+from t2t_repro import console, registry
+from t2t_repro.data.generation import ensure_data
+from t2t_repro.training.plan import DEFAULT_PROBLEM
+
+from .command import Arguments, command
+from .flags import Flags
+from .shared_flags import add_data_flags, open_registry
+
+
+@command
+def main(argv: Arguments) -> None:
+    parser = Flags("t2t-datagen", __doc__)
+    add_data_flags(parser)
+    flags = parser.parse(argv)
+    if not open_registry(flags):
+        return
+    problem = registry.problem(flags.problem or DEFAULT_PROBLEM)
+    data = ensure_data(problem, flags.data_dir, flags.tmp_dir, flags.vocab_size)
+    console.note(f"The data of {problem.name} is ready.")
+    print(data.path)

@@ -1,0 +1,105 @@
+"""Translates with a trained run: one line out for each line in."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from t2t_repro import console
+from t2t_repro.config import DecodeHParams
+from t2t_repro.decoding.loading import load_translator
+from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Translation, Translator
+from t2t_repro.errors import UserError
+from t2t_repro.storage import whole_file
+from t2t_repro.text.lines import read_lines, stream_lines
+from t2t_repro.text.pairs import read_tab_separated
+
+from .command import Arguments, command
+from .flags import Flags, path
+from .shared_flags import add_run_flags, chosen_run
+
+
+@command
+def main(argv: Arguments) -> None:
+    parser = Flags("t2t-decoder", __doc__)
+    add_run_flags(parser)
+    parser.add("decode_from_file", path, "one sentence a line (default: standard input)")
+    parser.add("decode_to_file", path, "where the results go (default: standard output)")
+    parser.switch("decode_interactive", "answer each line at once (default on a terminal)")
+    parser.add("score_file", path, "lines of source TAB target: print each one's loss per token")
+    flags = parser.parse(argv)
+    source = _check_files(flags)
+
+    run, checkpoint = chosen_run(flags)
+    hparams = run.settings.hparams.decoding().overridden(flags.decode_hparams)
+    if flags.score_file and flags.decode_hparams:
+        console.warn("--decode_hparams has no effect with --score_file, which does not search.")
+    to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
+    with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
+        translator = load_translator(run, checkpoint)
+        if flags.score_file:
+            results = _scores(translator, flags.score_file)
+        elif flags.decode_interactive or (not source and sys.stdin.isatty()):
+            results = _converse(translator, hparams, run.settings.languages[0])
+        else:
+            lines = read_lines(source) if source else _standard_input()
+            results = (_format(beams, hparams) for beams in translator.translate(lines, hparams))
+        for result in _counted(results) if source and to_file else results:
+            output.write(f"{result}\n".encode())
+            output.flush()
+
+
+def _check_files(flags: argparse.Namespace) -> Path | None:
+    """The input file, if any. What is wrong with the files is refused before the model loads."""
+    modes = ["decode_from_file", "score_file", "decode_interactive"]
+    if len(given := [f"--{mode}" for mode in modes if getattr(flags, mode)]) > 1:
+        raise UserError(f"{given[0]} and {given[1]} exclude each other. Give one.")
+    source, target = flags.decode_from_file or flags.score_file, flags.decode_to_file
+    if target and target.is_dir():
+        raise UserError(f"--decode_to_file: {target} is a folder. Give a file's name.")
+    if source and target and target.is_file() and target.samefile(source):
+        raise UserError(f"--decode_to_file would overwrite the input, {source}. Give another name.")
+    if source and not (source.is_fifo() or source.is_char_device()):  # a pipe can be read only once
+        for _ in read_tab_separated(source) if flags.score_file else read_lines(source):
+            pass
+    return source
+
+
+def _standard_input() -> Iterator[str]:
+    return stream_lines(sys.stdin.buffer, "standard input")
+
+
+def _converse(translator: Translator, hparams: DecodeHParams, language: str) -> Iterator[str]:
+    def prompt() -> None:
+        if sys.stdin.isatty():
+            print(f"{language}> ", end="", file=sys.stderr, flush=True)
+
+    console.note("Type a sentence and press Enter. Ctrl-D ends.")
+    prompt()
+    for number, line in enumerate(_standard_input(), start=1):
+        (beams,) = translator.translate([line], hparams, first_line=number)
+        yield _format(beams, hparams)
+        prompt()
+
+
+def _scores(translator: Translator, file: Path) -> Iterator[str]:
+    for number, score in enumerate(translator.score(read_tab_separated(file)), start=1):
+        if score is None:
+            console.warn(f"{file}, line {number} has over {MAX_SCORED_LENGTH:,} tokens: no score.")
+        yield f"{score.cross_entropy / score.tokens:.6f}" if score else "nan"
+
+
+def _format(beams: list[Translation], hparams: DecodeHParams) -> str:
+    """Beams are separated by tabs, and so is each from its score. Blank stays blank."""
+    if beams == [Translation("", 0.0)]:
+        return ""
+    scored = hparams.write_beam_scores
+    return "\t".join(f"{beam.text}\t{beam.score:.2f}" if scored else beam.text for beam in beams)
+
+
+def _counted(results: Iterable[str]) -> Iterator[str]:
+    with console.progress("Decoding") as report:
+        for count, result in enumerate(results, start=1):
+            report(None, f"{count:,} lines")
+            yield result

@@ -1,0 +1,1 @@
+"""From a corpus to batches: problems, records on disk, length buckets."""

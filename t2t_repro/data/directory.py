@@ -1,0 +1,79 @@
+"""A problem's generated data on disk. docs/formats.md describes the files."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from t2t_repro.errors import UserError
+from t2t_repro.storage import read_versioned, write_versioned
+from t2t_repro.text.pairs import Pair, read_json_pairs
+from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+MANIFEST = "data.json"
+VOCABULARY = "vocabulary.model"
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """What the data is built from. Each recipe gets a folder of its own."""
+
+    problem: str
+    fingerprint: str
+    vocab_size: int
+
+    @property
+    def folder_name(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.fingerprint, self.vocab_size]).encode())
+        return f"{self.problem}-{digest.hexdigest()[:12]}"
+
+
+@dataclasses.dataclass(frozen=True)
+class DataDirectory:
+    path: Path
+    recipe: Recipe
+    vocabulary_sha256: str
+    pair_counts: dict[str, int]  # by split, and those dropped
+    file_sizes: dict[str, int]  # in bytes
+
+    @classmethod
+    def open(cls, path: Path) -> "DataDirectory":
+        """Opens the folder, having checked that no file is missing or cut short."""
+        remedy = f"Remove {path} to have it generated again."
+        try:
+            fields = read_versioned(path / MANIFEST, FORMAT_VERSION, remedy)
+            data = cls(path, Recipe(**fields.pop("recipe")), **fields)
+        except (FileNotFoundError, KeyError, TypeError):
+            raise UserError(f"{path / MANIFEST} is missing or damaged. {remedy}") from None
+        for name, size in data.file_sizes.items():
+            if not (path / name).is_file() or (path / name).stat().st_size != size:
+                raise UserError(f"{path / name} is missing or has changed. {remedy}")
+        if hashlib.sha256((path / VOCABULARY).read_bytes()).hexdigest() != data.vocabulary_sha256:
+            raise UserError(f"{path / VOCABULARY} has changed. {remedy}")
+        return data
+
+    @property
+    def shards(self) -> list[Path]:
+        return [self.path / name for name in sorted(self.file_sizes) if name.startswith("train-")]
+
+    def vocabulary(self) -> Vocabulary:
+        return SentencePieceVocabulary((self.path / VOCABULARY).read_bytes())
+
+    def held_out(self, split: str, reverse: bool = False) -> Iterable[Pair]:
+        """The development or test pairs, unfiltered."""
+        for source, target in read_json_pairs(self.path / f"{split}.jsonl"):
+            yield (target, source) if reverse else (source, target)
+
+
+def write_manifest(path: Path, recipe: Recipe, pair_counts: dict[str, int]) -> None:
+    """Describes the files now in `path`."""
+    fields = {
+        "recipe": dataclasses.asdict(recipe),
+        "vocabulary_sha256": hashlib.sha256((path / VOCABULARY).read_bytes()).hexdigest(),
+        "pair_counts": pair_counts,
+        "file_sizes": {file.name: file.stat().st_size for file in sorted(path.iterdir())},
+    }
+    write_versioned(path / MANIFEST, FORMAT_VERSION, fields)

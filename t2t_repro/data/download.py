@@ -1,0 +1,81 @@
+"""Verified downloads. A file under its final name is always complete."""
+
+import dataclasses
+import hashlib
+import http.client
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from t2t_repro import console
+from t2t_repro.errors import UserError
+from t2t_repro.storage import whole_file
+
+RETRY_DELAYS = (1, 5, 20)  # seconds
+TIMEOUT_SECONDS = 30
+
+
+@dataclasses.dataclass(frozen=True)
+class Download:
+    url: str
+    sha256: str
+
+    @property
+    def filename(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    def fetch(self, directory: Path) -> Path:
+        """The verified file in `directory`. If it is there already, no network is used."""
+        path = directory / self.filename
+        if path.exists():
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
+                    raise UserError(
+                        f"{path} is damaged or incomplete: its checksum is wrong. "
+                        f"Remove it to download it again, or replace it with {self.url}"
+                    )
+            return path
+        delays = iter(RETRY_DELAYS)
+        while True:
+            try:
+                directory.mkdir(parents=True, exist_ok=True)
+                self._transfer(path)
+                return path
+            except (OSError, http.client.HTTPException) as error:
+                cause = getattr(error, "reason", None) or error
+                delay = next(delays, None) if _may_pass(error) else None
+                if delay is None:
+                    raise UserError(
+                        f"{path} is missing, and downloading it failed ({cause}). "
+                        f"Try again, or fetch {self.url} by hand and put it there."
+                    ) from None
+                console.warn(f"{self.url}: {cause}. Trying again in {delay} s.")
+                time.sleep(delay)
+
+    def _transfer(self, path: Path) -> None:
+        digest, received = hashlib.sha256(), 0
+        with (
+            whole_file(path) as file,
+            urllib.request.urlopen(self.url, timeout=TIMEOUT_SECONDS) as response,
+            console.progress(f"Downloading {self.filename}") as report,
+        ):
+            size = int(response.headers.get("Content-Length", 0))
+            while chunk := response.read(1 << 20):
+                file.write(chunk)
+                digest.update(chunk)
+                received += len(chunk)
+                report(received / size if size else None, f"{received / 1e6:,.0f} MB")
+            if received < size:
+                raise ConnectionResetError("the transfer was cut short")
+            if digest.hexdigest() != self.sha256:
+                raise OSError("what arrived has the wrong checksum")
+
+
+def _may_pass(error: Exception) -> bool:
+    """A busy server or a broken transfer is worth another try. No network at all is not."""
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code == http.HTTPStatus.TOO_MANY_REQUESTS or error.code >= 500
+    if isinstance(error, urllib.error.URLError):
+        return isinstance(error.reason, ConnectionResetError)
+    return isinstance(error, ConnectionResetError | TimeoutError | http.client.HTTPException)

@@ -1,0 +1,59 @@
+"""The base class of problems: what to learn."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, final
+
+from t2t_repro.errors import UserError, reporting_user_code
+from t2t_repro.text.pairs import Pair
+
+Split = Literal["train", "dev", "test"]
+SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+
+
+class TranslationProblem:
+    """A parallel corpus. Subclass it, write `generate_samples`, and register the class."""
+
+    languages: tuple[str, str] = ("source", "target")
+    vocab_size: int = 8_000
+    synthetic: bool = False  # if true, every score says so
+
+    def __init__(self, name: str, reverse: bool = False) -> None:
+        self.name = name
+        self.reverse = reverse  # both directions share their data; it is swapped when read
+
+    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
+        """(source, target) strings of "train", "dev" or "test". Only "test" may be empty.
+
+        Raw files belong in `tmp_dir`, which may be read-only if they are there already.
+        Anything else that must be written goes under `data_dir`.
+        """
+        raise UserError(f"problem {self.name} must define generate_samples.")
+
+    def fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
+        """Changes whenever the samples do, so that stale data is never reused.
+
+        By default it reads them all, on every start of the trainer. Override it for a corpus
+        that is large or has a fixed version.
+        """
+        digest = hashlib.sha256()
+        for split in SPLITS:
+            for pair in self.pairs(data_dir, tmp_dir, split):
+                digest.update(json.dumps([split, pair]).encode())
+        return digest.hexdigest()
+
+    @final
+    def pairs(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
+        """`generate_samples`, checked."""
+        with reporting_user_code(f"problem {self.name}"):
+            for sample in self.generate_samples(data_dir, tmp_dir, split):
+                match sample:
+                    case (str(source), str(target)):
+                        yield source, target
+                    case _:
+                        raise UserError(
+                            f"problem {self.name}: generate_samples must yield (source, target) "
+                            f"strings, but gave {sample!r:.80}."
+                        )

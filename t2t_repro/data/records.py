@@ -1,0 +1,42 @@
+"""Shards on disk: TFRecord files of Examples with the id lists `inputs` and `targets`."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import tensorflow as tf
+
+from t2t_repro.errors import UserError
+
+Writer = Callable[[list[int], list[int]], None]
+
+
+@contextlib.contextmanager
+def shard_writers(directory: Path, count: int) -> Iterator[list[Writer]]:
+    """For each shard, a function that adds one example to it."""
+    paths = [directory / f"train-{i:05}-of-{count:05}" for i in range(count)]
+    try:
+        with contextlib.ExitStack() as stack:
+            files = [stack.enter_context(tf.io.TFRecordWriter(str(path))) for path in paths]
+            yield [functools.partial(_write, file) for file in files]
+    except tf.errors.OpError as error:
+        raise UserError(f"could not write the shards: {error.message}") from None
+
+
+def _write(file: tf.io.TFRecordWriter, inputs: list[int], targets: list[int]) -> None:
+    example = tf.train.Example()
+    example.features.feature["inputs"].int64_list.value.extend(inputs)
+    example.features.feature["targets"].int64_list.value.extend(targets)
+    file.write(example.SerializeToString())
+
+
+def read_shard(path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+    """All of a shard's inputs and targets, as int32."""
+    records = tf.data.TFRecordDataset(path).batch(4096)
+    serialized = records.reduce(
+        tf.constant([], tf.string), lambda so_far, more: tf.concat([so_far, more], axis=0)
+    )
+    ids = tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64)
+    examples = tf.io.parse_example(serialized, {"inputs": ids, "targets": ids})
+    return tf.cast(examples["inputs"], tf.int32), tf.cast(examples["targets"], tf.int32)

@@ -1,0 +1,1 @@
+"""Beam search, and the way from text to ids and back."""

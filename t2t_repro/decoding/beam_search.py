@@ -1,0 +1,169 @@
+"""Section 6.1: the one beam search, as a TensorFlow graph.
+
+Every decision is made for each sentence alone, and a sentence leaves the batch once it is
+decided. So its result does not depend on its neighbours, and they do not wait for it.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+
+IMPOSSIBLE = float("-inf")
+
+# (last ids, state of each hypothesis, state of each sentence) -> (log-probabilities, new state
+# of each hypothesis). The states are nests of tensors whose first axis is hypotheses or sentences;
+# a sentence's hypotheses are neighbours. To constrain the search, wrap the scorer: keep the
+# constraint's state beside the model's, and give forbidden ids IMPOSSIBLE.
+Scorer = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
+
+
+class Beams(NamedTuple):
+    """Each sentence's hypotheses, best first. An unfilled place scores IMPOSSIBLE."""
+
+    ids: tf.Tensor  # [sentences, beams, length]
+    scores: tf.Tensor  # [sentences, beams]
+
+
+class Search(NamedTuple):
+    """The sentences that are still undecided."""
+
+    rows: tf.Tensor  # [sentences]: their places in the batch that was given
+    limits: tf.Tensor  # [sentences]
+    alive: Beams  # begin with the start id; scored by log-probability
+    finished: Beams  # padded to the longest limit; scored with the length penalty
+    sentence_state: Any
+
+
+def length_penalty(length: tf.Tensor, alpha: float) -> tf.Tensor:
+    """Wu et al. 2016. The length counts the end of sentence."""
+    return ((5.0 + tf.cast(length, tf.float32)) / 6.0) ** alpha
+
+
+def beam_search(
+    scorer: Scorer,
+    hypothesis_state: Any,
+    sentence_state: Any,
+    limits: tf.Tensor,
+    beam_size: int,
+    alpha: float,
+    n_best: int = 1,
+) -> Beams:
+    """The `n_best` hypotheses of each sentence, of at most `limits` ids, padded with zeros.
+
+    Both states start with one row for each sentence. A hypothesis that reaches its limit without
+    an end of sentence is returned only after all that did end. A beam of 1 is greedy search.
+    """
+    count = tf.size(limits)
+    nothing = Beams(
+        tf.zeros([count, n_best, tf.maximum(tf.reduce_max(limits), 1)], tf.int32),
+        tf.fill([count, n_best], IMPOSSIBLE),
+    )
+    # A sentence starts as one hypothesis, and widens to the beam's size at the first step.
+    start = Beams(tf.fill([count, 1, 1], PAD_ID), tf.zeros([count, 1]))
+    search = Search(tf.range(count), limits, start, nothing, sentence_state)
+
+    def step(search: Search, state: Any, results: Beams) -> tuple[Search, Any, Beams]:
+        last_ids = tf.reshape(search.alive.ids[:, :, -1], [-1])
+        log_probabilities, state = scorer(last_ids, state, search.sentence_state)
+        search, parents = _advance(search, log_probabilities, beam_size, alpha)
+        decided = _is_decided(search, alpha)
+        search, parents, results = tf.cond(
+            tf.reduce_any(decided),
+            lambda: _retire(search, parents, results, decided, alpha),
+            lambda: (search, parents, results),
+        )
+        return search, _gather(state, tf.reshape(parents, [-1])), results
+
+    shapes = _any_size((search, hypothesis_state, nothing))
+    _, _, results = tf.while_loop(
+        lambda search, *_: tf.size(search.rows) > 0,
+        step,
+        (search, hypothesis_state, nothing),
+        shape_invariants=shapes,
+    )
+    return results
+
+
+def _advance(
+    search: Search, log_probabilities: tf.Tensor, beam_size: int, alpha: float
+) -> tuple[Search, tf.Tensor]:
+    """Adds one id. Also returns the row of each new hypothesis's parent, [sentences, beams]."""
+    sentences, beams, length = tf.unstack(tf.shape(search.alive.ids))
+    # Of 2 * beam_size candidates at most half end, which leaves a full beam alive. Greedy search
+    # has one candidate, and so stops at the first end of sentence.
+    wanted = 2 * beam_size if beam_size > 1 else 1
+    scores, ids = _best_next_ids(log_probabilities, wanted, may_end=length > 1)
+    each = tf.shape(ids)[1]
+    scores = tf.reshape(scores + tf.reshape(search.alive.scores, [-1, 1]), [sentences, -1])
+    scores, choice = tf.math.top_k(scores, tf.minimum(wanted, beams * each))
+    ids = tf.gather(tf.reshape(ids, [sentences, -1]), choice, batch_dims=1)
+    parents = choice // each
+    prefixes = tf.gather(search.alive.ids, parents, batch_dims=1)
+    sequences = tf.concat([prefixes, ids[:, :, None]], axis=2)
+
+    ends = ids == EOS_ID
+    ended = Beams(sequences, tf.where(ends, scores / length_penalty(length, alpha), IMPOSSIBLE))
+    pool = _join(search.finished, ended)
+    finished = _take(pool, tf.math.top_k(pool.scores, tf.shape(search.finished.scores)[1]).indices)
+
+    going_on = Beams(sequences, tf.where(ends, IMPOSSIBLE, scores))
+    kept = tf.math.top_k(going_on.scores, tf.minimum(beam_size, tf.shape(scores)[1])).indices
+    parents = tf.gather(parents, kept, batch_dims=1) + tf.range(sentences)[:, None] * beams
+    return search._replace(alive=_take(going_on, kept), finished=finished), parents
+
+
+def _best_next_ids(
+    log_probabilities: tf.Tensor, count: int, may_end: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each hypothesis's best ids. Padding is never one, and an output is never empty."""
+    enough = tf.minimum(count + 2, tf.shape(log_probabilities)[1])  # the two may be among them
+    scores, ids = tf.math.top_k(log_probabilities, enough)
+    forbidden = (ids == PAD_ID) | ((ids == EOS_ID) & ~may_end)
+    return tf.where(forbidden, IMPOSSIBLE, scores), ids
+
+
+def _is_decided(search: Search, alpha: float) -> tf.Tensor:
+    """Whether a sentence is at its limit, or no live hypothesis can still enter its n best."""
+    best_possible = search.alive.scores[:, 0] / length_penalty(search.limits, alpha)
+    at_limit = tf.shape(search.alive.ids)[2] > search.limits
+    return at_limit | (search.finished.scores[:, -1] >= best_possible)
+
+
+def _retire(
+    search: Search, parents: tf.Tensor, results: Beams, decided: tf.Tensor, alpha: float
+) -> tuple[Search, tf.Tensor, Beams]:
+    """Moves the decided sentences from the search to the results."""
+    leaving, staying = tf.where(decided)[:, 0], tf.where(~decided)[:, 0]
+    alive, finished = _gather((search.alive, search.finished), leaving)
+    length = tf.shape(alive.ids)[2] - 1
+    pool = _join(finished, alive._replace(scores=alive.scores / length_penalty(length, alpha)))
+    # top_k is stable, so this takes the filled places in order: the finished ones, then the rest.
+    filled = tf.cast(pool.scores > IMPOSSIBLE, tf.float32)
+    best = _take(pool, tf.math.top_k(filled, tf.shape(finished.scores)[1]).indices)
+    rows = tf.gather(search.rows, leaving)[:, None]
+    results = tf.nest.map_structure(
+        lambda all_rows, new: tf.tensor_scatter_nd_update(all_rows, rows, new), results, best
+    )
+    return _gather(search, staying), tf.gather(parents, staying), results
+
+
+def _join(finished: Beams, growing: Beams) -> Beams:
+    """Both sets of hypotheses, in the form of the finished ones."""
+    ids = growing.ids[:, :, 1:]
+    ids = tf.pad(ids, [[0, 0], [0, 0], [0, tf.shape(finished.ids)[2] - tf.shape(ids)[2]]])
+    return Beams(tf.concat([finished.ids, ids], 1), tf.concat([finished.scores, growing.scores], 1))
+
+
+def _take(beams: Beams, indices: tf.Tensor) -> Beams:
+    return Beams(*(tf.gather(field, indices, batch_dims=1) for field in beams))
+
+
+def _gather(nest: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
+
+
+def _any_size(nest: Any) -> Any:
+    return tf.nest.map_structure(lambda t: tf.TensorShape([None] * t.shape.rank), nest)

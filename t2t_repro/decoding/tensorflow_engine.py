@@ -1,0 +1,77 @@
+"""The Transformer behind the engine interface, with cached keys and values."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.data.batches import pad
+from t2t_repro.decoding.beam_search import Beams, beam_search
+from t2t_repro.decoding.engine import Hypothesis, Ids
+from t2t_repro.model.attention import KeysAndValues
+from t2t_repro.model.layers import LayerCache
+from t2t_repro.model.transformer import Transformer
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+
+IDS = tf.TensorSpec([None, None], tf.int32)
+
+
+def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) -> Beams:
+    """Padded source ids -> the best hypotheses."""
+    heads, sizes = model.hparams.num_heads, (model.hparams.key_size, model.hparams.value_size)
+    memory, padding = model.encode(inputs)
+    projected = [block.encdec_attention.project_memory(memory) for block in model.decoder.blocks]
+    no_past = tuple(tf.zeros([tf.shape(inputs)[0], heads, 0, size], memory.dtype) for size in sizes)
+
+    def restore(pair: tuple[tf.Tensor, tf.Tensor]) -> KeysAndValues:
+        """The search forgets static shapes, and the layers are faster for knowing them."""
+        shapes = ([None, heads, None, size] for size in sizes)
+        return KeysAndValues(*map(tf.ensure_shape, pair, shapes))
+
+    def scorer(last_ids: tf.Tensor, pasts: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
+        padding, projected = encoded
+        caches = [LayerCache(*map(restore, pairs)) for pairs in zip(pasts, projected, strict=True)]
+        logits = model.decode_step(last_ids, padding, caches)
+        return tf.nn.log_softmax(logits), [(c.past.keys, c.past.values) for c in caches]
+
+    return beam_search(
+        scorer,
+        hypothesis_state=[no_past] * len(projected),
+        sentence_state=(padding, projected),
+        limits=tf.math.count_nonzero(inputs, axis=1, dtype=tf.int32) + hparams.extra_length,
+        beam_size=hparams.beam_size,
+        alpha=hparams.alpha,
+        n_best=hparams.beam_size if hparams.return_beams else 1,
+    )
+
+
+class TensorFlowEngine:
+    def __init__(self, model: Transformer) -> None:
+        self._model = model
+        self._searches: dict[str, Any] = {}  # a graph for each DecodeHParams that has been used
+        self._cross_entropy = tf.function(self._cross_entropy_graph, [IDS, IDS], autograph=False)
+
+    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        if (key := repr(hparams)) not in self._searches:
+            graph = functools.partial(search_graph, self._model, hparams.updated({}))
+            self._searches[key] = tf.function(graph, [IDS], autograph=False)
+        ids, scores = (field.numpy().tolist() for field in self._searches[key](pad(sources)))
+        return [
+            [
+                Hypothesis([i for i in beam if i not in (PAD_ID, EOS_ID)], score)
+                for beam, score in zip(*sentence, strict=True)
+                if math.isfinite(score)
+            ]
+            for sentence in zip(ids, scores, strict=True)
+        ]
+
+    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+        return self._cross_entropy(pad(sources), pad(targets)).numpy().tolist()
+
+    def _cross_entropy_graph(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        logits = self._model((inputs, targets))
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
+        return tf.reduce_sum(tf.where(targets != PAD_ID, losses, 0.0), axis=1)

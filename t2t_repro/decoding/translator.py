@@ -1,0 +1,110 @@
+"""Text in, text out: one result for each line, in order, in bounded memory."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from t2t_repro import console
+from t2t_repro.config import DecodeHParams
+from t2t_repro.data.batches import by_tokens
+from t2t_repro.decoding.engine import Engine, Hypothesis
+from t2t_repro.text.pairs import Pair
+from t2t_repro.text.splitting import split_line
+from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+
+# Input is sorted by length within windows of this size.
+WINDOW_LINES = 4096
+WINDOW_CHARACTERS = 1 << 20
+SCORE_BATCH_TOKENS = 2048
+MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in pieces, and attention's memory is quadratic
+
+Item = TypeVar("Item")
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # log-probability divided by the length penalty
+
+
+class PairScore(NamedTuple):
+    cross_entropy: float  # summed over the target, in nats
+    tokens: int  # of the target, with its end of sentence
+
+
+class Translator:
+    def __init__(self, engine: Engine, vocabulary: Vocabulary, max_length: int) -> None:
+        self.engine = engine
+        self.vocabulary = vocabulary
+        self.max_length = max_length
+
+    def translate(
+        self, lines: Iterable[str], hparams: DecodeHParams, first_line: int = 1
+    ) -> Iterator[list[Translation]]:
+        """For each line its translations, best first. A blank line gets one blank translation."""
+        for window in _windows(lines, len):
+            encoded = zip(window, self.vocabulary.encode(window), strict=True)
+            pieces = [
+                self._pieces(*line, number) for number, line in enumerate(encoded, first_line)
+            ]
+            found = iter(self._search([piece for line in pieces for piece in line], hparams))
+            for line in pieces:
+                yield self._join(list(itertools.islice(found, len(line))))
+            first_line += len(window)
+
+    def score(self, pairs: Iterable[Pair]) -> Iterator[PairScore | None]:
+        """For each pair how unlikely its target is, or None if it is too long to tell."""
+        for window in _windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
+            sources, targets = (
+                [[*ids, EOS_ID] for ids in self.vocabulary.encode(side)]
+                for side in zip(*window, strict=True)
+            )
+            lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
+            scores: list[PairScore | None] = [None] * len(window)
+            for rows in by_tokens(lengths, SCORE_BATCH_TOKENS):
+                if lengths[rows[0]] <= MAX_SCORED_LENGTH:  # a longer pair is alone in its batch
+                    batch = [sources[row] for row in rows], [targets[row] for row in rows]
+                    for row, total in zip(rows, self.engine.cross_entropy(*batch), strict=True):
+                        scores[row] = PairScore(total, len(targets[row]))
+            yield from scores
+
+    def _pieces(self, line: str, ids: list[int], number: int) -> list[list[int]]:
+        if len(ids) < self.max_length:
+            return [[*ids, EOS_ID]] if ids else []
+        pieces = list(split_line(line, self.vocabulary, self.max_length - 1))
+        console.warn(
+            f"line {number} has {len(ids) + 1:,} tokens, and the model's max_length is "
+            f"{self.max_length}. It is translated in {len(pieces):,} pieces."
+        )
+        return [[*piece, EOS_ID] for piece in pieces]
+
+    def _search(self, sources: list[list[int]], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        costs = [(len(ids) + hparams.extra_length) * hparams.beam_size for ids in sources]
+        found: dict[int, list[Hypothesis]] = {}
+        for rows in by_tokens(costs, hparams.batch_tokens):
+            batch = [sources[row] for row in rows]
+            found.update(zip(rows, self.engine.search(batch, hparams), strict=True))
+        return [found[row] for row in range(len(sources))]
+
+    def _join(self, pieces: Sequence[list[Hypothesis]]) -> list[Translation]:
+        """A line's k-th translation is made of its pieces' k-th, and has their total score."""
+        translations = [
+            Translation(
+                " ".join(self.vocabulary.decode(hypothesis.ids) for hypothesis in rank),
+                sum(hypothesis.score for hypothesis in rank),
+            )
+            for rank in zip(*pieces, strict=False)
+        ]
+        return translations or [Translation("", 0.0)]
+
+
+def _windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    window: list[Item] = []
+    characters = 0
+    for item in items:
+        window.append(item)
+        characters += size(item)
+        if len(window) == WINDOW_LINES or characters >= WINDOW_CHARACTERS:
+            yield window
+            window, characters = [], 0
+    if window:
+        yield window

@@ -1,0 +1,45 @@
+"""The one exception for a problem that the user can put right."""
+
+import contextlib
+import difflib
+import traceback
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+user_directories: set[Path] = set()  # what the registry has loaded from --t2t_usr_dir
+
+
+class UserError(Exception):
+    """Says what is wrong, where, and what to do. Commands print it and exit with status 2."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> UserError:
+    """An error that suggests the nearest known name, else gives `otherwise` or lists them all."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.7):
+        advice = f"Did you mean {nearest[0]}?"
+    else:
+        advice = otherwise or f"Choose from: {', '.join(names)}."
+    return UserError(f"unknown {kind} {name!r}. {advice}")
+
+
+@contextlib.contextmanager
+def reporting_user_code(what: str) -> Iterator[None]:
+    """Turns a failure in a user's problem or set into a UserError with its file and line."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if _is_user_file(frame.filename)]
+        if not theirs and isinstance(error, UserError | OSError):
+            raise
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        where = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else what
+        raise UserError(f"{where}: {cause}") from error
+
+
+def _is_user_file(filename: str) -> bool:
+    """Whether the file belongs to a package that was loaded from --t2t_usr_dir."""
+    path = Path(filename)
+    inside = any(path.is_relative_to(directory) for directory in user_directories)
+    return inside and "site-packages" not in path.parts

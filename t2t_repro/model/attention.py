@@ -1,0 +1,172 @@
+"""Section 3.2: scaled dot-product attention, with several heads."""
+
+from typing import Any
+
+import keras
+from keras import KerasTensor as Tensor
+from keras import ops
+
+from t2t_repro.model.dropout import Dropout
+from t2t_repro.model.linear import glorot_side_by_side, project
+
+MASKED = -1e9  # added in float32: it would overflow float16
+
+
+class KeysAndValues:
+    """What a decoder keeps between steps: [batch, heads, length, d_k] and [..., d_v]."""
+
+    def __init__(self, keys: Tensor, values: Tensor) -> None:
+        self.keys = keys
+        self.values = values
+
+    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Appends later positions, and returns all so far."""
+        self.keys = ops.concatenate([self.keys, keys], axis=2)
+        self.values = ops.concatenate([self.values, values], axis=2)
+        return self.keys, self.values
+
+
+def attention_weights(
+    queries: Tensor, keys: Tensor, padding: Tensor | None = None, causal: bool = False
+) -> Tensor:
+    """softmax(Q Kᵀ / √d_k) in float32, as [batch, heads, queries, keys].
+
+    `padding` is [batch, keys], true for the keys to ignore. With `causal`, the queries are the
+    last positions of the keys' sequence, and none sees a later key.
+    """
+    scaled = queries * queries.shape[-1] ** -0.5
+    scores = ops.cast(ops.matmul(scaled, ops.swapaxes(keys, 2, 3)), "float32")
+    if padding is not None:
+        scores += ops.cast(padding, "float32")[:, None, None, :] * MASKED
+    if causal:
+        key_positions = ops.arange(ops.shape(keys)[2])
+        query_positions = key_positions[-ops.shape(queries)[2] :]
+        scores += ops.cast(key_positions > query_positions[:, None], "float32") * MASKED
+    return ops.softmax(scores)
+
+
+class MultiHeadAttention(keras.layers.Layer):
+    """What the two kinds of attention share. They differ in where Q, K and V come from."""
+
+    causal = False
+
+    def __init__(
+        self, num_heads: int, key_size: int, value_size: int, dropout: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.num_heads = num_heads
+        self.key_size = key_size
+        self.value_size = value_size
+        self.key_width = num_heads * key_size
+        self.value_width = num_heads * value_size
+        self.dropout = Dropout(dropout, name="dropout", dtype=self.dtype_policy)
+
+    def build_output(self, hidden_size: int) -> None:
+        self.output_kernel = self.add_kernels("output", self.value_width, [hidden_size])
+        self.dropout.build()
+
+    def add_kernels(self, name: str, height: int, widths: list[int]) -> keras.Variable:
+        """Projections of the same input share a matrix, and so one product."""
+        return self.add_weight((height, sum(widths)), glorot_side_by_side(widths), name=name)
+
+    def split_heads(self, x: Tensor, batch: Tensor) -> Tensor:
+        """[batch, length, heads * size] -> [batch, heads, length, size]."""
+        x = ops.reshape(x, (batch, -1, self.num_heads, x.shape[-1] // self.num_heads))
+        return ops.transpose(x, (0, 2, 1, 3))
+
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        padding: Tensor | None,
+        seed: Tensor | None,
+    ) -> tuple[Tensor, Tensor]:
+        """The output, [rows, length, hidden], and the weights, for unsplit queries.
+
+        Queries may have k times as many rows as keys: k neighbouring rows then attend to the
+        same keys. That is how the beams of a sentence share the encoder's keys and values.
+        """
+        rows, length, _ = ops.shape(queries)
+        queries = self.split_heads(queries, batch=ops.shape(keys)[0])
+        weights = attention_weights(queries, keys, padding, self.causal)
+        dropped = self.dropout(ops.cast(weights, values.dtype), seed=seed)
+        heads = ops.transpose(ops.matmul(dropped, values), (0, 2, 1, 3))
+        joined = ops.reshape(heads, (rows, length, self.value_width))
+        return project(joined, self.output_kernel), weights
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "num_heads": self.num_heads,
+            "key_size": self.key_size,
+            "value_size": self.value_size,
+            "dropout": self.dropout.rate,
+        }
+
+
+@keras.saving.register_keras_serializable("t2t_repro")
+class SelfAttention(MultiHeadAttention):
+    """A sequence attends to itself; with `causal`, to its past only."""
+
+    def __init__(self, *args: Any, causal: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.causal = causal
+
+    def build(self, input_shape: Any) -> None:
+        widths = [self.key_width, self.key_width, self.value_width]
+        self.query_key_value = self.add_kernels("query_key_value", input_shape[-1], widths)
+        self.build_output(input_shape[-1])
+
+    def call(
+        self,
+        x: Tensor,
+        padding: Tensor | None = None,
+        cache: KeysAndValues | None = None,
+        seed: Tensor | None = None,
+        return_weights: bool = False,
+    ) -> Any:
+        """With a `cache`, x continues the positions in it, and is added to it."""
+        batch = ops.shape(x)[0]
+        queries, keys, values = ops.split(
+            project(x, self.query_key_value), [self.key_width, 2 * self.key_width], axis=2
+        )
+        keys, values = self.split_heads(keys, batch), self.split_heads(values, batch)
+        if cache is not None:
+            keys, values = cache.extend(keys, values)
+        output, weights = self.attend(queries, keys, values, padding, seed)
+        return (output, weights) if return_weights else output
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "causal": self.causal}
+
+
+@keras.saving.register_keras_serializable("t2t_repro")
+class EncoderDecoderAttention(MultiHeadAttention):
+    """The decoder attends to the encoder's output, here called the memory."""
+
+    def build(self, x_shape: Any, memory_shape: Any = None) -> None:
+        widths = [self.key_width, self.value_width]
+        self.query = self.add_kernels("query", x_shape[-1], [self.key_width])
+        self.key_value = self.add_kernels("key_value", (memory_shape or x_shape)[-1], widths)
+        self.build_output(x_shape[-1])
+
+    def project_memory(self, memory: Tensor) -> tuple[Tensor, Tensor]:
+        batch = ops.shape(memory)[0]
+        kernel = ops.cast(self.key_value, memory.dtype)
+        keys, values = ops.split(project(memory, kernel), [self.key_width], axis=2)
+        return self.split_heads(keys, batch), self.split_heads(values, batch)
+
+    def call(
+        self,
+        x: Tensor,
+        memory: Tensor | None = None,
+        padding: Tensor | None = None,
+        cache: KeysAndValues | None = None,
+        seed: Tensor | None = None,
+        return_weights: bool = False,
+    ) -> Any:
+        """Takes either the `memory`, or a `cache` of what `project_memory` made of it."""
+        keys, values = self.project_memory(memory) if cache is None else (cache.keys, cache.values)
+        output, weights = self.attend(project(x, self.query), keys, values, padding, seed)
+        return (output, weights) if return_weights else output

@@ -1,0 +1,40 @@
+"""Dropout (section 5.4) whose mask is a function of a seed that is passed in."""
+
+import zlib
+from typing import Any
+
+import keras
+from keras import KerasTensor as Tensor
+from keras import ops
+
+
+@keras.saving.register_keras_serializable("t2t_repro")
+class Dropout(keras.layers.Layer):
+    """Keras's own Dropout draws the same mask on every replica, and cannot resume exactly.
+
+    Here the trainer passes one seed for each micro-batch, and each layer mixes in its own name.
+    Without a seed, as under `Model.fit`, the layer draws from its own generator.
+    """
+
+    def __init__(self, rate: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rate = rate
+        self.generator = keras.random.SeedGenerator() if rate else None
+
+    def build(self, input_shape: Any = None) -> None:
+        self.salt = zlib.crc32(self.path.encode()) >> 1
+
+    def call(self, x: Tensor, seed: Tensor | None = None, training: bool = False) -> Tensor:
+        """`seed` is two int32 values. Keras hands `training` down from the outermost layer."""
+        if not training or not self.rate:
+            return x
+        if seed is None:
+            noise = keras.random.uniform(ops.shape(x), dtype="float32", seed=self.generator)
+        else:
+            import tensorflow as tf  # keras.random takes no tensor as a seed
+
+            noise = tf.random.stateless_uniform(tf.shape(x), ops.bitwise_xor(seed, self.salt))
+        return x * (ops.cast(noise >= self.rate, x.dtype) * (1 / (1 - self.rate)))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "rate": self.rate}

@@ -1,0 +1,111 @@
+"""Problems and hparam sets by name. The built-in ones load as a user's own folder does."""
+
+import hashlib
+import importlib
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from t2t_repro.config import HParams
+from t2t_repro.data.problem import TranslationProblem
+from t2t_repro.errors import UserError, reporting_user_code, unknown_name, user_directories
+
+REVERSED_SUFFIX = "_rev"
+
+HParamsSet = Callable[[], HParams]
+ProblemClass = TypeVar("ProblemClass", bound=type[TranslationProblem])
+
+_problems: dict[str, type[TranslationProblem]] = {}
+_hparams_sets: dict[str, HParamsSet] = {}
+
+
+def register_problem(problem_class: ProblemClass) -> ProblemClass:
+    """Registers a class under its name in snake case: `Wmt14Ende` becomes `wmt14_ende`."""
+    if not (isinstance(problem_class, type) and issubclass(problem_class, TranslationProblem)):
+        raise UserError("@registry.register_problem goes on a subclass of TranslationProblem.")
+    words = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+    _add(_problems, "problem", re.sub(words, "_", problem_class.__name__).lower(), problem_class)
+    return problem_class
+
+
+def register_hparams(function: HParamsSet) -> HParamsSet:
+    """Registers a function that returns HParams, under the function's name."""
+    _add(_hparams_sets, "hparams set", function.__name__, function)
+    return function
+
+
+def problem(name: str) -> TranslationProblem:
+    """The problem of that name. The suffix `_rev` swaps source and target."""
+    _load_built_ins()
+    base = name if name in _problems else name.removesuffix(REVERSED_SUFFIX)
+    if base not in _problems:
+        raise unknown_name("problem", base, _problems)
+    with reporting_user_code(f"problem {base}"):
+        return _problems[base](name=base, reverse=base != name)
+
+
+def hparams(name: str) -> HParams:
+    """A fresh copy of the set of that name."""
+    _load_built_ins()
+    if name not in _hparams_sets:
+        raise unknown_name("hparams set", name, _hparams_sets)
+    with reporting_user_code(f"hparams set {name}"):
+        result = _hparams_sets[name]()
+    if not isinstance(result, HParams):
+        raise UserError(f"hparams set {name} must end with `return hparams`.")
+    return result
+
+
+def describe() -> str:
+    """Everything registered, each with the first line of its docstring."""
+    _load_built_ins()
+    width = max(map(len, [*_problems, *_hparams_sets]))
+
+    def rows(entries: dict[str, Any]) -> Iterator[str]:
+        for name, entry in sorted(entries.items()):
+            summary = (entry.__doc__ or "").strip().partition("\n")[0]
+            yield f"  {name:{width}}  {summary}".rstrip()
+
+    problems = f"Problems (--problem; add {REVERSED_SUFFIX} to swap the direction):"
+    sets = "Hparams sets (--hparams_set):"
+    return "\n".join([problems, *rows(_problems), "", sets, *rows(_hparams_sets)])
+
+
+def load_user_directory(directory: Path) -> None:
+    """Imports a package, so that its decorators register what it defines."""
+    _load_built_ins()
+    init = directory.resolve() / "__init__.py"
+    if not init.is_file():
+        raise UserError(
+            f"--t2t_usr_dir: {directory / '__init__.py'} does not exist. "
+            "It must define your problems and sets, or import the modules that do."
+        )
+    # A name of our own, so that a folder called `json` or `problems` shadows nothing.
+    name = f"t2t_usr_{hashlib.sha256(bytes(init)).hexdigest()[:8]}"
+    if name in sys.modules:
+        return
+    user_directories.add(init.parent)
+    spec = importlib.util.spec_from_file_location(name, init)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        with reporting_user_code("--t2t_usr_dir"):
+            spec.loader.exec_module(sys.modules[name])
+    except UserError:
+        del sys.modules[name]
+        raise
+
+
+def _load_built_ins() -> None:
+    importlib.import_module("t2t_repro.problems")
+    importlib.import_module("t2t_repro.hparams")
+
+
+def _add(entries: dict[str, Any], kind: str, name: str, entry: Any) -> None:
+    if name in entries:
+        raise UserError(f"the {kind} {name} is already registered. Give yours another name.")
+    entries[name] = entry

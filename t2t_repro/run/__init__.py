@@ -1,0 +1,1 @@
+"""The run directory: settings, checkpoints, averaging. Nothing here imports TensorFlow."""

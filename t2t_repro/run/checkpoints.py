@@ -1,0 +1,123 @@
+"""Checkpoints: NumPy archives of arrays under stable names, which execute nothing when opened.
+
+A step has two files. `weights-N.npz` is all that decoding needs. `state-N.npz` holds the rest of
+what resuming needs; it is twice the size, so only the newest are kept.
+"""
+
+import contextlib
+import dataclasses
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from t2t_repro.errors import UserError
+from t2t_repro.storage import whole_file
+
+FILE_NAME = re.compile(r"(weights|state|average)-(\d+)\.npz")
+STATES_KEPT = 2
+
+NamedArrays = Iterable[tuple[str, np.ndarray]]
+
+
+class DamagedCheckpoint(UserError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged. Restore it, or remove it to use the one before.")
+        self.path = path
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    directory: Path
+
+    def path(self, kind: str, step: int) -> Path:
+        return self.directory / f"{kind}-{step:08}.npz"
+
+    def steps(self, kind: str) -> list[int]:
+        """The steps that have a file of this kind, oldest first."""
+        matches = (FILE_NAME.fullmatch(path.name) for path in self.directory.glob(f"{kind}-*"))
+        return sorted(int(match[2]) for match in matches if match)
+
+    def resumable_steps(self) -> list[int]:
+        return sorted(set(self.steps("weights")) & set(self.steps("state")))
+
+    def for_decoding(self) -> Path:
+        """The newest weights; their average with earlier ones, if training ended with that."""
+        steps = self.steps("weights") + self.steps("average")
+        if not steps:
+            raise UserError(
+                f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
+            )
+        average = self.path("average", max(steps))
+        return average if average.exists() else self.path("weights", max(steps))
+
+    def write(self, kind: str, step: int, arrays: NamedArrays) -> None:
+        """Holds one array at a time. Writes nothing if any of them is not finite."""
+        self.directory.mkdir(exist_ok=True)
+        with whole_file(self.path(kind, step)) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays:
+                if not np.isfinite(array).all():
+                    raise UserError(
+                        f"{name} is not finite at step {step:,}, so nothing was saved. "
+                        "Run again with a lower learning_rate to resume from the last checkpoint."
+                    )
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+    def set_aside_after(self, step: int) -> None:
+        """When training goes back to `step`, later files would pass for its newest ones."""
+        for kind in ("weights", "state", "average"):
+            for later in (self.path(kind, s) for s in self.steps(kind) if s > step):
+                later.rename(later.with_suffix(".abandoned"))
+
+    def prune(self, keep_newest: int, keep_also: Iterable[int]) -> None:
+        steps = self.steps("weights")
+        kept = {
+            "weights": {*steps[-keep_newest:], *keep_also},
+            "state": set(self.resumable_steps()[-min(keep_newest, STATES_KEPT) :]),
+        }
+        for kind, kept_steps in kept.items():
+            for step in set(self.steps(kind)) - kept_steps:
+                self.path(kind, step).unlink()
+
+
+def step_of(path: Path) -> int:
+    match = FILE_NAME.fullmatch(path.name)
+    if not match or match[1] == "state":
+        raise UserError(
+            f"{path} is not a checkpoint. Give a weights-N.npz or average-N.npz "
+            "in a run's checkpoints folder."
+        )
+    return int(match[2])
+
+
+def describe_checkpoint(path: Path) -> str:
+    averaged = path.name.startswith("average")
+    return f"{'the averaged checkpoints up to ' if averaged else ''}step {step_of(path):,}"
+
+
+@contextlib.contextmanager
+def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    """Arrays that are read, and checked against their CRC, when they are asked for."""
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                yield arrays
+        except (zipfile.BadZipFile, EOFError):
+            raise DamagedCheckpoint(path) from None
+
+
+def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    """Gives each variable the array of its name."""
+    for name, variable in variables.items():
+        array = arrays.get(name)
+        if array is None or array.shape != tuple(variable.shape):
+            found = "is missing" if array is None else f"has the shape {array.shape}"
+            raise UserError(
+                f"{path} does not fit this run's settings: {name} {found}. "
+                "Was it copied from another run?"
+            )
+        variable.assign(array)

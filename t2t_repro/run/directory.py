@@ -1,0 +1,97 @@
+"""A run directory: all that decoding and evaluation need. docs/formats.md describes it."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from t2t_repro.config import HParams
+from t2t_repro.errors import UserError
+from t2t_repro.run.checkpoints import Checkpoints
+from t2t_repro.storage import read_versioned, write_versioned, write_whole
+from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
+from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+SETTINGS = "run.json"
+VOCABULARY = "vocabulary.model"
+CHECKPOINTS = "checkpoints"
+METRICS = "metrics.jsonl"
+LOCK = ".trainer.lock"
+RESTORE = "Restore it from a copy."
+
+
+@dataclasses.dataclass(frozen=True)
+class RunSettings:
+    task: str
+    problem: str  # with `_rev`, if reversed
+    languages: list[str]  # source, target
+    synthetic: bool
+    data_fingerprint: str
+    vocab_size: int  # as asked for; the vocabulary may be smaller
+    vocabulary_kind: str
+    vocabulary_sha256: str
+    hparams_set: str
+    hparams: HParams
+    random_seed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    path: Path
+    settings: RunSettings
+
+    @staticmethod
+    def exists(path: Path) -> bool:
+        return (path / SETTINGS).is_file()
+
+    @staticmethod
+    def names_taken(path: Path) -> list[str]:
+        """What a new run in `path` would overwrite, other than its own unfinished beginnings."""
+        names = [CHECKPOINTS, METRICS]
+        if not (path / LOCK).exists():
+            names += [VOCABULARY, "dev.jsonl", "test.jsonl"]
+        return [name for name in names if (path / name).exists()]
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        if not cls.exists(path):
+            cause = f"it has no {SETTINGS}" if path.is_dir() else "there is no such folder"
+            raise UserError(
+                f"{path} is not a run: {cause}. Give the --output_dir that t2t-trainer wrote to."
+            )
+        fields = read_versioned(path / SETTINGS, FORMAT_VERSION, RESTORE)
+        try:
+            settings = RunSettings(hparams=HParams().updated(fields.pop("hparams")), **fields)
+        except (KeyError, TypeError, AttributeError, UserError) as error:
+            raise UserError(
+                f"{path / SETTINGS} is damaged, or from a later release: {error}"
+            ) from None
+        return cls(path, settings)
+
+    def create(self, vocabulary: Vocabulary, held_out: dict[str, Iterable[Pair]]) -> None:
+        """The settings come last: without them the folder is not yet a run."""
+        write_whole(self.path / VOCABULARY, vocabulary.to_bytes())
+        for split, pairs in held_out.items():
+            write_json_pairs(self.path / f"{split}.jsonl", pairs)
+        self.save_settings()
+
+    def save_settings(self) -> None:
+        write_versioned(self.path / SETTINGS, FORMAT_VERSION, dataclasses.asdict(self.settings))
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.path / CHECKPOINTS)
+
+    def vocabulary(self) -> Vocabulary:
+        model = (self.path / VOCABULARY).read_bytes()
+        if hashlib.sha256(model).hexdigest() != self.settings.vocabulary_sha256:
+            raise UserError(
+                f"{self.path / VOCABULARY} is not the vocabulary of this run's weights. {RESTORE}"
+            )
+        return SentencePieceVocabulary(model)
+
+    def held_out(self, split: str) -> list[Pair]:
+        """The development or test pairs, in this run's direction."""
+        return list(read_json_pairs(self.path / f"{split}.jsonl"))

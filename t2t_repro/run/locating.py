@@ -1,0 +1,41 @@
+"""Where runs go by default, and finding the one that a command means."""
+
+from pathlib import Path
+
+from t2t_repro.errors import UserError
+from t2t_repro.run.directory import Run
+
+RUNS_ROOT = Path("t2t_train")
+
+
+def default_run_path(problem: str, hparams_set: str) -> Path:
+    return RUNS_ROOT / f"{problem}-{hparams_set}"
+
+
+def find_run(output_dir: Path | None, problem: str | None, hparams_set: str | None) -> Run:
+    """The run in `output_dir`, or else the only one under t2t_train/ that fits the two names."""
+
+    def fits(run: Run) -> bool:
+        settings = run.settings
+        return problem in (None, settings.problem) and hparams_set in (None, settings.hparams_set)
+
+    if output_dir:
+        run = Run.open(output_dir)
+        if not fits(run):
+            raise UserError(
+                f"{output_dir} holds {run.settings.problem} with {run.settings.hparams_set}. "
+                "Leave out --problem and --hparams_set: the run knows its own."
+            )
+        return run
+
+    runs = [Run.open(path) for path in sorted(RUNS_ROOT.glob("*")) if Run.exists(path)]
+    if not runs:
+        raise UserError(
+            f"there is no run in {RUNS_ROOT}/. Train one with t2t-trainer, or give --output_dir."
+        )
+    fitting = list(filter(fits, runs))
+    if len(fitting) == 1:
+        return fitting[0]
+    trouble = "there are several runs" if fitting else "no run has that problem and hparams set"
+    choices = "".join(f"\n  --output_dir={run.path}" for run in fitting or runs)
+    raise UserError(f"{trouble} in {RUNS_ROOT}/. Choose one:{choices}")

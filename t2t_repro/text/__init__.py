@@ -1,0 +1,1 @@
+"""Lines, sentence pairs and vocabularies. Nothing here imports TensorFlow."""

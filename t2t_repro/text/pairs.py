@@ -1,0 +1,57 @@
+"""Files of sentence pairs."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from t2t_repro.errors import UserError
+from t2t_repro.storage import whole_file
+from t2t_repro.text.lines import read_lines
+
+Pair = tuple[str, str]
+
+
+def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
+    """Line n of one file with line n of the other. Unequal lengths are an error, at the end."""
+    rows = itertools.zip_longest(read_lines(first), read_lines(second))
+    for shorter, (left, right) in enumerate(rows):
+        if left is None or right is None:
+            longer = shorter + 1 + sum(1 for _ in rows)
+            counts = (shorter, longer) if left is None else (longer, shorter)
+            raise UserError(
+                f"{first} has {counts[0]:,} lines but {second} has {counts[1]:,}. "
+                "They must match line by line."
+            )
+        yield left, right
+
+
+def read_tab_separated(path: Path) -> Iterator[Pair]:
+    """Lines of `source<TAB>target`. A blank line is a pair of blanks."""
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.strip() and (tabs := line.count("\t")) != 1:
+            raise UserError(
+                f"{path}, line {number}: expected a source, one tab and a target, "
+                f"but found {tabs} tabs."
+            )
+        source, _, target = line.partition("\t")
+        yield source, target
+
+
+def write_json_pairs(path: Path, pairs: Iterable[Pair]) -> int:
+    """Stores pairs exactly, one JSON list a line, and counts them."""
+    count = 0
+    with whole_file(path) as file:
+        for pair in pairs:
+            file.write(json.dumps(pair, ensure_ascii=False).encode() + b"\n")
+            count += 1
+    return count
+
+
+def read_json_pairs(path: Path) -> Iterator[Pair]:
+    for number, line in enumerate(read_lines(path), start=1):
+        try:
+            source, target = json.loads(line)
+        except (ValueError, TypeError):
+            raise UserError(f"{path}, line {number} is damaged. Restore it from a copy.") from None
+        yield source, target

@@ -1,0 +1,92 @@
+"""A shared byte-pair vocabulary (section 5.1), through SentencePiece."""
+
+import io
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import sentencepiece
+
+from t2t_repro.errors import UserError
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+
+UNKNOWN_ID = 2  # SentencePiece insists on one; with byte fallback no text ever produces it
+INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, BOM
+
+
+class SentencePieceVocabulary:
+    kind = "sentencepiece"
+
+    def __init__(self, model: bytes) -> None:
+        self._model = model
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    @classmethod
+    def learn(cls, texts: Iterable[str], size: int) -> "SentencePieceVocabulary":
+        """Learns `size` pieces, or as many as the texts allow."""
+        model = io.BytesIO()
+        sentencepiece.set_min_log_level(2)
+        normalizer = sentencepiece.SentencePieceNormalizer(
+            norm_map=list(_normalization_rules().items()),
+            add_dummy_prefix=True,
+            escape_whitespaces=True,
+            remove_extra_whitespaces=True,
+        )
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(texts),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=size,
+                hard_vocab_limit=False,
+                normalizer=normalizer,
+                character_coverage=0.9999,
+                byte_fallback=True,  # the remaining characters are spelt in bytes, not lost
+                pad_id=PAD_ID,
+                eos_id=EOS_ID,
+                unk_id=UNKNOWN_ID,
+                bos_id=-1,
+                unk_surface="",
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise UserError(
+                    f"--vocab_size={size} cannot hold this corpus's alphabet and the 256 bytes. "
+                    f"Use at least {needed[1]}."
+                ) from None
+            raise UserError(f"could not learn a vocabulary of {size:,} pieces: {error}") from None
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return self._processor.vocab_size()
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode(list(texts)) if texts else []
+
+    def decode(self, ids: Sequence[int]) -> str:
+        # Byte pieces can spell any character, so a poor model can put out a line break.
+        spaced = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", self._processor.decode(list(ids)))
+        return spaced.strip()
+
+    def to_bytes(self) -> bytes:
+        return self._model
+
+
+def _normalization_rules() -> dict[str, str]:
+    """Composes accents, makes all white space plain, and drops invisible characters.
+
+    SentencePiece's default, NFKC, would change the text: ½ to 1⁄2, m² to m2. The rules are stored
+    in the vocabulary's file, so whatever loads that file normalises as training did.
+    """
+    rules = {}
+    for character in map(chr, range(1, sys.maxunicode + 1)):
+        if character.isspace():
+            rules[character] = " "
+        elif character in INVISIBLE or unicodedata.category(character) == "Cc":
+            rules[character] = ""
+        elif (decomposed := unicodedata.normalize("NFD", character)) != character:
+            composed = unicodedata.normalize("NFC", character)
+            rules[character] = rules[decomposed] = composed
+    return {text: replacement for text, replacement in rules.items() if text != replacement}

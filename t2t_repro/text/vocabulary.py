@@ -1,0 +1,24 @@
+"""What the rest of the code asks of a vocabulary."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+PAD_ID = 0
+EOS_ID = 1
+
+
+class Vocabulary(Protocol):
+    """Maps text to ids and back. Id 0 is padding and id 1 ends a sentence."""
+
+    kind: str  # recorded in a run, to say how to read the file
+
+    def __len__(self) -> int: ...
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, without the end of sentence. Blank text has none."""
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Text with no tab or line break in it."""
+
+    def to_bytes(self) -> bytes:
+        """The vocabulary's file."""

@@ -1,0 +1,42 @@
+"""Loss and speed over recent updates, for the bar and the logs."""
+
+import collections
+from typing import NamedTuple
+
+
+class Reading(NamedTuple):
+    loss: float
+    tokens: int
+    seconds: float
+
+
+class Meter:
+    def __init__(self, updates: int) -> None:
+        self._readings: collections.deque[Reading] = collections.deque(maxlen=updates)
+        self._warm = False
+
+    def add(self, loss: float, tokens: int, seconds: float) -> None:
+        if not self._warm and self._readings:
+            self._readings.clear()  # the first update's time went into tracing
+            self._warm = True
+        self._readings.append(Reading(loss, tokens, seconds))
+
+    @property
+    def loss(self) -> float:
+        return sum(r.loss * r.tokens for r in self._readings) / self._tokens
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self._tokens / self._seconds
+
+    @property
+    def seconds_per_update(self) -> float:
+        return self._seconds / len(self._readings)
+
+    @property
+    def _tokens(self) -> int:
+        return sum(reading.tokens for reading in self._readings)
+
+    @property
+    def _seconds(self) -> float:
+        return sum(reading.seconds for reading in self._readings)
