@@ -1,8 +1,7 @@
-"""Flags as absl spells them: `--name=value`, `--name value`, `--flag`, `--noflag`, `--flag=false`."""
+"""Flags as absl spells them: --name=value, --name value, --flag, --noflag, --flag=false."""
 
 import argparse
 import math
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -54,7 +53,8 @@ class Flags(argparse.ArgumentParser):
 def path(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
-    return Path(os.path.expanduser(text))  # shells leave the ~ in `--name=~/x` alone
+    # Shells leave the ~ in `--name=~/x` alone.
+    return Path(text).expanduser() if text.partition("/")[0] == "~" else Path(text)
 
 
 def whole_number(at_least: int) -> Callable[[str], int]:

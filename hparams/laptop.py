@@ -16,9 +16,10 @@ def transformer_tiny() -> HParams:
     hparams.num_heads = 4
     hparams.norm_position = "pre"
     hparams.tokens_per_update = 2048
+    hparams.tokens_per_bucket = 1024
     hparams.optimizer = "muon"
     hparams.learning_rate_schedule = "linear"
-    hparams.learning_rate = 0.005
+    hparams.learning_rate = 0.01
     hparams.learning_rate_warmup_steps = 100
     hparams.train_steps = 2000
     hparams.checkpoint_steps = 500

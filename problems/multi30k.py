@@ -1,4 +1,4 @@
-"""Multi30k (Elliott et al. 2016, 2017): image captions, for non-commercial research and teaching."""
+"""Multi30k (Elliott et al. 2016, 2017): image captions, for non-commercial research."""
 
 from collections.abc import Iterator
 from pathlib import Path

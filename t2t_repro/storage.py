@@ -16,13 +16,18 @@ PARTIAL_SUFFIX = ".partial"
 @contextlib.contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block succeeds."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    if path.exists() and not path.is_file():  # a device or a pipe must be written to, not replaced
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()  # through any link
+    partial = target.with_name(f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             error.filename = str(path)

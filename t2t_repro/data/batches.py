@@ -76,12 +76,12 @@ class FixedShapes:
 
 
 def micro_batches(
-    buckets: Sequence[Batch], batch_size: int, replicas: int, shapes: FixedShapes | None = None
+    buckets: Sequence[Batch], batch_size: int, at_once: int, shapes: FixedShapes | None = None
 ) -> list[Batch]:
-    """An update's buckets in pieces that fit `batch_size`, equally many for each replica."""
+    """An update's buckets in pieces that fit `batch_size`, as many as a multiple of `at_once`."""
     limits = [shapes.shape(b.length)[0] if shapes else batch_size // b.length for b in buckets]
-    pieces = [math.ceil(b.rows / limit) for b, limit in zip(buckets, limits, strict=True)]
-    while sum(pieces) % replicas:
+    pieces = [math.ceil(b.rows / max(limit, 1)) for b, limit in zip(buckets, limits, strict=True)]
+    while sum(pieces) % at_once:
         work = [b.rows * b.length / count for b, count in zip(buckets, pieces, strict=True)]
         pieces[work.index(max(work))] += 1
     batches = [piece for b, count in zip(buckets, pieces, strict=True) for piece in b.split(count)]

@@ -55,7 +55,7 @@ class Pipeline:
     def updates(self, start: Position) -> Iterator[Update]:
         """Updates without end. Starting late reads only the shard that `start` is in."""
         loaded = tf.data.Dataset.counter(start.shard).map(self._load_shard).prefetch(1)
-        buckets = loaded.flat_map(lambda *shard: self._buckets(*shard, start=start))
+        buckets = loaded.flat_map(lambda *shard: self._buckets(start, *shard))
         count = buckets_per_update(self.hparams)
         update: list[Batch] = []
         try:
@@ -104,11 +104,11 @@ class Pipeline:
 
     def _buckets(
         self,
+        start: Position,
         shard: tf.Tensor,
         inputs: tf.RaggedTensor,
         targets: tf.RaggedTensor,
         cuts: tf.Tensor,
-        start: Position,
     ) -> tf.data.Dataset:
         order = self._shuffled(tf.size(cuts) - 1, BUCKET_ORDER, shard)
 

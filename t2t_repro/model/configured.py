@@ -20,5 +20,9 @@ class ConfiguredLayer(keras.layers.Layer):
         """A sublayer's arguments. Checkpoints store weights under these names: never change one."""
         return {"name": name, "dtype": self.dtype_policy}
 
+    def build_sublayers(self, shape: Any, *sublayers: keras.layers.Layer) -> None:
+        for sublayer in sublayers:
+            sublayer.build(shape)
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "hparams": dataclasses.asdict(self.hparams)}

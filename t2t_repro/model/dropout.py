@@ -30,11 +30,19 @@ class Dropout(keras.layers.Layer):
             return x
         if seed is None:
             noise = keras.random.uniform(ops.shape(x), dtype="float32", seed=self.generator)
+            kept = noise >= self.rate
         else:
-            import tensorflow as tf  # keras.random takes no tensor as a seed
-
-            noise = tf.random.stateless_uniform(tf.shape(x), ops.bitwise_xor(seed, self.salt))
-        return x * (ops.cast(noise >= self.rate, x.dtype) * (1 / (1 - self.rate)))
+            kept = _seeded_mask(x, self.rate, ops.bitwise_xor(seed, self.salt))
+        return x * (ops.cast(kept, x.dtype) * (1 / (1 - self.rate)))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate}
+
+
+def _seeded_mask(x: Tensor, rate: float, seed: Tensor) -> Tensor:
+    """Random bits are most of dropout's cost on a CPU, so each element gets 16 rather than 32."""
+    import tensorflow as tf  # keras.random takes no tensor as a seed
+
+    words = tf.random.stateless_uniform([(tf.size(x) + 1) // 2], seed, None, None, tf.int32)
+    noise = tf.reshape(tf.bitcast(words, tf.int16), [-1])[: tf.size(x)]
+    return tf.reshape(noise, tf.shape(x)) >= int(rate * 2**16) - 2**15

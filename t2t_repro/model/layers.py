@@ -36,8 +36,7 @@ class Residual(ConfiguredLayer):
         self.dropout = Dropout(self.hparams.layer_prepostprocess_dropout, **self.named("dropout"))
 
     def build(self, input_shape: Any) -> None:
-        self.norm.build(input_shape)
-        self.dropout.build()
+        self.build_sublayers(input_shape, self.norm, self.dropout)
 
     def around(
         self, sublayer: keras.layers.Layer, x: Tensor, seed: Tensor | None, **kwargs: Any
@@ -61,8 +60,7 @@ class EncoderLayer(ConfiguredLayer):
         self.residuals = [Residual(hparams, **self.named(f"residual_{i}")) for i in range(2)]
 
     def build(self, input_shape: Any) -> None:
-        for layer in (self.self_attention, self.feed_forward, *self.residuals):
-            layer.build(input_shape)
+        self.build_sublayers(input_shape, self.self_attention, self.feed_forward, *self.residuals)
 
     def call(self, x: Tensor, padding: Tensor | None = None, seed: Tensor | None = None) -> Tensor:
         x = self.residuals[0].around(self.self_attention, x, seed, padding=padding)
@@ -89,8 +87,7 @@ class DecoderLayer(ConfiguredLayer):
 
     def build(self, x_shape: Any) -> None:
         sublayers = (self.self_attention, self.encdec_attention, self.feed_forward)
-        for layer in (*sublayers, *self.residuals):
-            layer.build(x_shape)
+        self.build_sublayers(x_shape, *sublayers, *self.residuals)
 
     def call(
         self,

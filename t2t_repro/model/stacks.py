@@ -40,8 +40,7 @@ class Stack(ConfiguredLayer):
         )
 
     def build(self, x_shape: Any) -> None:
-        for layer in (self.positions, self.dropout, *self.blocks, self.top):
-            layer.build(x_shape)
+        self.build_sublayers(x_shape, self.positions, self.dropout, *self.blocks, self.top)
 
     def add_positions(self, x: Tensor, first: Tensor | int, seed: Tensor | None) -> Tensor:
         return self.dropout(x + self.positions(first + ops.arange(ops.shape(x)[1])), seed=seed)

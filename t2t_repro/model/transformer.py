@@ -43,8 +43,8 @@ class Transformer(ConfiguredLayer, keras.Model):
         return self.embeddings[-1]
 
     def build(self, input_shape: Any = None) -> None:
-        for layer in (*self.embeddings, self.encoder, self.decoder):
-            layer.build((None, None, self.hparams.hidden_size))
+        shape = (None, None, self.hparams.hidden_size)
+        self.build_sublayers(shape, *self.embeddings, self.encoder, self.decoder)
 
     def call(
         self, pair: tuple[Tensor, Tensor], seed: Tensor | None = None, training: bool = False

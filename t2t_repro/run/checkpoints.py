@@ -6,6 +6,7 @@ what resuming needs; it is twice the size, so only the newest are kept.
 
 import contextlib
 import dataclasses
+import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -99,15 +100,42 @@ def describe_checkpoint(path: Path) -> str:
     return f"{'the averaged checkpoints up to ' if averaged else ''}step {step_of(path):,}"
 
 
+class _Arrays(Mapping[str, np.ndarray]):
+    def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
+        self._archive = archive
+        self._path = path
+        self._names = [name.removesuffix(".npy") for name in archive.namelist()]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._names:
+            raise KeyError(name)
+        with _noticing_damage(self._path):
+            content = self._archive.read(f"{name}.npy")  # whole, so that its CRC is checked first
+            return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 @contextlib.contextmanager
 def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
-    """Arrays that are read, and checked against their CRC, when they are asked for."""
+    """Arrays that are read when they are asked for."""
     with path.open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                yield arrays
-        except (zipfile.BadZipFile, EOFError):
-            raise DamagedCheckpoint(path) from None
+        with _noticing_damage(path):
+            archive = zipfile.ZipFile(file)
+        yield _Arrays(archive, path)
+
+
+@contextlib.contextmanager
+def _noticing_damage(path: Path) -> Iterator[None]:
+    """zipfile reports a damaged header in many ways: as encryption, say, or a bad seek."""
+    try:
+        yield
+    except (zipfile.BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError):
+        raise DamagedCheckpoint(path) from None
 
 
 def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: Path) -> None:

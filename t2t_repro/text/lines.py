@@ -23,7 +23,7 @@ LOOKAHEAD = 1 << 20
 # Strict decoding would fail a whole buffer at a time. Marking bad bytes with a character that no
 # text contains lets the error name their line.
 NOT_TEXT = "\0"
-codecs.register_error("t2t_mark", lambda error: (NOT_TEXT, error.end))  # type: ignore[attr-defined]
+codecs.register_error("t2t_mark", lambda error: (NOT_TEXT, error.end))
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -59,6 +59,8 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
 
 def _split(text: io.TextIOWrapper) -> Iterator[str]:
     first = text.readline(LOOKAHEAD)
+    if first.endswith("\r"):
+        first += text.readline(1)  # it may be half of a CRLF
     if "\r" in first and not first.endswith("\n"):
         *lines, rest = first.split("\r")
         yield from lines
@@ -77,7 +79,9 @@ def _split(text: io.TextIOWrapper) -> Iterator[str]:
 
 def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
     """The first bytes, and a stream that starts with them again. Pipes cannot seek."""
-    head = stream.read(len(codecs.BOM_UTF32))
+    head = stream.read(1)
+    if any(mark.startswith(head) for mark in (GZIP_MAGIC, *BYTE_ORDER_MARKS)):
+        head += stream.read(3)  # only then: someone at a keyboard may have typed less
     return head, io.BufferedReader(_Rewound(head, stream))
 
 

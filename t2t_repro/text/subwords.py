@@ -38,7 +38,7 @@ class SentencePieceVocabulary:
                 sentence_iterator=iter(texts),
                 model_writer=model,
                 model_type="bpe",
-                vocab_size=size,
+                vocab_size=max(size, UNKNOWN_ID + 1),  # or it fails without saying what fits
                 hard_vocab_limit=False,
                 normalizer=normalizer,
                 character_coverage=0.9999,

@@ -1,8 +1,13 @@
 """Choosing the devices to train on."""
 
+import contextlib
+import os
+
 import tensorflow as tf
 
 from t2t_repro.errors import UserError
+
+MAX_LANES = 4  # each holds a copy of the gradient
 
 
 def choose_strategy(
@@ -23,12 +28,34 @@ def choose_strategy(
         return tf.distribute.MirroredStrategy([f"GPU:{i}" for i in range(count)])
 
     if not cpu_replicas or cpu_replicas == 1:
+        _give_each_core_a_lane()
         return tf.distribute.get_strategy()
     cpu = tf.config.list_physical_devices("CPU")[0]
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < cpu_replicas:
         logical = [tf.config.LogicalDeviceConfiguration() for _ in range(cpu_replicas)]
         tf.config.set_logical_device_configuration(cpu, logical)
     return tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(cpu_replicas)])
+
+
+def lanes(strategy: tf.distribute.Strategy) -> int:
+    """How many micro-batches a replica works on at the same time."""
+    threading = tf.config.threading
+    if (
+        tf.distribute.get_strategy() is strategy
+        and threading.get_intra_op_parallelism_threads() == 1
+    ):
+        return max(1, threading.get_inter_op_parallelism_threads())
+    return 1
+
+
+def _give_each_core_a_lane() -> None:
+    """A few cores get more done with a micro-batch each than by sharing every small op."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    chosen_by_user = {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
+    if cores and cores <= MAX_LANES and not chosen_by_user:
+        with contextlib.suppress(RuntimeError):  # TensorFlow has already started its threads
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(cores)
 
 
 def on_gpu(strategy: tf.distribute.Strategy) -> bool:

@@ -13,7 +13,7 @@ from t2t_repro.data.pipeline import buckets_per_update
 from t2t_repro.errors import UserError
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.vocabulary import PAD_ID
-from t2t_repro.training.devices import on_gpu
+from t2t_repro.training.devices import lanes, on_gpu
 from t2t_repro.training.loss import smoothed_loss
 from t2t_repro.training.optimizer import Optimizer, Tensors
 
@@ -45,11 +45,10 @@ class Learner:
         # XLA speeds a GPU up. On a CPU it only adds compile time, and one dynamic trace serves all.
         xla = hparams.xla == "on" or (hparams.xla == "auto" and on_gpu(strategy))
         self.shapes = self._fixed_shapes() if xla else None
+        self.lanes = 1 if xla else lanes(strategy)
         # XLA cannot compile across devices, so it gets only the forward and backward pass.
-        self._backward = self._loss_and_gradients
-        if xla:
-            self._backward = tf.function(self._backward, jit_compile=True, autograph=False)
-        one_round = [(IDS, IDS, SEED)] * self.replicas
+        self._backward = tf.function(self._loss_and_gradients, jit_compile=xla, autograph=False)
+        one_round = [(IDS, IDS, SEED)] * self.replicas * self.lanes
         self._accumulate = tf.function(self._add_gradients, [one_round, SCALAR], autograph=False)
         self._apply = tf.function(self._reduce_and_apply, [SCALAR, SCALAR], autograph=False)
 
@@ -67,14 +66,17 @@ class Learner:
     def accumulate(self, buckets: Sequence[Batch], step: int) -> None:
         """Adds to `sums` the gradient of the mean loss over all of the update's real tokens."""
         share = 1 / sum(bucket.target_tokens for bucket in buckets)
-        batches = micro_batches(buckets, self.hparams.batch_size, self.replicas, self.shapes)
+        at_once = self.replicas * self.lanes
+        batches = micro_batches(
+            buckets, self.hparams.batch_size // self.lanes, at_once, self.shapes
+        )
         # Each micro-batch has a dropout seed of its own, whichever replica it goes to.
         seeds = np.random.default_rng([self.seed, step]).integers(
             2**31, size=(len(batches), 2), dtype=np.int32
         )
         work = [(*batch, seed) for batch, seed in zip(batches, seeds, strict=True)]
-        for start in range(0, len(work), self.replicas):
-            self._accumulate(work[start : start + self.replicas], share)
+        for start in range(0, len(work), at_once):
+            self._accumulate(work[start : start + at_once], share)
 
     def _loss_and_gradients(
         self, inputs: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor, share: tf.Tensor
@@ -92,14 +94,14 @@ class Learner:
         return loss, {name: tf.convert_to_tensor(g) for name, g in gradients.items()}
 
     def _add_gradients(self, one_round: list[tuple[tf.Tensor, ...]], share: tf.Tensor) -> None:
-        def on_replica(work: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> None:
-            loss, gradients = self._backward(*work, share)
-            self.loss_sum.assign_add(loss, read_value=False)
-            for name, gradient in gradients.items():
-                self.sums[name].assign_add(gradient, read_value=False)
+        def on_replica(work: list[tuple[tf.Tensor, ...]]) -> None:
+            for loss, gradients in [self._backward(*batch, share) for batch in work]:
+                self.loss_sum.assign_add(loss, read_value=False)
+                for name, gradient in gradients.items():
+                    self.sums[name].assign_add(gradient, read_value=False)
 
         work = self.strategy.experimental_distribute_values_from_function(
-            lambda context: one_round[context.replica_id_in_sync_group]
+            lambda context: one_round[context.replica_id_in_sync_group :: self.replicas]
         )
         self.strategy.run(on_replica, (work,))
 

@@ -145,10 +145,7 @@ def _resumed_hparams(stored: RunSettings, options: TrainingOptions, path: Path) 
         old, new = getattr(stored.hparams, name), getattr(hparams, name)
         if name in stored.hparams.architecture() or name == "optimizer":
             raise UserError(f"{path} was trained with {name}={old}, not {new}. {START_AFRESH}")
-    for name in changed:
-        console.note(
-            f"{name} changes from {getattr(stored.hparams, name)} to {getattr(hparams, name)}."
-        )
+        console.note(f"{name} changes from {old} to {new}.")
     if options.hparams_set:
         with contextlib.suppress(UserError):  # the set may be gone, or not fit the overrides
             asked = registry.hparams(options.hparams_set).overridden(options.hparams)
