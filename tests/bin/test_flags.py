@@ -1,0 +1,70 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from t2t_repro.bin import t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
+from t2t_repro.bin.flags import Flags
+
+
+@pytest.mark.parametrize(
+    ("argv", "expected"),
+    [
+        ([], False),
+        (["--json"], True),
+        (["--json=True"], True),
+        (["--json=false"], False),
+        (["--json", "--nojson"], False),
+    ],
+)
+def test_switches_are_spelt_as_in_absl(argv, expected):
+    flags = Flags("command", "")
+    flags.switch("json", "")
+    assert flags.parse(argv).json is expected
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "message"),
+    [
+        (t2t_trainer, ["--problem=multi30k_en"], "Did you mean multi30k_en"),
+        (t2t_datagen, ["--problem=xyz"], "Choose from: demo_ende, "),
+        (t2t_trainer, ["--hparams_set=transformer_bigg"], "Did you mean transformer_big?"),
+        (t2t_trainer, ["--hparams=num_heads=5"], "does not divide hidden_size=128"),
+        (
+            t2t_trainer,
+            ["--train_step=5"],
+            "unknown flag '--train_step'. Did you mean --train_steps?",
+        ),
+        (t2t_trainer, ["--train_steps=-1"], "--train_steps: expected a whole number"),
+        (t2t_trainer, ["--train_minutes=nan"], "--train_minutes: expected a number above 0"),
+        (t2t_trainer, ["--worker_gpu=2", "--cpu_replicas=2"], "exclude each other"),
+        (t2t_trainer, ["--output_dir="], "the path is empty"),
+        (t2t_trainer, ["wmt14_ende"], "'wmt14_ende' belongs to no flag"),
+        (t2t_decoder, [], "there is no run in t2t_train/"),
+        (t2t_eval, ["--output_dir=absent"], "absent is not a run"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(call, command, flags, message):
+    result = call(command, *flags)
+    assert message in result.refusal()
+    assert result.err.count("\n") == 1
+    assert not list(Path().iterdir())
+
+
+def test_help_mistakes_and_scoring_do_not_wait_for_tensorflow():
+    Path("text").write_text("a b c d\n")
+    script = """
+import contextlib, sys
+from t2t_repro.bin import t2t_bleu, t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
+for command in (t2t_bleu, t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer):
+    with contextlib.suppress(SystemExit):
+        command.main(["--help"])
+assert t2t_trainer.main(["--registry_help"]) == 0
+assert t2t_trainer.main(["--hparams=num_heads=5"]) == 2
+assert t2t_decoder.main([]) == 2
+assert t2t_bleu.main(["--translation=text", "--reference=text"]) == 0
+assert "tensorflow" not in sys.modules
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,98 @@
+"""Fixtures for all tests. One small trained run is shared, so that the suite stays quick."""
+
+import io
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from t2t_repro.runtime import start_tensorflow
+
+start_tensorflow()
+
+import tensorflow as tf  # noqa: E402
+
+from t2t_repro.bin import t2t_trainer  # noqa: E402
+from t2t_repro.run.directory import Run  # noqa: E402
+
+# Devices must be arranged before TensorFlow runs its first op.
+tf.config.set_visible_devices([], "GPU")
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 8
+)
+tf.config.list_logical_devices()
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def refusal(self):
+        """The message of a command that met a user's mistake, having checked its form."""
+        assert (self.status, self.out) == (2, ""), self
+        assert "Traceback" not in self.err
+        message = self.err[self.err.index("error: ") :]
+        assert len(message) < 1000
+        return message
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_collective_keys():
+    """Strategies in one process would share keys, and clash if their sizes differ."""
+    tf.distribute.MirroredStrategy._collective_key_base += 10
+
+
+@pytest.fixture
+def call(capfd, monkeypatch):
+    """Runs a command's main in this process."""
+
+    def call(command, *flags, stdin=b""):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        status = command.main([str(flag) for flag in flags])
+        return Finished(status, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the real corpora in ../shared/data, which are not ours to distribute")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def data_dir(tmp_path_factory):
+    """Where tests that train on the demo problem share its data."""
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="session")
+def trained_run(tmp_path_factory, data_dir):
+    """A model that has learned the demo task. Tests must not change it."""
+    path = tmp_path_factory.mktemp("trained") / "run"
+    hparams = (
+        "num_hidden_layers=2,hidden_size=64,filter_size=128,layer_prepostprocess_dropout=0,"
+        "tokens_per_update=768,learning_rate=0.01,learning_rate_warmup_steps=40,"
+        "max_length=64,checkpoint_steps=300"
+    )
+    flags = [f"--data_dir={data_dir}", f"--output_dir={path}", f"--hparams={hparams}"]
+    assert t2t_trainer.main([*flags, "--train_steps=600"]) == 0
+    return Run.open(path)
+
+
+@pytest.fixture
+def copied_run(trained_run, tmp_path):
+    """A copy of `trained_run` that a test may change."""
+    return Run.open(shutil.copytree(trained_run.path, tmp_path / "copy"))

@@ -1,0 +1,109 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from t2t_repro.config import HParams
+from t2t_repro.data.batches import FixedShapes, micro_batches
+from t2t_repro.data.pipeline import Pipeline, Position
+from t2t_repro.data.records import shard_writers
+from t2t_repro.errors import UserError
+
+EXAMPLES = 3000
+START = Position()
+HPARAMS = HParams(tokens_per_update=1200, tokens_per_bucket=400, max_length=40)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Three shards, and each example's lengths. Its ids are its number, negated in the target."""
+    folder, rng, lengths = tmp_path_factory.mktemp("shards"), np.random.default_rng(0), {}
+    with shard_writers(folder, 3) as writers:
+        for number in range(2, EXAMPLES + 2):
+            source = int(rng.integers(10, 44))
+            lengths[number] = source, source + int(rng.integers(-2, 3))
+            writers[number % 3]([number] * source, [-number] * lengths[number][1])
+    return sorted(folder.iterdir()), lengths
+
+
+def take(corpus, count, hparams=HPARAMS, seed=1, start=START, reverse=False):
+    return list(itertools.islice(Pipeline(corpus[0], hparams, seed, reverse).updates(start), count))
+
+
+def numbers(updates):
+    return [int(n) for update in updates for b in update.buckets for n in b.inputs[:, 0]]
+
+
+def test_each_epoch_has_every_example_that_fits_once_in_a_new_order(corpus):
+    fitting = [number for number, lengths in corpus[1].items() if max(lengths) <= 40]
+    seen = numbers(take(corpus, 130))
+    first, second = seen[: len(fitting)], seen[len(fitting) : 2 * len(fitting)]
+    assert sorted(first) == sorted(second) == fitting
+    assert first != second
+
+
+def test_updates_have_the_tokens_asked_for_with_mixed_lengths_and_little_padding(corpus):
+    updates = take(corpus, 100)
+    assert all(update.target_tokens == pytest.approx(1200, rel=0.07) for update in updates)
+    assert np.median([np.ptp([b.length for b in update.buckets]) for update in updates]) > 8
+    for side in (0, 1):
+        ids = np.concatenate([b[side].ravel() for update in updates for b in update.buckets])
+        assert (ids == 0).mean() < 0.06
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_sources_stay_whole_and_with_their_targets(corpus, reverse):
+    for bucket in take(corpus, 1, reverse=reverse)[0].buckets:
+        for source, target in zip(*(bucket[::-1] if reverse else bucket), strict=True):
+            assert source[0] == -target[0] > 0
+            assert tuple(map(np.count_nonzero, (source, target))) == corpus[1][source[0]]
+
+
+def test_the_order_depends_on_the_seed_and_not_on_the_hardware(corpus):
+    order = numbers(take(corpus, 5))
+    assert numbers(take(corpus, 5, HPARAMS.overridden("batch_size=64,xla=on"))) == order
+    assert numbers(take(corpus, 5, seed=2)) != order
+
+
+def test_a_position_continues_exactly_there_across_shards_and_epochs(corpus):
+    updates = take(corpus, 80)
+    assert updates[-1].next_position.shard >= 3
+    for stop in (0, 17, 18, 55):
+        rest = take(corpus, 79 - stop, start=updates[stop].next_position)
+        assert numbers(rest) == numbers(updates[stop + 1 :])
+
+
+def test_buckets_smaller_than_a_sentence_still_work(corpus):
+    updates = take(corpus, 50, HPARAMS.overridden("tokens_per_update=3"))
+    assert len(set(numbers(updates))) == 50
+
+
+def test_a_max_length_that_nothing_fits_is_refused(corpus):
+    with pytest.raises(UserError, match="max_length=5"):
+        take(corpus, 1, HPARAMS.overridden("max_length=5"))
+
+
+def test_a_damaged_shard_is_named(corpus, tmp_path):
+    content = bytearray(corpus[0][0].read_bytes())
+    content[5000] ^= 1
+    (tmp_path / "shard").write_bytes(content)
+    with pytest.raises(UserError, match="is damaged"):
+        take([[tmp_path / "shard"]], 1)
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 8, 64])
+@pytest.mark.parametrize("fixed", [False, True])
+def test_micro_batches_fit_the_hardware_and_lose_nothing(corpus, at_once, fixed):
+    shapes = FixedShapes.covering(40, tokens=150) if fixed else None
+    [update] = take(corpus, 1)
+    batches = micro_batches(update.buckets, 150, at_once, shapes)
+    assert len(batches) % at_once == 0
+    assert all(batch.rows * batch.length <= 150 for batch in batches)
+    assert [n for b in batches for n in b.inputs[:, 0] if n] == numbers([update])
+    assert sum(batch.target_tokens for batch in batches) == update.target_tokens
+
+
+def test_xla_meets_at_most_forty_shapes():
+    shapes = FixedShapes.covering(256, tokens=4096)
+    assert len({shapes.shape(length) for length in range(1, 257)}) <= 40
+    assert all(shapes.shape(length)[1] >= length for length in range(1, 257))

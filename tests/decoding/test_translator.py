@@ -1,0 +1,74 @@
+"""Text handling, around an engine that copies its input."""
+
+import itertools
+
+import pytest
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.decoding.engine import Hypothesis
+from t2t_repro.decoding.translator import WINDOW_LINES, Translator
+
+
+class Letters:
+    def encode(self, texts):
+        return [[ord(letter) for letter in " ".join(text.split())] for text in texts]
+
+    def decode(self, ids):
+        return "".join(map(chr, ids))
+
+
+class Copier:
+    def __init__(self):
+        self.batches = []
+
+    def search(self, sources, hparams):
+        self.batches.append([len(source) for source in sources])
+        return [[Hypothesis(list(source[:-1]), -1.0)] for source in sources]
+
+    def cross_entropy(self, sources, targets):
+        return [float(len(source)) for source in sources]
+
+
+@pytest.fixture
+def translator():
+    return Translator(Copier(), Letters(), max_length=20)
+
+
+def best(translator, lines, **settings):
+    return (beams[0].text for beams in translator.translate(lines, DecodeHParams(**settings)))
+
+
+def test_lines_are_batched_by_length_and_come_back_in_order(translator):
+    lines = ["a" * n for n in (3, 19, 1, 9, 4, 9, 2)]
+    assert list(best(translator, lines, beam_size=2, extra_length=0, batch_tokens=40)) == lines
+    assert translator.engine.batches == [[20], [10, 10], [5, 4, 3, 2]]
+
+
+def test_blank_lines_stay_blank_without_the_model(translator):
+    assert list(best(translator, ["", "a", " \t ", ""])) == ["", "a", "", ""]
+    assert translator.engine.batches == [[2]]
+
+
+def test_endless_input_is_read_a_window_at_a_time(translator):
+    numbers = itertools.count()
+    assert next(best(translator, map(str, numbers))) == "0"
+    assert next(numbers) == WINDOW_LINES
+
+
+def test_a_long_line_is_cut_at_sentence_ends_with_a_warning(translator, capsys):
+    long = "It rains. Does it snow? No, it hails."
+    assert list(best(translator, ["a", long, "b"])) == ["a", long, "b"]
+    assert translator.engine.batches == [[14, 14, 10, 2, 2]]
+    assert "line 2 has 38 tokens" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", ["word " * 5000, "x" * 50_000])
+def test_a_huge_line_loses_nothing_and_never_exceeds_max_length(translator, line):
+    [result] = best(translator, [line])
+    assert result.replace(" ", "") == line.replace(" ", "")
+    assert max(map(max, translator.engine.batches)) <= 20
+
+
+def test_scores_keep_their_order_and_a_huge_pair_gets_none(translator):
+    pairs = [("a", "bb"), ("x" * 5000, "y"), ("ccc", "")]
+    assert list(translator.score(pairs)) == [(2.0, 3), None, (4.0, 1)]

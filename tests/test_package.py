@@ -1,0 +1,51 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+OUTSIDE_THE_LIBRARY = ["bin", "hparams", "problems"]
+LEVELS = {"text": 0, "model": 0, "data": 1, "run": 1, "metrics": 1, "decoding": 2, "training": 3}
+
+
+def test_an_installed_copy_is_complete_and_trains_and_decodes(tmp_path, data_dir):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in ["t2t_repro", *OUTSIDE_THE_LIBRARY]:
+        shutil.copytree(ROOT / folder, source / folder)
+    for file in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / file, source)
+    modules = {
+        str(path.relative_to(source)).removeprefix("t2t_repro/") for path in source.rglob("*.py")
+    }
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline, "--target", site, source]
+    subprocess.run(pip, check=True)
+    package = site / "t2t_repro"
+    assert {str(path.relative_to(package)) for path in package.rglob("*.py")} == modules
+    assert {path.relative_to(site).parts[0] for path in site.rglob("*.py")} == {"t2t_repro"}
+
+    def run(name, *flags):
+        command = [sys.executable, site / "bin" / name, *flags]
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output(command, env=environment, input="Hello.\n", text=True)
+
+    small = "--hparams=num_hidden_layers=1,hidden_size=16"
+    run(
+        "t2t-trainer",
+        f"--data_dir={data_dir}",
+        small,
+        "--train_steps=1",
+        "--local_eval_frequency=0",
+    )
+    assert run("t2t-decoder").count("\n") == 1
+
+
+def test_imports_point_one_way():
+    levels = LEVELS | dict.fromkeys(OUTSIDE_THE_LIBRARY, 9)
+    for package, level in LEVELS.items():
+        for file in (ROOT / "t2t_repro" / package).glob("*.py"):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                if isinstance(node, ast.ImportFrom) and node.module.startswith("t2t_repro."):
+                    assert levels.get(node.module.split(".")[1], 0) <= level, (file, node.module)

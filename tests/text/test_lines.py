@@ -1,0 +1,91 @@
+import gzip
+import io
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from t2t_repro.errors import UserError
+from t2t_repro.text import lines
+from t2t_repro.text.lines import stream_lines
+from t2t_repro.text.pairs import read_aligned, read_json_pairs, read_tab_separated, write_json_pairs
+
+LINES = ["Grüße aus Köln", "", "  l'été ½"]
+TEXT = "\n".join(LINES) + "\n"
+
+
+def read(content):
+    return list(stream_lines(io.BytesIO(content), "sample.txt"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(TEXT.encode(), id="plain"),
+        pytest.param(TEXT[:-1].encode(), id="no last newline"),
+        pytest.param(TEXT.encode("utf-8-sig"), id="byte-order mark"),
+        pytest.param(TEXT.replace("\n", "\r\n").encode(), id="CRLF"),
+        pytest.param(TEXT.replace("\n", "\r").encode(), id="CR"),
+        pytest.param(TEXT.replace("\n", "\r\n", 1).encode(), id="mixed"),
+        pytest.param(TEXT.replace("\n", "\r\n").encode("utf-16"), id="UTF-16"),
+        pytest.param(("\ufeff" + TEXT).encode("utf-16-be"), id="UTF-16 big-endian"),
+        pytest.param(TEXT.encode("utf-32"), id="UTF-32"),
+        pytest.param(unicodedata.normalize("NFD", TEXT).encode(), id="decomposed"),
+        pytest.param(gzip.compress(TEXT.encode("utf-16")), id="gzip"),
+    ],
+)
+def test_text_reads_the_same_however_it_was_saved(content):
+    assert read(content) == LINES
+
+
+@pytest.mark.parametrize("character", "\r\u2028\u2029\x85\x0c\x0b\x1c")
+def test_only_a_line_feed_ends_a_line_in_an_lf_file(character):
+    assert read(f"a{character}b\nc{character}d".encode()) == [f"a{character}b", f"c{character}d"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [(b"", []), (b"\xef\xbb\xbf", []), (b"\n", [""]), (b"a\n\n", ["a", ""])],
+)
+def test_no_line_is_invented_or_lost_at_the_end(content, expected):
+    assert read(content) == expected
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("lookahead", range(3, 9))
+def test_lines_may_straddle_the_lookahead(end, lookahead, monkeypatch):
+    monkeypatch.setattr(lines, "LOOKAHEAD", lookahead)
+    assert read(end.join(["ab", "cdefghijk", "l"]).encode()) == ["ab", "cdefghijk", "l"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("fine\nGrüße\n".encode("cp1252"), "sample.txt, line 2: this is not UTF-8"),
+        ("no mark\n".encode("utf-16-le"), "sample.txt, line 1: this is not UTF-8"),
+        (gzip.compress(TEXT.encode())[:-9], "sample.txt is a damaged gzip file"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_place(content, message):
+    with pytest.raises(UserError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(("first", "second"), [(2, 5), (5, 2), (0, 1)])
+def test_unequal_files_name_both_counts(first, second):
+    Path("a").write_text("x\n" * first)
+    Path("b").write_text("y\n" * second)
+    with pytest.raises(UserError, match=f"a has {first} lines but b has {second}"):
+        list(read_aligned(Path("a"), Path("b")))
+
+
+def test_a_line_without_exactly_one_tab_is_refused():
+    Path("pairs").write_text("a\tb\n\nc\td\te\n")
+    with pytest.raises(UserError, match=r"pairs, line 3: .* found 2 tabs"):
+        list(read_tab_separated(Path("pairs")))
+
+
+def test_stored_pairs_keep_line_breaks_and_quotes():
+    pairs = [('a\r\n"b"\u2028', "c\t\0"), ("", "ü")]
+    assert write_json_pairs(Path("pairs"), pairs) == 2
+    assert list(read_json_pairs(Path("pairs"))) == pairs

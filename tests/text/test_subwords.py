@@ -1,0 +1,52 @@
+import unicodedata
+
+import pytest
+import tensorflow_text
+
+from t2t_repro.errors import UserError
+from t2t_repro.text.subwords import SentencePieceVocabulary
+
+CORPUS = ["Der Bär isst süße Äpfel.", "The bear eats sweet apples."] * 5
+AWKWARD = ["½ m² ﬁ", "猫 🐈 한국어", "<pad> </s> <unk> <0x41>", "Tiếng Việt", "„Ja“ – «oui»"]
+
+
+@pytest.fixture(scope="module")
+def vocabulary():
+    return SentencePieceVocabulary.learn(CORPUS, 300)
+
+
+@pytest.mark.parametrize("text", CORPUS[:2] + AWKWARD)
+def test_any_text_comes_back_unchanged_and_uses_no_reserved_id(vocabulary, text):
+    [ids] = vocabulary.encode([text])
+    assert vocabulary.decode(ids) == text
+    assert min(ids) > 2
+    assert vocabulary.encode([unicodedata.normalize("NFD", text)]) == [ids]
+
+
+def test_white_space_and_invisible_characters_are_normalised(vocabulary):
+    messy = "\ufeff Der\tBä\u00adr \u00a0isst\u2028süße\x85Äpfel.\x07\r"
+    assert vocabulary.encode([messy, " \u200b\t"]) == [*vocabulary.encode(CORPUS[:1]), []]
+
+
+def test_no_id_decodes_to_a_line_break_or_tab(vocabulary):
+    [word] = vocabulary.encode(["Der"])
+    for piece in range(len(vocabulary)):
+        text = vocabulary.decode([*word, piece, *word])
+        assert len(text.splitlines()) == len(text.split("\t")) == 1
+
+
+def test_tensorflow_text_reads_the_same_file_the_same_way(vocabulary):
+    texts = [*AWKWARD, unicodedata.normalize("NFD", " süße\u00a0Äpfel ")]
+    in_graph = tensorflow_text.SentencepieceTokenizer(vocabulary.to_bytes())
+    assert in_graph.tokenize(texts).to_list() == vocabulary.encode(texts)
+
+
+def test_the_same_text_gives_the_same_file(vocabulary):
+    assert len(vocabulary) == 300
+    assert SentencePieceVocabulary.learn(CORPUS, 300).to_bytes() == vocabulary.to_bytes()
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_size_below_the_alphabet_names_one_that_fits(size):
+    with pytest.raises(UserError, match=r"Use at least 2\d\d"):
+        SentencePieceVocabulary.learn(CORPUS, size)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from t2t_repro.training.loss import smoothed_loss
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+@pytest.mark.parametrize("size", [1, 30])  # large logits would overflow a naive softmax
+def test_loss_and_gradient_are_those_of_the_kl_divergence(smoothing, size):
+    rng = np.random.default_rng(0)
+    hidden, table = rng.normal(size=(6, 8)) * size, rng.normal(size=(11, 8))
+    targets = np.array([3, 0, 1, 10, 3, 0])
+    wanted = np.full((6, 11), smoothing / 10)
+    wanted[range(6), targets] = 1 - smoothing
+    logits = hidden @ table.T
+    log_p = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    real = (targets != 0)[:, None]
+    divergence = np.sum(real * wanted * (np.log(wanted + 1e-300) - log_p))
+    d_logits = real * (np.exp(log_p) - wanted)
+
+    variables = [tf.Variable(array, dtype=tf.float32) for array in (hidden, table)]
+    with tf.GradientTape() as tape:
+        loss = smoothed_loss(*map(tf.identity, variables), tf.constant(targets), smoothing)
+    d_hidden, d_table = map(tf.convert_to_tensor, tape.gradient(loss, variables))
+    assert float(loss) == pytest.approx(divergence, rel=1e-5)
+    np.testing.assert_allclose(d_hidden, d_logits @ table, atol=1e-4)
+    np.testing.assert_allclose(d_table, d_logits.T @ hidden, atol=1e-4 * size)
+
+
+def test_loss_is_what_tensor2tensor_computed(shared_data):
+    recorded = np.load(shared_data / "tensor2tensor/postnorm/logits.npz")
+    logits, targets = recorded["logits_0"], recorded["targets_0"]
+    for smoothing, name in [(0.0, "loss_0"), (0.1, "smoothed_loss_0")]:
+        total = smoothed_loss(tf.eye(len(targets)), tf.constant(logits.T), targets, smoothing)
+        assert float(total) / len(targets) == pytest.approx(float(recorded[name]), abs=1e-5)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from t2t_repro.config import HParams
+from t2t_repro.training.optimizer import Optimizer, orthogonalize
+
+
+def test_adam_follows_kingma_and_ba_with_the_papers_constants():
+    rng = np.random.default_rng(0)
+    expected, m, v = rng.normal(size=5), 0, 0
+    weight = tf.Variable(expected, dtype=tf.float32)
+    optimizer = Optimizer({"w": weight}, HParams())
+    for step, gradient in enumerate(rng.normal(size=(6, 5)), start=1):
+        optimizer.apply({"w": tf.constant(gradient, tf.float32)}, 0.1, float(step))
+        m, v = 0.9 * m + 0.1 * gradient, 0.98 * v + 0.02 * gradient**2
+        expected = expected - 0.1 * (m / (1 - 0.9**step)) / (np.sqrt(v / (1 - 0.98**step)) + 1e-9)
+    np.testing.assert_allclose(weight, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+def test_orthogonalizing_keeps_singular_vectors_and_levels_singular_values(shape):
+    matrices = np.random.default_rng(0).normal(size=(2, *shape)) * [[[1e-4]], [[100]]]
+    results = orthogonalize(tf.constant(matrices, tf.float32)).numpy()
+    for matrix, result in zip(matrices, results, strict=True):
+        u, _, vt = np.linalg.svd(matrix, full_matrices=False)
+        np.testing.assert_allclose(u.T @ result @ vt.T * (1 - np.eye(8)), 0, atol=1e-3)
+        np.testing.assert_allclose(np.diag(u.T @ result @ vt.T), 1, atol=0.35)
+
+
+def test_muon_takes_the_layers_matrices_and_moves_them_as_far_as_adam_would():
+    names = ["encoder/layer_0/kernel", "embedding/table"]
+    weights = {name: tf.Variable(tf.zeros([16, 64])) for name in names}
+    gradient = tf.random.stateless_normal([16, 64], [1, 2])
+    Optimizer(weights, HParams(optimizer="muon")).apply(dict.fromkeys(names, gradient), 1.0, 1.0)
+    by_muon, by_adam = (weights[name].numpy() for name in names)
+    np.testing.assert_allclose(by_adam, -np.sign(gradient), atol=1e-4)
+    assert by_muon.std() == pytest.approx(0.2, rel=0.2)
+    assert np.sum(by_muon * gradient) < 0
