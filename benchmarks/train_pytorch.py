@@ -1,0 +1,87 @@
+"""The contestant torch.nn.Transformer, set up to compute the same model as fast as it can."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import nn
+
+from .contestant import Buckets, Trainer, serve
+
+
+class Translator(nn.Module):
+    def __init__(self, hparams: dict[str, Any], vocab_size: int) -> None:
+        super().__init__()
+        hidden, layers = hparams["hidden_size"], hparams["num_hidden_layers"]
+        rate, pre_norm = hparams["layer_prepostprocess_dropout"], hparams["norm_position"] == "pre"
+        self.embedding = nn.Embedding(vocab_size, hidden)
+        nn.init.normal_(self.embedding.weight, std=hidden**-0.5)
+        self.dropout = nn.Dropout(rate)
+        self.core = nn.Transformer(
+            d_model=hidden,
+            nhead=hparams["num_heads"],
+            num_encoder_layers=layers,
+            num_decoder_layers=layers,
+            dim_feedforward=hparams["filter_size"],
+            dropout=rate,
+            batch_first=True,
+            norm_first=pre_norm,
+        )
+        # Left as it is, nn.Transformer would do work that our model does not.
+        if not pre_norm:
+            self.core.encoder.norm = self.core.decoder.norm = None
+        for module in self.core.modules():
+            if isinstance(module, nn.MultiheadAttention):
+                module.dropout = hparams["attention_dropout"]
+                module.in_proj_bias = module.out_proj.bias = None
+            elif isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+                module.dropout.p = hparams["relu_dropout"]
+        positions = torch.arange(hparams["max_length"])[:, None]
+        angles = positions / 10000 ** (torch.arange(0, hidden, 2) / hidden)
+        self.positions = torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+
+    def embed(self, ids: torch.Tensor) -> torch.Tensor:
+        scaled = self.embedding(ids) * self.embedding.embedding_dim**0.5
+        return self.dropout(scaled + self.positions[: ids.shape[1]])
+
+    def forward(self, inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Logits of the real target tokens only."""
+        padding = inputs == 0
+        hidden = self.core(
+            self.embed(inputs),
+            self.embed(nn.functional.pad(targets[:, :-1], (1, 0))),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(targets.shape[1]),
+            tgt_is_causal=True,
+            src_key_padding_mask=padding,
+            memory_key_padding_mask=padding,
+        )
+        return hidden[targets != 0] @ self.embedding.weight.T
+
+
+def build(hparams: dict[str, Any], vocab_size: int) -> Trainer:
+    warnings.filterwarnings("ignore", "enable_nested_tensor")
+    model = Translator(hparams, vocab_size)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4, (0.9, 0.98), 1e-9, fused=True)
+
+    def train(buckets: Buckets) -> float:
+        tokens = sum(int((targets != 0).sum()) for _, targets in buckets)
+        total = 0.0
+        for bucket in buckets:
+            inputs, targets = (torch.from_numpy(side).long() for side in bucket)
+            loss = nn.functional.cross_entropy(
+                model(inputs, targets),
+                targets[targets != 0],
+                label_smoothing=hparams["label_smoothing"],
+                reduction="sum",
+            )
+            (loss / tokens).backward()
+            total += loss.item() / tokens
+        optimizer.step()
+        optimizer.zero_grad()
+        return total
+
+    return train
+
+
+if __name__ == "__main__":
+    serve(build)
