@@ -48,7 +48,7 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
         for number, line in enumerate(_split(text), start=1):
             if NOT_TEXT in line:
                 raise UserError(
-                    f"{name}, line {number}: this is not {encoding.upper()} text. "
+                    f"{name}, line {number}: this is not {encoding.upper()} text, or has a NUL. "
                     "Save the file as UTF-8; from Windows-1252, `iconv -f cp1252 -t utf-8` does it."
                 )
             # Joined files have a byte-order mark wherever one of them began.

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -13,28 +14,37 @@ Pair = tuple[str, str]
 
 
 def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
-    """Line n of one file with line n of the other. Unequal lengths are an error, at the end."""
+    """Line n of one file with line n of the other.
+
+    Unequal lengths are an error, at the end, unless the surplus is only blank lines.
+    """
     rows = itertools.zip_longest(read_lines(first), read_lines(second))
     for shorter, (left, right) in enumerate(rows):
-        if left is None or right is None:
-            longer = shorter + 1 + sum(1 for _ in rows)
+        if left is not None and right is not None:
+            yield left, right
+            continue
+        surplus = itertools.chain([(left, right)], rows)
+        has_text = Counter(bool((one or other or "").strip()) for one, other in surplus)
+        if has_text[True]:
+            longer = shorter + has_text.total()
             counts = (shorter, longer) if left is None else (longer, shorter)
             raise UserError(
                 f"{first} has {counts[0]:,} lines but {second} has {counts[1]:,}. "
                 "They must match line by line."
             )
-        yield left, right
 
 
 def read_tab_separated(path: Path) -> Iterator[Pair]:
-    """Lines of `source<TAB>target`. A blank line is a pair of blanks."""
+    """Lines of `source<TAB>target`, where quotes are plain text. A blank line is two blanks."""
     for number, line in enumerate(read_lines(path), start=1):
-        if line.strip() and (tabs := line.count("\t")) != 1:
+        source, tab, target = line.partition("\t")
+        target = target.rstrip("\t")  # a spreadsheet's empty columns
+        if line.strip() and (not tab or "\t" in target):
+            tabs = line.count("\t")
             raise UserError(
                 f"{path}, line {number}: expected a source, one tab and a target, "
                 f"but found {tabs} tabs."
             )
-        source, _, target = line.partition("\t")
         yield source, target
 
 

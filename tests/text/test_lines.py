@@ -79,6 +79,14 @@ def test_unequal_files_name_both_counts(first, second):
         list(read_aligned(Path("a"), Path("b")))
 
 
+def test_surplus_blank_lines_and_empty_columns_are_harmless():
+    Path("a").write_text("x\n\n\n \n")
+    Path("b").write_text("y\nz\n")
+    assert list(read_aligned(Path("a"), Path("b"))) == [("x", "y"), ("", "z")]
+    Path("pairs").write_text('"x\ty\t\t\n')
+    assert list(read_tab_separated(Path("pairs"))) == [('"x', "y")]
+
+
 def test_a_line_without_exactly_one_tab_is_refused():
     Path("pairs").write_text("a\tb\n\nc\td\te\n")
     with pytest.raises(UserError, match=r"pairs, line 3: .* found 2 tabs"):
