@@ -107,7 +107,7 @@ def race(job: dict[str, Any], per_round: int) -> dict[str, list[Result]]:
     with_adam = job | {"hparams": job["hparams"] | {"optimizer": "adam"}}
     entries = {
         "PyTorch": (theirs, "train_pytorch", with_adam, {}),
-        "PyTorch, keeping freed memory": (theirs, "train_pytorch", with_adam, KEEP_FREED_MEMORY),
+        "PyTorch, tuned": (theirs, "train_pytorch", with_adam, KEEP_FREED_MEMORY),
         "t2t-repro, Adam": (ours, "train_ours", with_adam, {}),
     }
     if job["hparams"]["optimizer"] == "muon":
@@ -125,16 +125,17 @@ def report(name: str, results: dict[str, list[Result]], tokens: list[int]) -> No
     def speed(rounds: list[Result]) -> float:
         return statistics.median(n / r.seconds for n, r in zip(tokens, rounds, strict=True))
 
-    peer = max((rounds for who, rounds in results.items() if "PyTorch" in who), key=speed)
-    print(f"| {name} | Target tokens/s | Times the faster PyTorch (range) | Peak memory |")
-    print("|---|---|---|---|")
-    for who, rounds in results.items():
+    def ratio(rounds: list[Result], peer: list[Result]) -> str:
         ratios = [theirs.seconds / r.seconds for theirs, r in zip(peer, rounds, strict=True)]
-        print(
-            f"| {who} | {speed(rounds):,.0f} "
-            f"| {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) "
-            f"| {rounds[-1].peak_bytes / 1e9:.1f} GB |"
-        )
+        return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+    peers = [who for who in results if "PyTorch" in who]
+    against = " | ".join(f"Times {peer}" for peer in peers)
+    print(f"| {name} | Target tokens/s | {against} | Peak memory |")
+    print("|---" * (3 + len(peers)) + "|")
+    for who, rounds in results.items():
+        ratios = " | ".join(ratio(rounds, results[peer]) for peer in peers)
+        print(f"| {who} | {speed(rounds):,.0f} | {ratios} | {rounds[-1].peak_bytes / 1e9:.1f} GB |")
     print(flush=True)
 
 
