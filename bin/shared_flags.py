@@ -48,5 +48,8 @@ def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
     step_of(checkpoint)
     if not checkpoint.is_file():
         raise UserError(f"--checkpoint_path: {checkpoint} does not exist.")
-    home = flags.output_dir or checkpoint.absolute().parent.parent
-    return find_run(home, flags.problem, flags.hparams_set), checkpoint
+    home = checkpoint.absolute().parent.parent
+    run = find_run(flags.output_dir or home, flags.problem, flags.hparams_set)
+    if Run.exists(home) and not home.samefile(run.path):
+        raise UserError(f"{checkpoint} belongs to another run than {run.path}. Give only one.")
+    return run, checkpoint

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,8 +59,9 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
     source, target = flags.decode_from_file or flags.score_file, flags.decode_to_file
     if target and target.is_dir():
         raise UserError(f"--decode_to_file: {target} is a folder. Give a file's name.")
-    if source and target and target.is_file() and target.samefile(source):
-        raise UserError(f"--decode_to_file would overwrite the input, {source}. Give another name.")
+    input_file = source or Path("/dev/stdin")
+    if target and target.is_file() and input_file.exists() and target.samefile(input_file):
+        raise UserError(f"--decode_to_file would overwrite the input, {target}. Give another name.")
     if source and not (source.is_fifo() or source.is_char_device()):  # a pipe can be read only once
         for _ in read_tab_separated(source) if flags.score_file else read_lines(source):
             pass
@@ -84,10 +86,13 @@ def _converse(translator: Translator, hparams: DecodeHParams, language: str) -> 
 
 
 def _scores(translator: Translator, file: Path) -> Iterator[str]:
-    for number, score in enumerate(translator.score(read_tab_separated(file)), start=1):
+    pairs, to_score = itertools.tee(read_tab_separated(file))
+    for number, (score, pair) in enumerate(zip(translator.score(to_score), pairs, strict=True), 1):
         if score is None:
             console.warn(f"{file}, line {number} has over {MAX_SCORED_LENGTH:,} tokens: no score.")
-        yield f"{score.cross_entropy / score.tokens:.6f}" if score else "nan"
+            yield "nan"
+        else:
+            yield f"{score.cross_entropy / score.tokens:.6f}" if "".join(pair).strip() else ""
 
 
 def _format(beams: list[Translation], hparams: DecodeHParams) -> str:

@@ -57,7 +57,7 @@ class HParams(Settings):
     average_checkpoints: int = bounded(5, at_least=1)
     beam_size: int = bounded(4, at_least=1)
     alpha: float = bounded(0.6, at_least=0, below=10)
-    extra_length: int = bounded(50, at_least=0)
+    extra_length: int = bounded(50, at_least=0, below=10_000)
 
     @property
     def key_size(self) -> int:
@@ -117,7 +117,7 @@ class DecodeHParams(Settings):
 
     beam_size: int = bounded(4, at_least=1)  # 1 is greedy
     alpha: float = bounded(0.6, at_least=0, below=10)  # the length penalty's exponent
-    extra_length: int = bounded(50, at_least=0)  # tokens allowed beyond the input's length
+    extra_length: int = bounded(50, at_least=0, below=10_000)  # beyond the input's length
     return_beams: bool = False
     write_beam_scores: bool = False
     batch_tokens: int = bounded(32_768, at_least=1)  # sentences * beam_size * length limit

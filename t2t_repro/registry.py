@@ -44,7 +44,9 @@ def problem(name: str) -> TranslationProblem:
     if base not in _problems:
         raise unknown_name("problem", base, _problems)
     with reporting_user_code(f"problem {base}"):
-        return _problems[base](name=base, reverse=base != name)
+        instance = _problems[base](name=base, reverse=base != name)
+        instance.check()
+    return instance
 
 
 def hparams(name: str) -> HParams:

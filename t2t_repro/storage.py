@@ -1,33 +1,43 @@
 """Writing to disk safely: files that appear whole, one writer at a time, versioned JSON."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from t2t_repro import console
 from t2t_repro.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 @contextlib.contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block succeeds."""
-    if path.exists() and not path.is_file():  # a device or a pipe must be written to, not replaced
-        with path.open("wb") as file:
+    """A file that takes the place of `path`, and its permissions, only if the block succeeds."""
+    # A device, a pipe, or a file that the shell has opened must be written to, not replaced.
+    if str(path).startswith(OPEN_DESCRIPTORS) or (path.exists() and not path.is_file()):
+        with path.open("ab") as file:
             yield file
         return
     target = path.resolve()  # through any link
     partial = target.with_name(f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+        sync(target.parent)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             error.filename = str(path)
@@ -42,20 +52,49 @@ def write_whole(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def remove_partial_files(directory: Path) -> None:
-    """Clears what a killed writer left. The caller must hold the directory's lock."""
-    for partial in directory.rglob(f".*{PARTIAL_SUFFIX}"):
-        partial.unlink()
+@contextlib.contextmanager
+def whole_folder(path: Path, partial: Path) -> Iterator[Path]:
+    """An empty folder `partial`, which becomes `path` only if the block succeeds."""
+    shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        for written in [*partial.rglob("*"), partial]:
+            sync(written)
+        partial.rename(path)
+        sync(path.parent)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def sync(path: Path) -> None:
+    """Makes a file, or a folder's list of names, outlast a power cut, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_partial_files(directory: Path, name: str = "*") -> None:
+    """Clears what a killed writer left in that one folder. No other writer may be at work."""
+    for partial in directory.glob(f".{name}.[0-9]*{PARTIAL_SUFFIX}"):
+        if partial.is_file():
+            partial.unlink()
 
 
 @contextlib.contextmanager
-def exclusive(lock_file: Path, if_taken: str) -> Iterator[None]:
+def exclusive(lock_file: Path, if_taken: str, wait: bool = False) -> Iterator[None]:
     """Holds a lock, which the system releases if the process dies."""
     with lock_file.open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(if_taken) from None
+            if not wait:
+                raise UserError(if_taken) from None
+            console.note(if_taken)
+            fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 

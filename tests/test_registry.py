@@ -66,6 +66,11 @@ class Mine(TranslationProblem):
     def generate_samples(self, data_dir, tmp_dir, split):
         yield 1 / 0
 """
+FINGERPRINT = """@registry.register_problem
+class Mine(TranslationProblem):
+    def fingerprint(self, data_dir, tmp_dir):
+        return 1 / 0
+"""
 
 
 @pytest.mark.parametrize(
@@ -77,6 +82,9 @@ class Mine(TranslationProblem):
         (MISSPELT.replace("head ", "heads "), "--hparams_set=mine", "`return hparams`"),
         (MISSPELT.replace("mine", "transformer_big"), "--registry_help", "already registered"),
         (CRASHING, "--problem=mine", "mine.py, line 6: ZeroDivisionError"),
+        (FINGERPRINT, "--problem=mine", "mine.py, line 6: ZeroDivisionError"),
+        (CRASHING + "    vocab_size = '8'", "--problem=mine", "vocab_size must be a whole"),
+        (CRASHING + "    languages = 'en'", "--problem=mine", "languages must be a pair"),
     ],
 )
 def test_a_mistake_in_users_code_is_reported_with_its_line(call, source, flag, message):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from t2t_repro import console
 from t2t_repro.errors import UserError
-from t2t_repro.storage import whole_file
+from t2t_repro.storage import remove_partial_files, whole_file
 
 RETRY_DELAYS = (1, 5, 20)  # seconds
 TIMEOUT_SECONDS = 30
@@ -40,6 +40,7 @@ class Download:
         while True:
             try:
                 directory.mkdir(parents=True, exist_ok=True)
+                remove_partial_files(directory, self.filename)
                 self._transfer(path)
                 return path
             except (OSError, http.client.HTTPException) as error:

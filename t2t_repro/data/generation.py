@@ -35,7 +35,7 @@ def ensure_data(
 ) -> DataDirectory:
     """The problem's data, generated first unless the same recipe has been generated before."""
     tmp_dir = tmp_dir or data_dir / "raw"
-    fingerprint = problem.fingerprint(data_dir, tmp_dir)
+    fingerprint = problem.checked_fingerprint(data_dir, tmp_dir)
     recipe = Recipe(problem.name, fingerprint, vocab_size or problem.vocab_size)
     path = data_dir / recipe.folder_name
     if not path.exists():

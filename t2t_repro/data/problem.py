@@ -45,6 +45,21 @@ class TranslationProblem:
         return digest.hexdigest()
 
     @final
+    def checked_fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
+        with reporting_user_code(f"problem {self.name}"):
+            return str(self.fingerprint(data_dir, tmp_dir))
+
+    @final
+    def check(self) -> None:
+        if type(self.vocab_size) is not int or self.vocab_size < 1:
+            raise UserError(f"problem {self.name}: vocab_size must be a whole number above 0.")
+        match self.languages:
+            case (str(), str()):
+                pass
+            case _:
+                raise UserError(f'problem {self.name}: languages must be a pair, as ("en", "de").')
+
+    @final
     def pairs(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         """`generate_samples`, checked."""
         with reporting_user_code(f"problem {self.name}"):

@@ -1,8 +1,9 @@
 """The Transformer behind the engine interface, with cached keys and values."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -11,6 +12,7 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
 from t2t_repro.decoding.beam_search import Beams, beam_search
 from t2t_repro.decoding.engine import Hypothesis, Ids
+from t2t_repro.errors import UserError
 from t2t_repro.model.attention import KeysAndValues
 from t2t_repro.model.layers import LayerCache
 from t2t_repro.model.transformer import Transformer
@@ -58,7 +60,8 @@ class TensorFlowEngine:
         if (key := repr(hparams)) not in self._searches:
             graph = functools.partial(search_graph, self._model, hparams.updated({}))
             self._searches[key] = tf.function(graph, [IDS], autograph=False)
-        ids, scores = (field.numpy().tolist() for field in self._searches[key](pad(sources)))
+        with _noticing_exhaustion(f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."):
+            ids, scores = (field.numpy().tolist() for field in self._searches[key](pad(sources)))
         return [
             [
                 Hypothesis([i for i in beam if i not in (PAD_ID, EOS_ID)], score)
@@ -69,9 +72,18 @@ class TensorFlowEngine:
         ]
 
     def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        return self._cross_entropy(pad(sources), pad(targets)).numpy().tolist()
+        with _noticing_exhaustion("Free the device, or hide it with CUDA_VISIBLE_DEVICES=."):
+            return self._cross_entropy(pad(sources), pad(targets)).numpy().tolist()
 
     def _cross_entropy_graph(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         logits = self._model((inputs, targets))
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
         return tf.reduce_sum(tf.where(targets != PAD_ID, losses, 0.0), axis=1)
+
+
+@contextlib.contextmanager
+def _noticing_exhaustion(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError:
+        raise UserError(f"out of memory while decoding. {advice}") from None

@@ -42,6 +42,9 @@ class Checkpoints:
         matches = (FILE_NAME.fullmatch(path.name) for path in self.directory.glob(f"{kind}-*"))
         return sorted(int(match[2]) for match in matches if match)
 
+    def exist(self) -> bool:
+        return any(self.steps(kind) for kind in ("weights", "average"))
+
     def resumable_steps(self) -> list[int]:
         return sorted(set(self.steps("weights")) & set(self.steps("state")))
 

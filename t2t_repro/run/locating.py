@@ -1,7 +1,9 @@
 """Where runs go by default, and finding the one that a command means."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from t2t_repro import console
 from t2t_repro.errors import UserError
 from t2t_repro.run.directory import Run
 
@@ -28,14 +30,23 @@ def find_run(output_dir: Path | None, problem: str | None, hparams_set: str | No
             )
         return run
 
-    runs = [Run.open(path) for path in sorted(RUNS_ROOT.glob("*")) if Run.exists(path)]
+    runs = list(_readable_runs())
     if not runs:
         raise UserError(
             f"there is no run in {RUNS_ROOT}/. Train one with t2t-trainer, or give --output_dir."
         )
     fitting = list(filter(fits, runs))
+    fitting = [run for run in fitting if run.checkpoints.exist()] or fitting
     if len(fitting) == 1:
         return fitting[0]
     trouble = "there are several runs" if fitting else "no run has that problem and hparams set"
     choices = "".join(f"\n  --output_dir={run.path}" for run in fitting or runs)
     raise UserError(f"{trouble} in {RUNS_ROOT}/. Choose one:{choices}")
+
+
+def _readable_runs() -> Iterator[Run]:
+    for path in filter(Run.exists, sorted(RUNS_ROOT.glob("*"))):
+        try:
+            yield Run.open(path)
+        except UserError as error:
+            console.warn(str(error))

@@ -79,7 +79,8 @@ def _split(text: io.TextIOWrapper) -> Iterator[str]:
 
 def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
     """The first bytes, and a stream that starts with them again. Pipes cannot seek."""
-    head = stream.read(1)
+    if not (head := stream.read(1)):
+        return head, io.BytesIO()  # a terminal would wait for another Ctrl-D
     if any(mark.startswith(head) for mark in (GZIP_MAGIC, *BYTE_ORDER_MARKS)):
         head += stream.read(3)  # only then: someone at a keyboard may have typed less
     return head, io.BufferedReader(_Rewound(head, stream))
@@ -94,4 +95,7 @@ class _Rewound(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._head.readinto(buffer) or self._rest.readinto1(buffer)  # type: ignore[attr-defined]
+        # Not readinto1, which waits for more even when it has a whole line to give.
+        data = self._head.read(len(buffer)) or self._rest.read1(len(buffer))  # type: ignore[attr-defined]
+        buffer[: len(data)] = data
+        return len(data)

@@ -59,7 +59,7 @@ def write_json_pairs(path: Path, pairs: Iterable[Pair]) -> int:
 
 
 def read_json_pairs(path: Path) -> Iterator[Pair]:
-    for number, line in enumerate(read_lines(path), start=1):
+    for number, line in enumerate(path.read_bytes().splitlines(), start=1):
         try:
             source, target = json.loads(line)
         except (ValueError, TypeError):

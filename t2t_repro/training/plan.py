@@ -125,8 +125,7 @@ def _stored_settings(path: Path) -> RunSettings | None:
     """A run that never reached a checkpoint binds nothing: its settings may be what stopped it."""
     if Run.exists(path):
         run = Run.open(path)
-        trained = run.checkpoints.steps("weights") or run.checkpoints.steps("average")
-        return run.settings if trained else None
+        return run.settings if run.checkpoints.exist() else None
     if path.exists() and not path.is_dir():
         raise UserError(f"--output_dir: {path} is a file, not a folder.")
     if foreign := Run.names_taken(path):

@@ -35,7 +35,7 @@ def save(checkpoints: Checkpoints, learner: Learner, progress: Progress) -> None
 
 def restore(checkpoints: Checkpoints, learner: Learner) -> Progress:
     """Loads the newest checkpoint that is whole. A run with none starts from the beginning."""
-    if not checkpoints.steps("weights") and not checkpoints.steps("average"):
+    if not checkpoints.exist():
         return Progress()
     for step in reversed(checkpoints.resumable_steps()):
         try:

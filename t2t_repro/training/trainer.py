@@ -29,6 +29,7 @@ def train(options: TrainingOptions) -> Outcome:
     busy = f"another trainer is using {run.path}. Stop it, or give another --output_dir."
     with exclusive(run.path / LOCK, busy):
         remove_partial_files(run.path)
+        remove_partial_files(run.checkpoints.directory)
         vocabulary = data.vocabulary()
         if plan.stored:
             run.save_settings()

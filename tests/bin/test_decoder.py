@@ -52,8 +52,10 @@ def test_n_best_lists_are_ranked_and_agree_with_score_file(decode, trained_run):
     assert (texts[0], len(set(texts)), blank) == (GERMAN[0], 3, "")
     assert scores == sorted(scores, reverse=True)
 
-    Path("pairs").write_text("".join(f"{ENGLISH[0]}\t{german}\n" for german in GERMAN))
-    right, wrong = map(float, decode("--score_file=pairs").out.split())
+    Path("pairs").write_text("".join(f"{ENGLISH[0]}\t{german}\n\n" for german in GERMAN))
+    lines = decode("--score_file=pairs").out.splitlines()
+    assert lines[1::2] == ["", ""]
+    right, wrong = map(float, lines[::2])
     tokens = len(trained_run.vocabulary().encode(GERMAN)[0]) + 1
     assert -right * tokens == pytest.approx(scores[0], abs=0.006)
     assert wrong > right + 2
@@ -66,8 +68,8 @@ def test_interactive_use_answers_each_line_at_once_and_a_closed_pipe_ends_quietl
     command.append(f"--output_dir={trained_run.path}")
     with subprocess.Popen(command, **pipes, encoding="utf-8", env=ascii_locale) as process:
         for english, german in [
-            ("", ""),
             ("The girl sees a horse.", "Das Mädchen sieht ein Pferd."),
+            ("", ""),
         ]:
             print(english, file=process.stdin, flush=True)
             assert process.stdout.readline() == f"{german}\n"
@@ -94,6 +96,38 @@ def test_output_goes_through_a_link_and_into_a_device(decode):
     decode("--decode_to_file=pipe", stdin=b"\n")
     assert os.read(reader, 10) == b"\n"
     os.close(reader)
+
+
+def test_output_keeps_its_permissions_and_what_the_shell_appends_to(decode):
+    Path("out").touch(0o600)
+    decode("--decode_to_file=out", stdin=b"\n")
+    assert Path("out").stat().st_mode & 0o777 == 0o600
+    with Path("out").open("a") as appended:
+        decode(f"--decode_to_file=/dev/fd/{appended.fileno()}", stdin=b"\n")
+    assert Path("out").read_text() == "\n\n"
+
+
+def test_standard_input_is_not_overwritten(trained_run):
+    Path("in").write_text("Hello\n")
+    command = [Path(sys.executable).with_name("t2t-decoder"), "--decode_to_file=in"]
+    with Path("in").open() as file:
+        result = subprocess.run(command, stdin=file, capture_output=True, text=True)
+    assert "would overwrite the input" in result.stderr
+
+
+def test_a_checkpoint_of_another_run_is_refused(decode, copied_run):
+    checkpoint = f"--checkpoint_path={copied_run.checkpoints.for_decoding()}"
+    assert "belongs to another run" in decode(checkpoint).refusal()
+
+
+def test_broken_and_untrained_runs_do_not_hide_the_good_one(call, trained_run):
+    for name in ("good", "broken", "untrained"):
+        shutil.copytree(trained_run.path, f"t2t_train/{name}")
+    Path("t2t_train/broken/run.json").write_text("{")
+    shutil.rmtree("t2t_train/untrained/checkpoints")
+    messages = call(t2t_decoder).err
+    assert "warning: t2t_train/broken/run.json is damaged" in messages
+    assert "of t2t_train/good." in messages
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import gzip
 import io
+import os
+import pty
 import unicodedata
 from pathlib import Path
 
@@ -94,6 +96,14 @@ def test_a_line_without_exactly_one_tab_is_refused():
 
 
 def test_stored_pairs_keep_line_breaks_and_quotes():
-    pairs = [('a\r\n"b"\u2028', "c\t\0"), ("", "ü")]
+    pairs = [('a\r\n"b"\u2028', "c\t\0"), ("a\t\u0307", "ü")]
     assert write_json_pairs(Path("pairs"), pairs) == 2
     assert list(read_json_pairs(Path("pairs"))) == pairs
+
+
+def test_one_ctrl_d_ends_a_terminals_input():
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"\x04never read\n\x04\x04\x04\x04")
+    with os.fdopen(terminal, "rb") as stream:
+        assert list(stream_lines(stream, "terminal")) == []
+    os.close(keyboard)
