@@ -33,7 +33,7 @@ demo: $(INSTALLED)
 		't2t-trainer --problem=multi30k_ende --hparams_set=transformer_tiny --train_minutes=5'
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ def build(values: dict[str, Any], vocab_size: int) -> Trainer:
 
     learner = Learner(HParams().updated(values), vocab_size, choose_strategy(worker_gpu=0), seed=1)
     steps = itertools.count(1)
-    return lambda buckets: learner.update([Batch(*b) for b in buckets], next(steps), rate=1e-4)
+    return lambda buckets: learner.update([Batch(*b) for b in buckets], next(steps), 1e-4).loss
 
 
 if __name__ == "__main__":

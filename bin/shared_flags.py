@@ -8,7 +8,8 @@ from t2t_repro.errors import UserError
 from t2t_repro.run.checkpoints import step_of
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import find_run
-from t2t_repro.training.plan import DEFAULT_PROBLEM, TrainingOptions
+from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.plan import DEFAULT_PROBLEM
 
 from .flags import Flags, path, whole_number
 

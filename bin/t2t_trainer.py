@@ -4,8 +4,11 @@ import dataclasses
 import shlex
 
 from t2t_repro import console
-from t2t_repro.training.plan import DEFAULT_HPARAMS_SET, DEFAULT_SEED, TrainingOptions
-from t2t_repro.training.trainer import train
+from t2t_repro.run.checkpoints import describe_checkpoint
+from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.outcome import Outcome
+from t2t_repro.training.plan import DEFAULT_HPARAMS_SET, DEFAULT_SEED
+from t2t_repro.training.trainer import preflight, train
 
 from .command import KILLED_BY, Arguments, command
 from .flags import Flags, path, positive_number, whole_number
@@ -18,6 +21,8 @@ def _flags() -> Flags:
     flags.add("hparams_set", str, f"how to learn it (default: {DEFAULT_HPARAMS_SET})")
     flags.add("hparams", str, "changes to the set, as num_heads=4,label_smoothing=0", "")
     flags.add("output_dir", path, "the run (default: t2t_train/<problem>-<hparams_set>)")
+    flags.add("warm_start_from", path, "a run, or one of its checkpoints, to fine-tune")
+    flags.switch("preflight", "try the run on this hardware, print its memory and time, and exit")
     flags.add("train_steps", whole_number(1), "the step to stop at (default: the set's)")
     flags.add("train_minutes", positive_number, "time to train for, in place of the set's steps")
     flags.add("worker_gpu", whole_number(0), "GPUs to use; 0 for the CPU (default: all)")
@@ -29,6 +34,11 @@ def _flags() -> Flags:
         "local_eval_frequency",
         whole_number(0),
         "steps between evaluations; 0 for none (default: the set's checkpoint_steps)",
+    )
+    flags.add(
+        "eval_early_stopping_steps",
+        whole_number(1),
+        "stop when development BLEU has not risen for this many steps (default: never)",
     )
     flags.add(
         "save_checkpoints_secs",
@@ -51,13 +61,26 @@ def main(argv: Arguments) -> int:
     if not open_registry(flags):
         return 0
     names = [field.name for field in dataclasses.fields(TrainingOptions)]
-    outcome = train(TrainingOptions(**{name: getattr(flags, name) for name in names}))
+    options = TrainingOptions(**{name: getattr(flags, name) for name in names})
+    if flags.preflight:
+        print(preflight(options))
+        return 0
+    return _report(train(options))
 
+
+def _report(outcome: Outcome) -> int:
     if outcome.stopped_by_signal:
         console.note(f"Stopped at step {outcome.step:,}. Run the same command to continue.")
         return KILLED_BY + outcome.stopped_by_signal
+    if not outcome.is_chief:
+        console.note(f"Finished at step {outcome.step:,}. The chief has the run.")
+        return 0
     if outcome.evaluation:
         summary = outcome.evaluation.summary(outcome.run.settings.synthetic)
         print(f"Step {outcome.step:,}, development set: {summary}", flush=True)
-    console.note(f"To translate: t2t-decoder --output_dir={shlex.quote(str(outcome.run.path))}")
+    model = f"--output_dir={shlex.quote(str(outcome.run.path))}"
+    if best := outcome.stopped_early_for:
+        console.note(f"Stopped early: no evaluation has bettered {describe_checkpoint(best)}.")
+        model = f"--checkpoint_path={shlex.quote(str(best))}"
+    console.note(f"To translate: t2t-decoder {model}")
     return 0

@@ -32,9 +32,10 @@ class HParams(Settings):
     tokens_per_bucket: int = bounded(3_125, at_least=1)  # of one length, in an update
     max_length: int = bounded(256, at_least=2)
 
-    # Hardware. These change memory and speed, not what is learned.
-    batch_size: int = bounded(4096, at_least=1)  # padded tokens on one replica at a time
+    # Hardware. These change memory and speed, and what is learned only by rounding.
+    batch_size: int = bounded(6144, at_least=1)  # padded tokens on one replica at a time
     xla: Literal["auto", "on", "off"] = "auto"
+    precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
 
     # The optimizer (section 5.3).
     train_steps: int = bounded(100_000, at_least=1)
@@ -45,6 +46,7 @@ class HParams(Settings):
     learning_rate_schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     learning_rate: float | None = bounded(None, at_least=0)  # the peak; None means the paper's
     learning_rate_warmup_steps: int = bounded(4000, at_least=1)
+    clip_grad_norm: float = bounded(0.0, at_least=0)  # 0 means no clipping, as in the paper
 
     # Regularisation (section 5.4).
     layer_prepostprocess_dropout: float = bounded(0.1, at_least=0, below=1)

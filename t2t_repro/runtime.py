@@ -32,6 +32,10 @@ def start_tensorflow() -> None:
         logging.getLogger("absl").setLevel(logging.ERROR)
 
 
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _keep_freed_memory() -> None:
     """Stops glibc from returning large tensors to the system, only to fault them in again."""
     if platform.libc_ver()[0] != "glibc":

@@ -1,6 +1,7 @@
 """Fixtures for all tests. One small trained run is shared, so that the suite stays quick."""
 
 import io
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -14,8 +15,10 @@ start_tensorflow()
 
 import tensorflow as tf  # noqa: E402
 
+from t2t_repro import registry  # noqa: E402
 from t2t_repro.bin import t2t_trainer  # noqa: E402
 from t2t_repro.run.directory import Run  # noqa: E402
+from t2t_repro.storage import exclusive  # noqa: E402
 
 # Devices must be arranged before TensorFlow runs its first op.
 tf.config.set_visible_devices([], "GPU")
@@ -52,6 +55,26 @@ def _fresh_collective_keys():
     tf.distribute.MirroredStrategy._collective_key_base += 10
 
 
+@pytest.fixture(autouse=True)
+def _fresh_registry(monkeypatch):
+    registry.describe()
+    monkeypatch.setattr(registry, "_problems", dict(registry._problems))
+    monkeypatch.setattr(registry, "_hparams_sets", dict(registry._hparams_sets))
+    for name in [name for name in sys.modules if name.startswith("t2t_usr_")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def speck(data_dir):
+    """The trainer's flags for a very small model on a very small corpus."""
+    return [
+        f"--t2t_usr_dir={Path(__file__).with_name('few_pairs')}",
+        "--problem=few_pairs",
+        "--hparams_set=transformer_speck",
+        f"--data_dir={data_dir}",
+    ]
+
+
 @pytest.fixture
 def call(capfd, monkeypatch):
     """Runs a command's main in this process."""
@@ -73,22 +96,31 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def data_dir(tmp_path_factory):
-    """Where tests that train on the demo problem share its data."""
-    return tmp_path_factory.mktemp("data")
+def common_folder(tmp_path_factory):
+    """The same folder in all of pytest-xdist's processes."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
 
 @pytest.fixture(scope="session")
-def trained_run(tmp_path_factory, data_dir):
+def data_dir(common_folder):
+    """Where tests that train on the same problem share its data."""
+    return common_folder / "data"
+
+
+@pytest.fixture(scope="session")
+def trained_run(common_folder, data_dir):
     """A model that has learned the demo task. Tests must not change it."""
-    path = tmp_path_factory.mktemp("trained") / "run"
+    path = common_folder / "trained"
     hparams = (
         "num_hidden_layers=2,hidden_size=64,filter_size=128,layer_prepostprocess_dropout=0,"
         "tokens_per_update=768,learning_rate=0.01,learning_rate_warmup_steps=40,"
         "max_length=64,checkpoint_steps=300"
     )
     flags = [f"--data_dir={data_dir}", f"--output_dir={path}", f"--hparams={hparams}"]
-    assert t2t_trainer.main([*flags, "--train_steps=600"]) == 0
+    with exclusive(common_folder / "lock", "Another process is training.", wait=True):
+        if not path.exists():
+            assert t2t_trainer.main([*flags, "--train_steps=600"]) == 0
     return Run.open(path)
 
 

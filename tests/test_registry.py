@@ -11,13 +11,6 @@ from t2t_repro.run.directory import Run
 GUIDE = Path(__file__).parents[1] / "docs/extending.md"
 
 
-@pytest.fixture(autouse=True)
-def _fresh_registry(monkeypatch):
-    registry.describe()
-    monkeypatch.setattr(registry, "_problems", dict(registry._problems))
-    monkeypatch.setattr(registry, "_hparams_sets", dict(registry._hparams_sets))
-
-
 def write_package(source):
     Path("my-code").mkdir()
     Path("my-code/__init__.py").write_text("from . import mine\n")

@@ -24,10 +24,12 @@ class Recipe:
     problem: str
     fingerprint: str
     vocab_size: int
+    given_vocabulary: str | None = None  # its SHA-256, if it is not learned from this text
 
     @property
     def folder_name(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.fingerprint, self.vocab_size]).encode())
+        vocabulary = self.given_vocabulary or self.vocab_size
+        digest = hashlib.sha256(json.dumps([self.fingerprint, vocabulary]).encode())
         return f"{self.problem}-{digest.hexdigest()[:12]}"
 
 
@@ -37,6 +39,7 @@ class DataDirectory:
     recipe: Recipe
     vocabulary_sha256: str
     pair_counts: dict[str, int]  # by split, and those dropped
+    length_counts: dict[str, int]  # training pairs, by the length of their longer side
     file_sizes: dict[str, int]  # in bytes
 
     @classmethod
@@ -59,6 +62,11 @@ class DataDirectory:
     def shards(self) -> list[Path]:
         return [self.path / name for name in sorted(self.file_sizes) if name.startswith("train-")]
 
+    def pairs_longer_than(self, max_length: int) -> int:
+        return sum(
+            count for length, count in self.length_counts.items() if int(length) > max_length
+        )
+
     def vocabulary(self) -> Vocabulary:
         return SentencePieceVocabulary((self.path / VOCABULARY).read_bytes())
 
@@ -68,12 +76,15 @@ class DataDirectory:
             yield (target, source) if reverse else (source, target)
 
 
-def write_manifest(path: Path, recipe: Recipe, pair_counts: dict[str, int]) -> None:
+def write_manifest(
+    path: Path, recipe: Recipe, pair_counts: dict[str, int], length_counts: dict[int, int]
+) -> None:
     """Describes the files now in `path`."""
     fields = {
         "recipe": dataclasses.asdict(recipe),
         "vocabulary_sha256": hashlib.sha256((path / VOCABULARY).read_bytes()).hexdigest(),
         "pair_counts": pair_counts,
+        "length_counts": dict(sorted(length_counts.items())),
         "file_sizes": {file.name: file.stat().st_size for file in sorted(path.iterdir())},
     }
     write_versioned(path / MANIFEST, FORMAT_VERSION, fields)

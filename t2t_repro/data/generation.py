@@ -1,30 +1,29 @@
 """Data generation: a problem's text becomes a vocabulary and shards of ids."""
 
+import dataclasses
+import functools
+import hashlib
 import itertools
-import math
 import pickle
 import random
-import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from t2t_repro import console
+from t2t_repro.config import HParams
 from t2t_repro.data.directory import VOCABULARY, DataDirectory, Recipe, write_manifest
-from t2t_repro.data.problem import TranslationProblem
+from t2t_repro.data.encoding import write_shards
+from t2t_repro.data.problem import Split, TranslationProblem
 from t2t_repro.errors import UserError
-from t2t_repro.runtime import start_tensorflow
-from t2t_repro.storage import PARTIAL_SUFFIX, exclusive, write_whole
+from t2t_repro.storage import PARTIAL_SUFFIX, exclusive, whole_folder, write_whole
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.subwords import SentencePieceVocabulary
-from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+from t2t_repro.text.vocabulary import Vocabulary
 
 PAIRS_FOR_VOCABULARY = 1_000_000  # a uniform sample of the training set
-PAIRS_PER_SHARD = 100_000  # the trainer sorts one shard at a time, in memory
-MAX_SHARDS = 200  # all are open at once, and some systems allow only 256 open files
-PAIRS_PER_CHUNK = 10_000
+PAIRS_PER_CHUNK = 2_000
 
 
 def ensure_data(
@@ -32,54 +31,67 @@ def ensure_data(
     data_dir: Path,
     tmp_dir: Path | None = None,
     vocab_size: int | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> DataDirectory:
-    """The problem's data, generated first unless the same recipe has been generated before."""
+    """The problem's data, generated first unless the same recipe has been generated before.
+
+    Its vocabulary is learned from the training text, unless one is given.
+    """
     tmp_dir = tmp_dir or data_dir / "raw"
     fingerprint = problem.checked_fingerprint(data_dir, tmp_dir)
     recipe = Recipe(problem.name, fingerprint, vocab_size or problem.vocab_size)
+    if vocabulary:
+        learned = data_dir / recipe.folder_name / VOCABULARY
+        if not (learned.exists() and learned.read_bytes() == vocabulary.to_bytes()):
+            given = hashlib.sha256(vocabulary.to_bytes()).hexdigest()
+            recipe = dataclasses.replace(recipe, given_vocabulary=given)
     path = data_dir / recipe.folder_name
     if not path.exists():
         data_dir.mkdir(parents=True, exist_ok=True)
-        busy = f"another process is generating data in {data_dir}. Wait for it to finish."
-        with exclusive(data_dir / ".lock", busy):
-            partial = data_dir / f".generating{PARTIAL_SUFFIX}"
-            shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
-            partial.mkdir()
-            try:
-                _generate(problem, recipe, data_dir, tmp_dir, partial)
-                partial.rename(path)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+        busy = f"Waiting for another process, which is generating data in {data_dir}."
+        with exclusive(data_dir / ".lock", busy, wait=True):
+            if not path.exists():
+                with whole_folder(path, data_dir / f".generating{PARTIAL_SUFFIX}") as partial:
+                    pairs = functools.partial(problem.pairs, data_dir, tmp_dir)
+                    _generate(pairs, recipe, vocabulary, partial)
+                console.note(_summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
 
 
 def _generate(
-    problem: TranslationProblem, recipe: Recipe, data_dir: Path, tmp_dir: Path, path: Path
+    pairs: Callable[[Split], Iterator[Pair]],
+    recipe: Recipe,
+    vocabulary: Vocabulary | None,
+    path: Path,
 ) -> None:
-    counts = {
-        split: write_json_pairs(path / f"{split}.jsonl", problem.pairs(data_dir, tmp_dir, split))
-        for split in ("dev", "test")
-    }
+    held_out: list[Split] = ["dev", "test"]
+    counts = {str(s): write_json_pairs(path / f"{s}.jsonl", pairs(s)) for s in held_out}
     if not counts["dev"]:
-        raise UserError(f'problem {problem.name} gave no "dev" pairs to evaluate on. Add some.')
+        raise UserError(f'problem {recipe.problem} gave no "dev" pairs to evaluate on. Add some.')
 
     # The text is needed twice, before and after the vocabulary exists, and may not fit in memory.
     with tempfile.TemporaryFile(dir=path) as spool:
-        total, sample = _spool(problem.pairs(data_dir, tmp_dir, "train"), spool)
+        total, sample = _spool(pairs("train"), spool)
         if not sample:
             raise UserError(
-                f'problem {problem.name} gave no "train" pairs with text on both sides.'
+                f'problem {recipe.problem} gave no "train" pairs with text on both sides.'
             )
-        vocabulary = _learn_vocabulary(sample, recipe.vocab_size)
+        vocabulary = vocabulary or _learn_vocabulary(sample, recipe.vocab_size)
         del sample
         write_whole(path / VOCABULARY, vocabulary.to_bytes())
-        counts |= _write_shards(_unspool(spool), total, vocabulary, path)
+        lengths = write_shards(_unspool(spool), total, vocabulary, path)
+    counts |= {"train": lengths.total(), "dropped_empty": total - lengths.total()}
+    write_manifest(path, recipe, counts, lengths)
 
-    write_manifest(path, recipe, counts)
-    console.note(
-        f"Generated {problem.name}: {counts['train']:,} training pairs "
-        f"({counts['dropped_empty']:,} dropped for an empty side), {counts['dev']:,} development, "
-        f"{counts['test']:,} test; {len(vocabulary):,} pieces in the vocabulary."
+
+def _summary(data: DataDirectory) -> str:
+    counts, limit = data.pair_counts, HParams.max_length
+    return (
+        f"Generated {data.recipe.problem}, with {len(data.vocabulary()):,} pieces: "
+        f"{counts['train']:,} training pairs, {counts['dev']:,} development, "
+        f"{counts['test']:,} test.\n"
+        f"  Dropped from training for an empty side: {counts['dropped_empty']:,}. "
+        f"Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
     )
 
 
@@ -116,24 +128,3 @@ def _learn_vocabulary(sample: list[Pair], size: int) -> Vocabulary:
             f"the corpus is too small for {size:,} pieces; the vocabulary has {len(vocabulary):,}."
         )
     return vocabulary
-
-
-def _write_shards(
-    chunks: Iterable[list[Pair]], total: int, vocabulary: Vocabulary, path: Path
-) -> dict[str, int]:
-    """Deals each pair to a random shard, so that every shard is a sample of the whole corpus."""
-    start_tensorflow()
-    from t2t_repro.data.records import shard_writers
-
-    rng = random.Random(0)
-    counts = Counter(train=0, dropped_empty=0)
-    shards = min(math.ceil(total / PAIRS_PER_SHARD), MAX_SHARDS)
-    with shard_writers(path, shards) as writers, console.progress("Encoding") as report:
-        for chunk in chunks:
-            sources, targets = (vocabulary.encode(side) for side in zip(*chunk, strict=True))
-            for source, target in zip(sources, targets, strict=True):
-                if source and target:
-                    rng.choice(writers)([*source, EOS_ID], [*target, EOS_ID])
-                counts["train" if source and target else "dropped_empty"] += 1
-            report(counts.total() / total, f"{counts.total():,} pairs")
-    return dict(counts)

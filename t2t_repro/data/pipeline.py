@@ -1,10 +1,12 @@
 """The training input (section 5.1): shuffled, bucketed by length, and batched by tokens.
 
 Each epoch visits the shards in a seeded order. A shard is sorted by length and cut into buckets
-with equal numbers of target tokens, which are then shuffled. An update is the next few buckets.
+with equal numbers of target tokens, each of which fits one of a few shapes. The buckets are then
+shuffled, and an update is the next few.
 So an update's examples depend on the seed and the position alone, never on the hardware.
 """
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
@@ -17,9 +19,11 @@ import tensorflow as tf
 from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch
 from t2t_repro.data.records import read_shard
+from t2t_repro.data.shapes import BucketShapes
 from t2t_repro.errors import UserError
 
 SHARD_ORDER, TIE_ORDER, BUCKET_ORDER = range(3)  # one stream of random numbers for each
+SURPLUS = 0.2  # of a bucket: up to this much is spread over the others, not given one of its own
 
 
 class Position(NamedTuple):
@@ -51,56 +55,87 @@ class Pipeline:
         self.hparams = hparams
         self.seed = seed
         self.reverse = reverse
+        self.bucket_tokens = hparams.tokens_per_update / buckets_per_update(hparams)
+        self.shapes = self._fit_shapes()
 
     def updates(self, start: Position) -> Iterator[Update]:
-        """Updates without end. Starting late reads only the shard that `start` is in."""
+        """Updates without end. Starting late skips the earlier shards without reading them."""
         loaded = tf.data.Dataset.counter(start.shard).map(self._load_shard).prefetch(1)
         buckets = loaded.flat_map(lambda *shard: self._buckets(start, *shard))
         count = buckets_per_update(self.hparams)
+        nearly_all = self.hparams.tokens_per_update - self.bucket_tokens / 2
         update: list[Batch] = []
-        try:
+        with self._noticing_damage():
             for shard, bucket, inputs, targets in buckets.prefetch(2 * count).as_numpy_iterator():
-                if not len(inputs):
-                    raise UserError(
-                        f"no training pair of a shard fits max_length={self.hparams.max_length}. "
-                        "Raise it with --hparams."
-                    )
                 update.append(Batch(inputs, targets))
-                if len(update) == count:
-                    yield Update(update, Position(int(shard), int(bucket) + 1))
-                    update = []
+                if len(update) >= count:
+                    ready = Update(update, Position(int(shard), int(bucket) + 1))
+                    # A shard's last bucket can be small. Then the update takes one more.
+                    if len(update) > count or ready.target_tokens >= nearly_all:
+                        yield ready
+                        update = []
+
+    def _fit_shapes(self) -> BucketShapes:
+        """To the first shard that has pairs: each is a sample of the whole corpus."""
+        limit = self.hparams.max_length
+        for path in self.shards:
+            with self._noticing_damage():
+                lengths = [side.row_lengths().numpy() for side in self._read(str(path))]
+            if len(lengths[0]):
+                return BucketShapes.fit(lengths[0], lengths[1], limit, self.bucket_tokens)
+        raise UserError(f"no training pair fits max_length={limit}. Raise it with --hparams.")
+
+    @contextlib.contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
         except (tf.errors.DataLossError, tf.errors.NotFoundError):
             folder = self.shards[0].parent
             raise UserError(
                 f"a shard in {folder} is damaged or gone. Remove the folder to generate it again."
             ) from None
 
+    def _read(self, path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """The pairs that fit max_length, in the direction of training."""
+        inputs, targets = read_shard(path)[:: -1 if self.reverse else 1]
+        lengths = tf.maximum(inputs.row_lengths(), targets.row_lengths())
+        rows = tf.where(lengths <= self.hparams.max_length)[:, 0]
+        return tf.gather(inputs, rows), tf.gather(targets, rows)
+
     def _shuffled(self, count: tf.Tensor, stream: int, index: tf.Tensor) -> tf.Tensor:
         seed = tf.stack([tf.constant(self.seed * 3 + stream, tf.int64), index])
         return tf.random.experimental.stateless_shuffle(tf.range(count), seed, alg="philox")
 
     def _load_shard(self, shard: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """The shard's examples from short to long, and the row at which each bucket begins."""
+        """The shard's examples from long to short, and the row at which each bucket begins."""
         count = len(self.shards)
         order = self._shuffled(count, SHARD_ORDER, shard // count)
         paths = tf.constant([str(path) for path in self.shards])
-        inputs, targets = read_shard(paths[order[shard % count]])
-        if self.reverse:
-            inputs, targets = targets, inputs
+        inputs, targets = self._read(paths[order[shard % count]])
 
-        lengths = tf.maximum(inputs.row_lengths(), targets.row_lengths())
-        ties = tf.cast(self._shuffled(tf.size(lengths), TIE_ORDER, shard), tf.int64)
-        rows = tf.argsort(lengths * 2**32 + ties)
-        rows = tf.boolean_mask(rows, tf.gather(lengths, rows) <= self.hparams.max_length)
-        inputs, targets = tf.gather(inputs, rows), tf.gather(targets, rows)
+        source_sizes = tf.gather(self.shapes.size_of_source, inputs.row_lengths())
+        sizes = tf.maximum(source_sizes, targets.row_lengths())
+        ties = tf.cast(self._shuffled(tf.size(sizes), TIE_ORDER, shard), tf.int64)
+        rows = tf.argsort(sizes * 2**32 + ties, direction="DESCENDING")
+        inputs, targets, sizes = (tf.gather(part, rows) for part in (inputs, targets, sizes))
+        shapes = tf.searchsorted(self.shapes.sizes, sizes)
+        room = tf.gather([shape.rows for shape in self.shapes.shapes], shapes)
+        return shard, inputs, targets, self._cuts(tf.cast(targets.row_splits, tf.float64), room)
 
-        tokens_before = targets.row_splits
-        total = tokens_before[-1]
-        wanted = self.hparams.tokens_per_update / buckets_per_update(self.hparams)
-        buckets = tf.maximum(tf.cast(tf.round(tf.cast(total, tf.float64) / wanted), tf.int64), 1)
-        cuts = tf.searchsorted(tokens_before, tf.range(buckets + 1) * total // buckets)
-        # A sentence longer than a bucket would leave buckets empty. An empty shard keeps one.
-        return shard, inputs, targets, tf.concat([[0], tf.unique(cuts[1:]).y], axis=0)
+    def _cuts(self, tokens_before: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
+        """Each bucket takes an equal share of the tokens left, if its shape has the `room`."""
+        middles = (tokens_before[:-1] + tokens_before[1:]) / 2
+
+        def cut(cuts: tf.Tensor) -> list[tf.Tensor]:
+            start = cuts[-1]
+            left = tokens_before[-1] - tokens_before[start]
+            share = left / tf.maximum(tf.math.ceil(left / self.bucket_tokens - SURPLUS), 1)
+            end = tf.searchsorted(middles, [tokens_before[start] + share])
+            return [tf.concat([cuts, tf.clip_by_value(end, start + 1, start + room[start])], 0)]
+
+        return tf.while_loop(
+            lambda cuts: cuts[-1] < tf.size(room), cut, [tf.constant([0])], [tf.TensorShape([None])]
+        )[0]
 
     def _buckets(
         self,

@@ -1,34 +1,32 @@
 """Shards on disk: TFRecord files of Examples with the id lists `inputs` and `targets`."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import tensorflow as tf
 
 from t2t_repro.errors import UserError
 
-Writer = Callable[[list[int], list[int]], None]
+Ids = Sequence[int]
 
 
 @contextlib.contextmanager
-def shard_writers(directory: Path, count: int) -> Iterator[list[Writer]]:
-    """For each shard, a function that adds one example to it."""
+def shard_writers(directory: Path, count: int) -> Iterator[list[Callable[[bytes], None]]]:
+    """For each shard, a function that adds one record to it."""
     paths = [directory / f"train-{i:05}-of-{count:05}" for i in range(count)]
     try:
         with contextlib.ExitStack() as stack:
-            files = [stack.enter_context(tf.io.TFRecordWriter(str(path))) for path in paths]
-            yield [functools.partial(_write, file) for file in files]
+            yield [stack.enter_context(tf.io.TFRecordWriter(str(path))).write for path in paths]
     except tf.errors.OpError as error:
         raise UserError(f"could not write the shards: {error.message}") from None
 
 
-def _write(file: tf.io.TFRecordWriter, inputs: list[int], targets: list[int]) -> None:
+def record(inputs: Ids, targets: Ids) -> bytes:
     example = tf.train.Example()
     example.features.feature["inputs"].int64_list.value.extend(inputs)
     example.features.feature["targets"].int64_list.value.extend(targets)
-    file.write(example.SerializeToString())
+    return example.SerializeToString(deterministic=True)
 
 
 def read_shard(path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:

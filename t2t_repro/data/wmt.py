@@ -61,6 +61,8 @@ def _prepare(builder: Any, root: Path, tmp_dir: Path) -> None:
 
     console.note("Unpacking with TensorFlow Datasets, which does about 9,000 pairs a second.")
     scratch = root / "unpacked"
+    for leftover in [scratch, *Path(builder.data_dir).parent.glob("*incomplete*")]:
+        shutil.rmtree(leftover, ignore_errors=True)  # of a process that was killed
     config = tfds.download.DownloadConfig(
         manual_dir=tmp_dir, extract_dir=scratch, try_download_gcs=False
     )

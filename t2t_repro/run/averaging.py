@@ -2,11 +2,16 @@
 
 import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
+from t2t_repro import console
 from t2t_repro.config import HParams
-from t2t_repro.run.checkpoints import Checkpoints, open_arrays
+from t2t_repro.errors import UserError
+from t2t_repro.run.checkpoints import Checkpoints, is_whole, open_arrays
+from t2t_repro.run.directory import Run
+from t2t_repro.storage import PARTIAL_SUFFIX, whole_folder
 
 # The paper's averages span the last 6% (base) and 4% (big) of training. In a run cut short, the
 # same number of checkpoints would reach back to weights that are still poor.
@@ -15,19 +20,62 @@ MAX_SPAN = 0.25
 
 def steps_to_average(saved: Sequence[int], hparams: HParams) -> list[int]:
     """The newest step and the regular ones before it. Saves made by the clock do not count."""
-    *earlier, newest = saved
-    regular = [step for step in earlier if step % hparams.checkpoint_steps == 0]
-    recent = [step for step in regular if step >= (1 - MAX_SPAN) * newest]
-    return [*recent, newest][-hparams.average_checkpoints :]
+    recent = [step for step in _spaced(saved, hparams) if step >= (1 - MAX_SPAN) * saved[-1]]
+    return recent[-hparams.average_checkpoints :]
 
 
-def write_average(checkpoints: Checkpoints, steps: Sequence[int]) -> None:
+def whole_only(checkpoints: Checkpoints, steps: Sequence[int]) -> list[int]:
+    """One damaged file must not cost days of training their average."""
+    whole = [step for step in steps if is_whole(checkpoints.path("weights", step))]
+    for step in sorted({*steps} - {*whole}):
+        console.warn(f"{checkpoints.path('weights', step)} is damaged. The average leaves it out.")
+    return whole
+
+
+def write_average(checkpoints: Checkpoints, steps: Sequence[int], destination: Checkpoints) -> None:
     """Stores the mean of those steps' weights under the last one's number, a weight at a time."""
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(open_arrays(checkpoints.path("weights", s))) for s in steps]
 
         def mean(name: str) -> np.ndarray:
-            total = sum(file[name].astype(np.float64) for file in files)
-            return np.asarray(total / len(files), np.float32)
+            total = files[-1][name].astype(np.float64)
+            for file in files[:-1]:
+                total += file[name]
+            total /= len(files)
+            return total.astype(np.float32)
 
-        checkpoints.write("average", steps[-1], ((name, mean(name)) for name in files[-1]))
+        destination.write("average", steps[-1], ((name, mean(name)) for name in files[-1]))
+    if len(steps) > 1:
+        console.note(f"Averaged {len(steps)} checkpoints, from step {steps[0]:,} to {steps[-1]:,}.")
+
+
+def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
+    """A copy of the run whose one checkpoint is the average. It appears whole or not at all."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} exists already. Give a new --output_dir.")
+    steps = whole_only(run.checkpoints, _chosen_by_hand(run, count))
+    if not steps:
+        raise UserError(f"{run.path} has no whole checkpoint among those to average.")
+    if len(steps) == 1:
+        console.warn(f"that is step {steps[0]:,} alone. Give --n=2 or more for an average.")
+    path = path.resolve()
+    with whole_folder(path, path.with_name(f".{path.name}{PARTIAL_SUFFIX}")) as partial:
+        copy = run.copy_without_checkpoints(partial)
+        write_average(run.checkpoints, steps, copy.checkpoints)
+
+
+def _chosen_by_hand(run: Run, count: int | None) -> list[int]:
+    """As the recipe spaces them, unless only saves made by the clock can make up `count`."""
+    saved, hparams = run.checkpoints.steps("weights"), run.settings.hparams
+    if len(saved) < (count or 1):
+        advice = "Lower --n." if saved else "Give a run that t2t-trainer has saved to."
+        raise UserError(f"{run.path} has only {len(saved)} checkpoints to average. {advice}")
+    if not count:
+        return steps_to_average(saved, hparams)
+    spaced = _spaced(saved, hparams)
+    return (spaced if len(spaced) >= count else saved)[-count:]
+
+
+def _spaced(saved: Sequence[int], hparams: HParams) -> list[int]:
+    *earlier, newest = saved
+    return [*(step for step in earlier if step % hparams.checkpoint_steps == 0), newest]

@@ -15,10 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from t2t_repro import console
 from t2t_repro.errors import UserError
 from t2t_repro.storage import whole_file
 
-FILE_NAME = re.compile(r"(weights|state|average)-(\d+)\.npz")
+FILE_NAME = re.compile(r"(weights|state|average|best)-(\d+)\.npz")
 STATES_KEPT = 2
 
 NamedArrays = Iterable[tuple[str, np.ndarray]]
@@ -26,7 +27,7 @@ NamedArrays = Iterable[tuple[str, np.ndarray]]
 
 class DamagedCheckpoint(UserError):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} is damaged. Restore it, or remove it to use the one before.")
+        super().__init__(f"{path} is damaged. Restore it from a copy.")
         self.path = path
 
 
@@ -49,14 +50,18 @@ class Checkpoints:
         return sorted(set(self.steps("weights")) & set(self.steps("state")))
 
     def for_decoding(self) -> Path:
-        """The newest weights; their average with earlier ones, if training ended with that."""
-        steps = self.steps("weights") + self.steps("average")
-        if not steps:
+        """The newest whole weights, or the average that training ended with at that step."""
+        if not self.exist():
             raise UserError(
                 f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
             )
-        average = self.path("average", max(steps))
-        return average if average.exists() else self.path("weights", max(steps))
+        paths = [self.path(kind, s) for kind in ("average", "weights") for s in self.steps(kind)]
+        *newer, oldest = sorted(paths, key=step_of, reverse=True)
+        for path in newer:
+            if is_whole(path):
+                return path
+            console.warn(f"{path} is damaged. Trying the checkpoint before it.")
+        return oldest
 
     def write(self, kind: str, step: int, arrays: NamedArrays) -> None:
         """Holds one array at a time. Writes nothing if any of them is not finite."""
@@ -92,7 +97,7 @@ def step_of(path: Path) -> int:
     match = FILE_NAME.fullmatch(path.name)
     if not match or match[1] == "state":
         raise UserError(
-            f"{path} is not a checkpoint. Give a weights-N.npz or average-N.npz "
+            f"{path} is not a checkpoint. Give a weights-N.npz, average-N.npz or best-N.npz "
             "in a run's checkpoints folder."
         )
     return int(match[2])
@@ -111,6 +116,7 @@ class _Arrays(Mapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._names:
+            read_through(self)  # damage to a name looks like a missing array
             raise KeyError(name)
         with _noticing_damage(self._path):
             content = self._archive.read(f"{name}.npy")  # whole, so that its CRC is checked first
@@ -130,6 +136,21 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
         with _noticing_damage(path):
             archive = zipfile.ZipFile(file)
         yield _Arrays(archive, path)
+
+
+def read_through(arrays: Mapping[str, np.ndarray]) -> None:
+    """Raises DamagedCheckpoint if any array, or its name, is not as it was written."""
+    for _ in arrays.values():
+        pass
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        with open_arrays(path) as arrays:
+            read_through(arrays)
+    except DamagedCheckpoint:
+        return False
+    return True
 
 
 @contextlib.contextmanager

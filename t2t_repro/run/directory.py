@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class RunSettings:
     hparams_set: str
     hparams: HParams
     random_seed: int
+    warm_start_from: str | None  # as it was given
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +78,13 @@ class Run:
         for split, pairs in held_out.items():
             write_json_pairs(self.path / f"{split}.jsonl", pairs)
         self.save_settings()
+
+    def copy_without_checkpoints(self, path: Path) -> "Run":
+        copy = Run(path, self.settings)
+        copy.create(self.vocabulary(), {split: self.held_out(split) for split in ("dev", "test")})
+        if (self.path / METRICS).exists():
+            shutil.copyfile(self.path / METRICS, path / METRICS)
+        return copy
 
     def save_settings(self) -> None:
         write_versioned(self.path / SETTINGS, FORMAT_VERSION, dataclasses.asdict(self.settings))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from t2t_repro import console
 from t2t_repro.errors import UserError
+from t2t_repro.run.checkpoints import step_of
 from t2t_repro.run.directory import Run
 
 RUNS_ROOT = Path("t2t_train")
@@ -42,6 +43,15 @@ def find_run(output_dir: Path | None, problem: str | None, hparams_set: str | No
     trouble = "there are several runs" if fitting else "no run has that problem and hparams set"
     choices = "".join(f"\n  --output_dir={run.path}" for run in fitting or runs)
     raise UserError(f"{trouble} in {RUNS_ROOT}/. Choose one:{choices}")
+
+
+def find_weights(path: Path) -> tuple[Run, Path]:
+    """A run and its weights, from the run's folder or from one of its checkpoints."""
+    if not path.is_file():
+        run = Run.open(path)
+        return run, run.checkpoints.for_decoding()
+    step_of(path)
+    return Run.open(path.absolute().parent.parent), path
 
 
 def _readable_runs() -> Iterator[Run]:

@@ -5,27 +5,35 @@ import os
 
 import tensorflow as tf
 
+from t2t_repro import console
 from t2t_repro.errors import UserError
+from t2t_repro.runtime import available_cores
+from t2t_repro.training.cluster import Cluster
+from t2t_repro.training.signals import interruptible
 
 MAX_LANES = 4  # each holds a copy of the gradient
 
 
 def choose_strategy(
-    worker_gpu: int | None = None, cpu_replicas: int | None = None
+    worker_gpu: int | None = None, cpu_replicas: int | None = None, cluster: Cluster | None = None
 ) -> tf.distribute.Strategy:
-    """All visible GPUs, or `worker_gpu` of them, or else the CPU.
+    """All visible GPUs, or `worker_gpu` of them, or else the CPU, on each machine of the cluster.
 
-    Call it before TensorFlow runs anything: after that, the CPU can no longer be divided.
+    Call it before TensorFlow runs anything: after that, devices can no longer be arranged.
     """
-    gpus = len(tf.config.get_visible_devices("GPU"))
-    if worker_gpu and worker_gpu > gpus:
+    gpus = tf.config.get_visible_devices("GPU")
+    if worker_gpu and worker_gpu > len(gpus):
         advice = "Lower it." if gpus else "Leave it out to use the CPU, or install the gpu extra."
-        raise UserError(f"--worker_gpu={worker_gpu}, but TensorFlow sees {gpus} GPUs. {advice}")
-    if gpus and (cpu_replicas or worker_gpu == 0):
-        tf.config.set_visible_devices([], "GPU")
-    elif gpus:
-        count = worker_gpu or gpus
-        return tf.distribute.MirroredStrategy([f"GPU:{i}" for i in range(count)])
+        raise UserError(
+            f"--worker_gpu={worker_gpu}, but TensorFlow sees {len(gpus)} GPUs. {advice}"
+        )
+    chosen = [] if cpu_replicas else gpus[:worker_gpu]
+    if chosen != gpus:
+        tf.config.set_visible_devices(chosen, "GPU")
+    if cluster and cluster.size > 1:
+        return _join(cluster, with_gpus=bool(chosen))
+    if chosen:
+        return tf.distribute.MirroredStrategy([f"GPU:{i}" for i in range(len(chosen))])
 
     if not cpu_replicas or cpu_replicas == 1:
         _give_each_core_a_lane()
@@ -50,22 +58,43 @@ def lanes(strategy: tf.distribute.Strategy) -> int:
 
 def _give_each_core_a_lane() -> None:
     """A few cores get more done with a micro-batch each than by sharing every small op."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = available_cores()
     chosen_by_user = {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
-    if cores and cores <= MAX_LANES and not chosen_by_user:
+    if cores <= MAX_LANES and not chosen_by_user:
         with contextlib.suppress(RuntimeError):  # TensorFlow has already started its threads
             tf.config.threading.set_intra_op_parallelism_threads(1)
             tf.config.threading.set_inter_op_parallelism_threads(cores)
 
 
+def _join(cluster: Cluster, with_gpus: bool) -> tf.distribute.Strategy:
+    """Blocks until every worker has started."""
+    me = cluster.addresses[cluster.index]
+    console.note(f"This is {me}. Waiting for all {cluster.size} workers of TF_CONFIG to start.")
+    links = tf.distribute.experimental.CommunicationImplementation
+    # Left to choose, TensorFlow would send the GPUs' gradients through the hosts.
+    options = tf.distribute.experimental.CommunicationOptions(
+        implementation=links.NCCL if with_gpus else links.RING
+    )
+    try:
+        with interruptible():
+            return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
+    except tf.errors.OpError as error:
+        cause = error.message.partition("\n")[0]
+        raise UserError(
+            f"{me} could not join the workers of TF_CONFIG ({cause}). "
+            "Check that its port is free and the others' are open, and start all of them again."
+        ) from None
+
+
 def on_gpu(strategy: tf.distribute.Strategy) -> bool:
-    return isinstance(strategy, tf.distribute.MirroredStrategy) and (
+    return strategy is not tf.distribute.get_strategy() and (
         "GPU" in strategy.extended.worker_devices[0]
     )
 
 
-def describe(strategy: tf.distribute.Strategy) -> str:
+def describe(strategy: tf.distribute.Strategy, cluster: Cluster) -> str:
     replicas = strategy.num_replicas_in_sync
+    machines = f" on {cluster.size} workers" if cluster.size > 1 else ""
     if on_gpu(strategy):
-        return "1 GPU" if replicas == 1 else f"{replicas} GPUs"
-    return "the CPU" if replicas == 1 else f"{replicas} CPU replicas"
+        return "1 GPU" if replicas == 1 else f"{replicas} GPUs{machines}"
+    return "the CPU" if replicas == 1 else f"{replicas} CPU replicas{machines}"

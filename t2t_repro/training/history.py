@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
+from t2t_repro.errors import UserError
 from t2t_repro.run.directory import METRICS, Run
 from t2t_repro.storage import write_whole
 
@@ -15,32 +18,44 @@ class History:
     def __init__(self, run: Run, resumed_at: int) -> None:
         self._path = run.path / METRICS
         self._synthetic = run.settings.synthetic
-        _forget_after(self._path, resumed_at)
-        self._events = tf.summary.create_file_writer(str(run.path / "events"))
+        self.last_steps = _forget_after(self._path, resumed_at)  # of each kind of record
+        with self._noticing_write_errors():
+            self._events = tf.summary.create_file_writer(str(run.path / "events"))
 
     def record(self, kind: str, step: int, **values: float) -> None:
         """`kind` is "train", "dev" (greedy, as training goes) or "final"."""
         caveat = {"synthetic": True} if self._synthetic else {}
-        with self._path.open("a") as file:
-            print(json.dumps({"kind": kind, "step": step, **values, **caveat}), file=file)
+        line = json.dumps({"kind": kind, "step": step, **values, **caveat})
         group = f"{kind}_synthetic" if self._synthetic else kind
-        with self._events.as_default():
+        with self._noticing_write_errors(), self._path.open("a") as file:
+            print(line, file=file)
+        with self._noticing_write_errors(), self._events.as_default():
             for name, value in values.items():
                 tf.summary.scalar(f"{group}/{name}", value, step)
-        self._events.flush()
+            self._events.flush()
+        self.last_steps[kind] = step
 
-    def close(self) -> None:
-        self._events.close()
+    @contextlib.contextmanager
+    def _noticing_write_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (tf.errors.OpError, OSError):
+            raise UserError(
+                f"could not write the logs in {self._path.parent}. Is the disk full? "
+                "The checkpoints are unharmed."
+            ) from None
 
 
-def _forget_after(path: Path, step: int) -> None:
+def _forget_after(path: Path, step: int) -> Counter[str]:
     """Drops the lines of steps that were lost with a crash, and a line cut short by it."""
-    if not path.exists():
-        return
-    kept = []
-    for line in path.read_bytes().splitlines():
-        with contextlib.suppress(ValueError, KeyError, TypeError):
-            record: dict[str, Any] = json.loads(line)
-            if record["step"] <= step:
-                kept.append(line + b"\n")
-    write_whole(path, b"".join(kept))
+    last_steps = Counter[str]()
+    if path.exists():
+        kept = []
+        for line in path.read_bytes().splitlines():
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                record: dict[str, Any] = json.loads(line)
+                if record["step"] <= step:
+                    last_steps[record["kind"]] = record["step"]
+                    kept.append(line + b"\n")
+        write_whole(path, b"".join(kept))
+    return last_steps

@@ -2,100 +2,147 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import Batch, FixedShapes, micro_batches
+from t2t_repro.data.batches import Batch
 from t2t_repro.data.pipeline import buckets_per_update
+from t2t_repro.data.shapes import BucketShapes
 from t2t_repro.errors import UserError
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.vocabulary import PAD_ID
+from t2t_repro.training import micro_batches
 from t2t_repro.training.devices import lanes, on_gpu
 from t2t_repro.training.loss import smoothed_loss
 from t2t_repro.training.optimizer import Optimizer, Tensors
+from t2t_repro.training.precision import LossScale, choose_precision, keras_policy
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 SEED = tf.TensorSpec([2], tf.int32)
 SCALAR = tf.TensorSpec([], tf.float32)
-FIXED_SHAPE_HEADROOM = 1.3  # padded tokens for each real target token, so that a bucket fits
+
+
+class Learned(NamedTuple):
+    """If either is not finite, the weights were left as they were."""
+
+    loss: float  # for each target token
+    gradient_norm: float  # before clipping
 
 
 class Learner:
     """A model and its optimizer, on the devices of a strategy."""
 
     def __init__(
-        self, hparams: HParams, vocab_size: int, strategy: tf.distribute.Strategy, seed: int
+        self,
+        hparams: HParams,
+        vocab_size: int,
+        strategy: tf.distribute.Strategy,
+        seed: int,
+        shapes: BucketShapes | None = None,
     ) -> None:
+        """Without the buckets' `shapes`, XLA is off."""
         self.hparams = hparams
         self.strategy = strategy
-        self.replicas = strategy.num_replicas_in_sync
         self.seed = seed
-        keras.utils.set_random_seed(seed)
-        with strategy.scope():
-            self.model = Transformer(hparams, vocab_size)
-            self.model.build()
-            self.weights = {name: w.value for name, w in self.model.named_weights().items()}
-            self.optimizer = Optimizer(self.weights, hparams)
-            self.sums = {name: _per_replica_zeros(w.shape) for name, w in self.weights.items()}
-            self.loss_sum = _per_replica_zeros([])
-
+        self.precision = choose_precision(hparams, strategy)
+        self.loss_scale = LossScale(self.precision)
         # XLA speeds a GPU up. On a CPU it only adds compile time, and one dynamic trace serves all.
-        xla = hparams.xla == "on" or (hparams.xla == "auto" and on_gpu(strategy))
-        self.shapes = self._fixed_shapes() if xla else None
-        self.lanes = 1 if xla else lanes(strategy)
-        # XLA cannot compile across devices, so it gets only the forward and backward pass.
-        self._backward = tf.function(self._loss_and_gradients, jit_compile=xla, autograph=False)
-        one_round = [(IDS, IDS, SEED)] * self.replicas * self.lanes
-        self._accumulate = tf.function(self._add_gradients, [one_round, SCALAR], autograph=False)
-        self._apply = tf.function(self._reduce_and_apply, [SCALAR, SCALAR], autograph=False)
+        wanted = hparams.xla == "on" or (hparams.xla == "auto" and on_gpu(strategy))
+        self.shapes = shapes if wanted else None
+        self.xla = self.shapes is not None
+        self.replicas = strategy.num_replicas_in_sync
+        self.lanes = 1 if self.xla else lanes(strategy)
+        self.at_once = self.replicas * self.lanes
 
-    def update(self, buckets: Sequence[Batch], step: int, rate: float) -> float:
-        """Makes update number `step`. Returns its loss for each target token."""
+        keras.utils.set_random_seed(seed)
         try:
-            self.accumulate(buckets, step)
-            return float(self._apply(rate, float(step)))
+            with strategy.scope():
+                self.model = Transformer(hparams, vocab_size, dtype=keras_policy(self.precision))
+                self.model.build()
+                self.weights = {name: w.value for name, w in self.model.named_weights().items()}
+                self.optimizer = Optimizer(self.weights, hparams)
+                self.sums = {name: _per_replica_zeros(w.shape) for name, w in self.weights.items()}
+                self.loss_sum = _per_replica_zeros([])
         except tf.errors.ResourceExhaustedError:
             raise UserError(
-                f"out of memory with batch_size={self.hparams.batch_size}. Try "
-                f"--hparams=batch_size={self.hparams.batch_size // 2}: what is learned is the same."
+                "out of memory for the weights alone, whatever the batch_size. "
+                "Stop other programs that use the device, or choose a smaller model."
             ) from None
 
-    def accumulate(self, buckets: Sequence[Batch], step: int) -> None:
-        """Adds to `sums` the gradient of the mean loss over all of the update's real tokens."""
-        share = 1 / sum(bucket.target_tokens for bucket in buckets)
-        at_once = self.replicas * self.lanes
-        batches = micro_batches(
-            buckets, self.hparams.batch_size // self.lanes, at_once, self.shapes
-        )
+        # XLA cannot compile across devices, so it gets only the forward and backward pass.
+        self._backward = tf.function(self._gradients, jit_compile=self.xla, autograph=False)
+        one_round = [(IDS, IDS, SEED)] * self.at_once
+        self._accumulate = tf.function(self._add, [one_round, SCALAR, SCALAR], autograph=False)
+        self._apply = tf.function(self._reduce_and_apply, [SCALAR] * 3, autograph=False)
+
+    def update(self, buckets: Sequence[Batch], step: int, rate: float) -> Learned:
+        """Makes update number `step`."""
+        return self.learn(self.micro_batches(buckets), step, rate)
+
+    def learn(self, batches: Sequence[Batch], step: int, rate: float) -> Learned:
+        """If float16 overflows, this tries again with a smaller scale, so no update is skipped."""
+        try:
+            while True:
+                self.accumulate(batches, step)
+                learned = self.apply(step, rate)
+                overflowed = math.isfinite(learned.loss) > math.isfinite(learned.gradient_norm)
+                if not (overflowed and self.loss_scale.lower()):
+                    self.loss_scale.after_update(step)
+                    return learned
+        except tf.errors.ResourceExhaustedError:
+            raise self._out_of_memory(batches) from None
+
+    def micro_batches(self, buckets: Sequence[Batch]) -> list[Batch]:
+        size = self.hparams.batch_size // self.lanes
+        if self.shapes:
+            usual = buckets_per_update(self.hparams)
+            return micro_batches.of_fixed_shapes(buckets, size, self.at_once, self.shapes, usual)
+        return micro_batches.of_any_shape(buckets, size, self.at_once)
+
+    def accumulate(self, batches: Sequence[Batch], step: int) -> None:
+        """Adds to `sums` the gradient of the mean loss over all of the batches' real tokens."""
+        share = 1 / sum(batch.target_tokens for batch in batches)
         # Each micro-batch has a dropout seed of its own, whichever replica it goes to.
         seeds = np.random.default_rng([self.seed, step]).integers(
             2**31, size=(len(batches), 2), dtype=np.int32
         )
         work = [(*batch, seed) for batch, seed in zip(batches, seeds, strict=True)]
-        for start in range(0, len(work), at_once):
-            self._accumulate(work[start : start + at_once], share)
+        for start in range(0, len(work), self.at_once):
+            self._accumulate(work[start : start + self.at_once], share, self.loss_scale.value)
 
-    def _loss_and_gradients(
-        self, inputs: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor, share: tf.Tensor
+    def apply(self, step: int, rate: float) -> Learned:
+        """Reduces the replicas' `sums`, applies the total if it is finite, and clears them."""
+        return Learned(*self._apply(rate, float(step), self.loss_scale.value).numpy().tolist())
+
+    def _gradients(
+        self,
+        inputs: tf.Tensor,
+        targets: tf.Tensor,
+        seed: tf.Tensor,
+        share: tf.Tensor,
+        scale: tf.Tensor,
     ) -> tuple[tf.Tensor, Tensors]:
         with tf.GradientTape() as tape:
             hidden = self.model.hidden_states(inputs, targets, seed, training=True)
             hidden = tf.reshape(hidden, [-1, self.hparams.hidden_size])
             targets = tf.reshape(targets, [-1])
-            if not self.shapes:  # spare the output projection the padding; XLA can only mask it
+            if not self.xla:  # spare the output projection the padding; XLA can only mask it
                 real = tf.where(targets != PAD_ID)
                 hidden, targets = tf.gather_nd(hidden, real), tf.gather_nd(targets, real)
             table = tf.convert_to_tensor(self.model.softmax.table)
             loss = share * smoothed_loss(hidden, table, targets, self.hparams.label_smoothing)
-        gradients = tape.gradient(loss, self.weights)
+        gradients = tape.gradient(loss, self.weights, output_gradients=scale)
         return loss, {name: tf.convert_to_tensor(g) for name, g in gradients.items()}
 
-    def _add_gradients(self, one_round: list[tuple[tf.Tensor, ...]], share: tf.Tensor) -> None:
+    def _add(
+        self, one_round: list[tuple[tf.Tensor, ...]], share: tf.Tensor, scale: tf.Tensor
+    ) -> None:
         def on_replica(work: list[tuple[tf.Tensor, ...]]) -> None:
-            for loss, gradients in [self._backward(*batch, share) for batch in work]:
+            for loss, gradients in [self._backward(*batch, share, scale) for batch in work]:
                 self.loss_sum.assign_add(loss, read_value=False)
                 for name, gradient in gradients.items():
                     self.sums[name].assign_add(gradient, read_value=False)
@@ -105,22 +152,35 @@ class Learner:
         )
         self.strategy.run(on_replica, (work,))
 
-    def _reduce_and_apply(self, rate: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+    def _reduce_and_apply(self, rate: tf.Tensor, step: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        clip = self.hparams.clip_grad_norm
+
         def on_replica() -> tf.Tensor:
-            local = tf.nest.map_structure(tf.convert_to_tensor, (self.loss_sum, self.sums))
+            # A bare read has no device, and the all-reduce of a lone local replica needs one.
+            local = tf.nest.map_structure(tf.identity, (self.loss_sum, self.sums))
             loss, gradients = tf.distribute.get_replica_context().all_reduce("sum", local)
-            self.optimizer.apply(gradients, rate, step)
+            norm = tf.linalg.global_norm(list(gradients.values())) / scale
+            if clip or self.loss_scale.needed:
+                factor = (clip / tf.maximum(norm, clip) if clip else 1.0) / scale
+                gradients = {name: gradient * factor for name, gradient in gradients.items()}
+            # Every replica has the same sum, so all decide alike, whichever of them overflowed.
+            finite = tf.math.is_finite(loss + norm)
+            tf.cond(finite, lambda: self.optimizer.apply(gradients, rate, step), lambda: None)
             for total in (self.loss_sum, *self.sums.values()):
                 total.assign(tf.zeros(total.shape), read_value=False)
-            return loss
+            return tf.stack([loss, norm])
 
         return self.strategy.experimental_local_results(self.strategy.run(on_replica))[0]
 
-    def _fixed_shapes(self) -> FixedShapes:
-        buckets = buckets_per_update(self.hparams)
-        tokens = FIXED_SHAPE_HEADROOM * self.hparams.tokens_per_update / buckets
-        pieces = max(math.ceil(tokens / self.hparams.batch_size), self.replicas // buckets)
-        return FixedShapes.covering(self.hparams.max_length, math.ceil(tokens / pieces))
+    def _out_of_memory(self, batches: Sequence[Batch]) -> UserError:
+        held = self.lanes * max(batch.rows * batch.length for batch in batches)
+        smaller = 2 ** math.ceil(math.log2(min(held, self.hparams.batch_size)) - 1)
+        advice = f"batch_size={smaller}: what is learned is the same"
+        if smaller < self.hparams.max_length:
+            advice = f"batch_size={smaller},max_length={smaller}, which skips longer pairs"
+        return UserError(
+            f"out of memory with batch_size={self.hparams.batch_size}. Try --hparams={advice}."
+        )
 
 
 def _per_replica_zeros(shape: Sequence[int]) -> tf.Variable:

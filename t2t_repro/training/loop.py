@@ -1,172 +1,115 @@
-"""The training loop: update, report, save, evaluate, and at the end average."""
+"""The training loop. Every worker runs it, and all take the same turns."""
 
-import contextlib
 import math
 import time
+from collections.abc import Iterator
 
 from t2t_repro import console
-from t2t_repro.data.pipeline import Pipeline, Update
-from t2t_repro.decoding.evaluation import Evaluation, evaluate
-from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
-from t2t_repro.decoding.translator import Translator
+from t2t_repro.data.pipeline import Update
 from t2t_repro.errors import UserError
-from t2t_repro.run.averaging import steps_to_average, write_average
-from t2t_repro.run.checkpoints import assign, open_arrays
-from t2t_repro.run.directory import Run
-from t2t_repro.training import devices, state
-from t2t_repro.training.history import History
-from t2t_repro.training.learner import Learner
+from t2t_repro.training import state
+from t2t_repro.training.chief import STEPS_BETWEEN_RECORDS, Chief
+from t2t_repro.training.job import Job
 from t2t_repro.training.meter import Meter
 from t2t_repro.training.outcome import Outcome
-from t2t_repro.training.plan import TrainingOptions
-from t2t_repro.training.schedule import Budget, learning_rate
+from t2t_repro.training.schedule import learning_rate
 from t2t_repro.training.signals import stop_requests
-
-STEPS_BETWEEN_RECORDS = 50
 
 
 class TrainingLoop:
-    def __init__(
-        self,
-        run: Run,
-        learner: Learner,
-        pipeline: Pipeline,
-        budget: Budget,
-        options: TrainingOptions,
-        started: float,
-    ) -> None:
-        self.run = run
-        self.hparams = run.settings.hparams
-        self.learner = learner
-        self.pipeline = pipeline
-        self.budget = budget
-        self.options = options
-        frequency = options.local_eval_frequency
-        self.steps_between_evaluations = (
-            self.hparams.checkpoint_steps if frequency is None else frequency
-        )
-        engine = TensorFlowEngine(learner.model)
-        self.translator = Translator(engine, run.vocabulary(), self.hparams.max_length)
-        self.dev_pairs = run.held_out("dev")
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.run, self.team, self.learner = job.run, job.team, job.learner
+        self.budget = job.plan.budget
+        self.eval_frequency = job.plan.eval_frequency
         self.meter = Meter(STEPS_BETWEEN_RECORDS)
-
-        self.progress = state.restore(run.checkpoints, learner)
-        self.history = History(run, resumed_at=self.progress.step)
-        self.clock_origin = started - self.progress.seconds
-        self.saved_step, self.saved_at = self.progress.step, started
-        self.rate = 0.0
+        self.progress = state.begin(self.run, job.plan.parent_weights, self.learner, self.team)
+        self.clock_origin = job.started - self.progress.seconds
+        self.chief = None
+        if self.team.is_chief:
+            self.chief = Chief(self.run, self.learner, self.meter, job.options, self.progress.step)
+        self.signal = 0
+        self.stalled = self._has_stalled()
 
     def train(self) -> Outcome:
         self._announce()
-        with contextlib.closing(self.history):
-            with stop_requests() as signals, console.progress("Training") as report:
-                updates = self.pipeline.updates(self.progress.position)
-                while self.spent < 1 and not signals:
-                    self._update(next(updates))
-                    report(self.spent, self._status())
-                    if self.spent < 1 and not signals:
-                        self._between_updates()
-                if self.progress.step > self.saved_step:
-                    self._record()
-                    self._save()
-            if signals:
-                return Outcome(self.run, self.progress.step, stopped_by_signal=signals[0])
-            self._average()
-            evaluation = self._evaluate("final") if self.steps_between_evaluations else None
-            return Outcome(self.run, self.progress.step, evaluation)
+        self._learn(self.job.pipeline.updates(self.progress.position))
+        step = self.progress.step
+        outcome = Outcome(self.run, step, self.team.is_chief, stopped_by_signal=self.signal or None)
+        if self.chief and not self.signal:
+            outcome.evaluation = self.chief.finish(step, evaluating=bool(self.eval_frequency))
+            if self.stalled and (best := self.chief.validation.best):
+                outcome.stopped_early_for = self.run.checkpoints.path("best", best.step)
+        self.team.largest(0)  # so that no worker reports success before the chief has finished
+        return outcome
 
     @property
     def spent(self) -> float:
         return self.budget.spent(self.progress.step, self.progress.seconds)
 
-    def _update(self, update: Update) -> None:
+    @property
+    def stopping(self) -> bool:
+        return self.spent == 1 or self.stalled or bool(self.signal)
+
+    def _learn(self, updates: Iterator[Update]) -> None:
+        with stop_requests() as signals, console.progress("Training") as report:
+            while not self.stopping:
+                self._update(next(updates), signals)
+                report(self.spent, self._status())
+                if self.chief:
+                    self.chief.after_update(self.progress, self.stopping)
+                due = self.eval_frequency and self.progress.step % self.eval_frequency == 0
+                if due and not self.stopping:
+                    self._evaluate()
+
+    def _update(self, update: Update, signals: list[int]) -> None:
         step, began = self.progress.step + 1, time.monotonic()
-        self.rate = learning_rate(self.hparams, step, self.spent)
-        loss = self.learner.update(update.buckets, step, self.rate)
-        if not math.isfinite(loss):
-            raise UserError(
-                f"the loss is {loss} at step {step:,}; the checkpoints are unharmed. "
-                "Run again with a lower learning_rate, or more learning_rate_warmup_steps."
-            )
-        now = time.monotonic()
-        self.meter.add(loss, update.target_tokens, now - began)
-        self.progress = state.Progress(step, now - self.clock_origin, *update.next_position)
+        rate = learning_rate(self.learner.hparams, step, self.spent)
+        learned = self.learner.update(update.buckets, step, rate)
+        for name, value in zip(("loss", "gradient's norm"), learned, strict=True):
+            if not math.isfinite(value):
+                raise UserError(
+                    f"the {name} is {value} at step {step:,}; the checkpoints are unharmed. Run "
+                    "again with a lower learning_rate, more learning_rate_warmup_steps, "
+                    "clip_grad_norm=1 or precision=float32."
+                )
+        # Clocks and signals differ between workers, and the rate and the end depend on them.
+        seconds = time.monotonic() - self.clock_origin
+        seconds, signal = self.team.largest(seconds, signals[0] if signals else 0)
+        self.signal = int(signal)
+        self.progress = state.Progress(step, seconds, *update.next_position)
+        self.meter.add(learned, rate, update.target_tokens, time.monotonic() - began)
 
-    def _between_updates(self) -> None:
-        step, interval = self.progress.step, self.options.save_checkpoints_secs
-        if step % STEPS_BETWEEN_RECORDS == 0:
-            self._record()
-        overdue = interval and time.monotonic() - self.saved_at >= interval
-        if step % self.hparams.checkpoint_steps == 0 or overdue:
-            self._save()
-        if self.steps_between_evaluations and step % self.steps_between_evaluations == 0:
-            summary = self._evaluate("dev").summary(self.run.settings.synthetic)
-            console.note(f"Step {step:,}, development set: {summary}")
+    def _evaluate(self) -> None:
+        if self.chief:
+            self.chief.evaluate(self.progress.step)
+        self.stalled = self._has_stalled()
+        if self.chief and self.stalled:
+            self.chief.after_update(self.progress, stopping=True)
 
-    def _record(self) -> None:
-        self.history.record(
-            "train",
-            self.progress.step,
-            loss=self.meter.loss,
-            learning_rate=self.rate,
-            tokens_per_second=self.meter.tokens_per_second,
-            seconds=self.progress.seconds,
-        )
-
-    def _save(self) -> None:
-        checkpoints = self.run.checkpoints
-        state.save(checkpoints, self.learner, self.progress)
-        needed = steps_to_average(checkpoints.steps("weights"), self.hparams)
-        checkpoints.prune(self.options.keep_checkpoint_max, keep_also=needed)
-        self.saved_step, self.saved_at = self.progress.step, time.monotonic()
-
-    def _average(self) -> None:
-        """Leaves the average in the model, so that the last evaluation is the decoder's."""
-        checkpoints = self.run.checkpoints
-        steps = steps_to_average(checkpoints.steps("weights"), self.hparams)
-        path = checkpoints.path("average", steps[-1])
-        if len(steps) == 1:
-            path.unlink(missing_ok=True)
-            return
-        write_average(checkpoints, steps)
-        console.note(f"Averaged {len(steps)} checkpoints, from step {steps[0]:,} to {steps[-1]:,}.")
-        with open_arrays(path) as arrays:
-            assign(self.learner.weights, arrays, path)
-
-    def _evaluate(self, kind: str) -> Evaluation:
-        search = self.hparams.decoding()
-        if kind == "final":
-            console.note(f"Translating the {len(self.dev_pairs):,} development sentences.")
-        else:
-            search.beam_size = 1
-        result = evaluate(self.translator, self.dev_pairs, search)
-        scores = {"loss": result.loss, "perplexity": result.perplexity, "bleu": result.bleu}
-        self.history.record(kind, self.progress.step, **scores)
-        return result
+    def _has_stalled(self) -> bool:
+        return self.team.largest(bool(self.chief and self.chief.has_stalled()))[0] > 0
 
     def _announce(self) -> None:
-        settings, step = self.run.settings, self.progress.step
+        step = self.progress.step
         if self.spent == 1:
             console.note(
                 f"{self.run.path} has used its budget: {step:,} steps in "
                 f"{console.duration(self.progress.seconds)}. "
                 "Raise --train_steps or --train_minutes to go on."
             )
-            return
-        parameters = self.learner.model.count_params()
-        console.note(
-            f"{f'Resuming at step {step:,}:' if step else 'Training'} {settings.hparams_set} "
-            f"({parameters:,} parameters) on {settings.problem} with "
-            f"{devices.describe(self.learner.strategy)}, in {self.run.path}."
-        )
+        elif not self.stalled:
+            verb = f"Resuming at step {step:,}:" if step else "Training"
+            where = f", in {self.run.path}" if self.chief else ""
+            console.note(f"{verb} {self.job.describe()}{where}.")
 
     def _status(self) -> str:
-        left = []
+        meter, left = self.meter, []
         if self.budget.steps:
-            left.append((self.budget.steps - self.progress.step) * self.meter.seconds_per_update)
+            left.append((self.budget.steps - self.progress.step) * meter.seconds_per_update)
         if self.budget.seconds:
             left.append(self.budget.seconds - self.progress.seconds)
         return (
-            f"step {self.progress.step:,}  loss {self.meter.loss:.3f}  rate {self.rate:.1e}  "
-            f"{self.meter.tokens_per_second:,.0f} tok/s  {console.duration(max(0, min(left)))} left"
+            f"step {self.progress.step:,}  loss {meter.loss:.3f}  rate {meter.rate:.1e}  "
+            f"{meter.tokens_per_second:,.0f} tok/s  {console.duration(max(0, min(left)))} left"
         )

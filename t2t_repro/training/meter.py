@@ -3,9 +3,12 @@
 import collections
 from typing import NamedTuple
 
+from t2t_repro.training.learner import Learned
+
 
 class Reading(NamedTuple):
     loss: float
+    gradient_norm: float
     tokens: int
     seconds: float
 
@@ -14,16 +17,23 @@ class Meter:
     def __init__(self, updates: int) -> None:
         self._readings: collections.deque[Reading] = collections.deque(maxlen=updates)
         self._warm = False
+        self.rate = 0.0  # the last update's
 
-    def add(self, loss: float, tokens: int, seconds: float) -> None:
+    def add(self, learned: Learned, rate: float, tokens: int, seconds: float) -> None:
         if not self._warm and self._readings:
             self._readings.clear()  # the first update's time went into tracing
             self._warm = True
-        self._readings.append(Reading(loss, tokens, seconds))
+        self._readings.append(Reading(*learned, tokens, seconds))
+        self.rate = rate
 
     @property
     def loss(self) -> float:
         return sum(r.loss * r.tokens for r in self._readings) / self._tokens
+
+    @property
+    def gradient_norm(self) -> float:
+        """The largest: a mean would hide the spike that comes before a run diverges."""
+        return max(reading.gradient_norm for reading in self._readings)
 
     @property
     def tokens_per_second(self) -> float:

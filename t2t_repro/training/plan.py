@@ -6,7 +6,7 @@ Nothing here imports TensorFlow or writes, so mistakes are refused at once and d
 import contextlib
 import dataclasses
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from t2t_repro import console, registry
 from t2t_repro.config import HParams
@@ -14,7 +14,9 @@ from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.problem import TranslationProblem
 from t2t_repro.errors import UserError
 from t2t_repro.run.directory import Run, RunSettings
-from t2t_repro.run.locating import default_run_path
+from t2t_repro.run.locating import default_run_path, find_weights
+from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.schedule import Budget
 
 DEFAULT_PROBLEM = "demo_ende"
@@ -23,27 +25,6 @@ DEFAULT_SEED = 1
 START_AFRESH = "Give another --output_dir to start a new run."
 
 Value = TypeVar("Value")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
-    """The flags of t2t-trainer. None takes the existing run's value, or else the default."""
-
-    problem: str | None = None
-    hparams_set: str | None = None
-    hparams: str = ""
-    data_dir: Path = Path("t2t_data")
-    tmp_dir: Path | None = None
-    output_dir: Path | None = None
-    vocab_size: int | None = None
-    random_seed: int | None = None
-    train_steps: int | None = None
-    train_minutes: float | None = None
-    worker_gpu: int | None = None
-    cpu_replicas: int | None = None
-    local_eval_frequency: int | None = None
-    save_checkpoints_secs: float = 600
-    keep_checkpoint_max: int = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +38,10 @@ class Plan:
     hparams: HParams
     random_seed: int
     budget: Budget
+    eval_frequency: int  # in steps; 0 for never
+    warm_start_from: str | None
+    parent_weights: Path | None  # for a run that is still to start from them
+    vocabulary: Vocabulary | None  # the parent's, in place of one learned from the data
 
     def run(self, data: DataDirectory) -> Run:
         """The run, with the settings that it has from now on."""
@@ -82,31 +67,43 @@ class Plan:
             hparams_set=self.hparams_set,
             hparams=self.hparams,
             random_seed=self.random_seed,
+            warm_start_from=self.warm_start_from,
         )
         return Run(self.path, settings)
 
 
 def make_plan(options: TrainingOptions) -> Plan:
-    if options.worker_gpu and options.cpu_replicas:
-        raise UserError("--worker_gpu and --cpu_replicas exclude each other. Give one.")
+    parent, parent_weights = None, None
+    begun = options.output_dir and _stored_settings(options.output_dir)
+    if options.warm_start_from and not begun:  # a run that has begun no longer needs its parent
+        parent, parent_weights = find_weights(options.warm_start_from)
+    default_problem = parent.settings.problem if parent else DEFAULT_PROBLEM
+    default_set = parent.settings.hparams_set if parent else DEFAULT_HPARAMS_SET
     path = options.output_dir or default_run_path(
-        options.problem or DEFAULT_PROBLEM, options.hparams_set or DEFAULT_HPARAMS_SET
+        options.problem or default_problem, options.hparams_set or default_set
     )
     stored = _stored_settings(path)
 
     def settled(flag: str, default: Value) -> Value:
-        given = getattr(options, flag)
+        given: Any = getattr(options, flag)
+        given = str(given) if isinstance(given, Path) else given
         if not stored:
             return default if given is None else given
         if given not in (None, kept := getattr(stored, flag)):
-            raise UserError(f"{path} was started with --{flag}={kept}, not {given}. {START_AFRESH}")
+            how = f"without --{flag}" if kept is None else f"with --{flag}={kept}, not {given}"
+            raise UserError(f"{path} was started {how}. {START_AFRESH}")
         return kept
 
-    problem_name = settled("problem", DEFAULT_PROBLEM)
+    warm_start_from = settled("warm_start_from", None)
+    problem_name = settled("problem", default_problem)
     problem = registry.problem(problem_name)
-    hparams_set = settled("hparams_set", DEFAULT_HPARAMS_SET)
+    hparams_set = settled("hparams_set", default_set)
+    vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
     if stored:
         hparams = _resumed_hparams(stored, options, path)
+        parent, parent_weights = Run(path, stored) if warm_start_from else None, None
+    elif parent:
+        hparams = _fine_tuning_hparams(parent, hparams_set, vocab_size, options.hparams)
     else:
         hparams = registry.hparams(hparams_set).overridden(options.hparams)
 
@@ -115,10 +112,22 @@ def make_plan(options: TrainingOptions) -> Plan:
     if not steps and (not options.train_minutes or "train_steps" in options.hparams):
         steps = hparams.train_steps
     hparams.train_steps = steps or hparams.train_steps
-    budget = Budget(steps, options.train_minutes and options.train_minutes * 60)
-    vocab_size = settled("vocab_size", problem.vocab_size)
-    seed = settled("random_seed", DEFAULT_SEED)
-    return Plan(path, stored, problem_name, problem, vocab_size, hparams_set, hparams, seed, budget)
+    frequency = options.local_eval_frequency
+    return Plan(
+        path=path,
+        stored=stored,
+        problem_name=problem_name,
+        problem=problem,
+        vocab_size=vocab_size,
+        hparams_set=hparams_set,
+        hparams=hparams,
+        random_seed=settled("random_seed", DEFAULT_SEED),
+        budget=Budget(steps, options.train_minutes and options.train_minutes * 60),
+        eval_frequency=hparams.checkpoint_steps if frequency is None else frequency,
+        warm_start_from=warm_start_from,
+        parent_weights=parent_weights,
+        vocabulary=parent.vocabulary() if parent else None,
+    )
 
 
 def _stored_settings(path: Path) -> RunSettings | None:
@@ -151,4 +160,20 @@ def _resumed_hparams(stored: RunSettings, options: TrainingOptions, path: Path) 
             if kept := [name for name in asked.differences(hparams) if name != "train_steps"]:
                 values = ",".join(f"{name}={getattr(hparams, name)}" for name in kept)
                 console.note(f"Unlike {options.hparams_set}, this run keeps its own {values}.")
+    return hparams
+
+
+def _fine_tuning_hparams(parent: Run, hparams_set: str, vocab_size: int, overrides: str) -> HParams:
+    """The parent's own values, unless another set is named. The weights must fit either way."""
+    theirs = parent.settings
+    base = theirs.hparams if hparams_set == theirs.hparams_set else registry.hparams(hparams_set)
+    hparams = base.overridden(overrides)
+    names = theirs.hparams.architecture()
+    fixed = [(name, getattr(theirs.hparams, name), getattr(hparams, name)) for name in names]
+    for name, old, new in [*fixed, ("--vocab_size", theirs.vocab_size, vocab_size)]:
+        if old != new:
+            raise UserError(
+                f"--warm_start_from: {parent.path} has {name}={old}, not {new}. "
+                "Fine-tuning keeps the model's shape and its vocabulary."
+            )
     return hparams

@@ -1,41 +1,72 @@
-"""Training from the start: settle the plan, generate the data, open the run, enter the loop."""
+"""The trainer from the start: settle the plan, gather devices and data, and enter the loop."""
 
-import time
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from t2t_repro.data.generation import ensure_data
+from t2t_repro.errors import UserError
 from t2t_repro.run.directory import LOCK
 from t2t_repro.runtime import start_tensorflow
 from t2t_repro.storage import exclusive, remove_partial_files
+from t2t_repro.training.cluster import Cluster
+from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.outcome import Outcome
-from t2t_repro.training.plan import TrainingOptions, make_plan
+from t2t_repro.training.plan import make_plan
+
+if TYPE_CHECKING:
+    from t2t_repro.training.job import Job
 
 
 def train(options: TrainingOptions) -> Outcome:
     """Starts a run, or continues the one in the output directory."""
+    with _job(options, "training") as job, _holding_run(job):
+        from t2t_repro.training.loop import TrainingLoop
+
+        return TrainingLoop(job).train()
+
+
+def preflight(options: TrainingOptions) -> str:
+    """Tries the run on this hardware without starting it, and reports its memory and time."""
+    with _job(options, "preflight") as job:
+        from t2t_repro.training.preflight import Preflight
+
+        return Preflight(job).report()
+
+
+@contextlib.contextmanager
+def _job(options: TrainingOptions, purpose: str) -> Iterator["Job"]:
+    cluster = Cluster.from_environment()
+    options.check(cluster)
     plan = make_plan(options)
     start_tensorflow()
-    from t2t_repro.data.pipeline import Pipeline
     from t2t_repro.training.devices import choose_strategy
-    from t2t_repro.training.learner import Learner
-    from t2t_repro.training.loop import TrainingLoop
+    from t2t_repro.training.job import Job
+    from t2t_repro.training.team import Team
 
     # Before the data, which can take hours, and after which devices can no longer be arranged.
-    strategy = choose_strategy(options.worker_gpu, options.cpu_replicas)
-    data = ensure_data(plan.problem, options.data_dir, options.tmp_dir, plan.vocab_size)
-    run = plan.run(data)
-    started = time.monotonic()
+    team = Team(choose_strategy(options.worker_gpu, options.cpu_replicas, cluster), cluster)
+    with team.noticing_lost_workers():
+        yield Job(plan, options, team, purpose)
 
+
+@contextlib.contextmanager
+def _holding_run(job: "Job") -> Iterator[None]:
+    """The chief locks the run directory, and writes its settings."""
+    if not job.team.is_chief:
+        yield
+        return
+    run = job.run
     run.path.mkdir(parents=True, exist_ok=True)
     busy = f"another trainer is using {run.path}. Stop it, or give another --output_dir."
     with exclusive(run.path / LOCK, busy):
-        remove_partial_files(run.path)
-        remove_partial_files(run.checkpoints.directory)
-        vocabulary = data.vocabulary()
-        if plan.stored:
+        for folder in (run.path, run.checkpoints.directory):
+            remove_partial_files(folder)
+        if job.plan.stored:
             run.save_settings()
+        elif run.checkpoints.exist():
+            raise UserError(f"another trainer has just started {run.path}. Run this again.")
         else:
-            held_out = {s: data.held_out(s, plan.problem.reverse) for s in ("dev", "test")}
-            run.create(vocabulary, held_out)
-        learner = Learner(plan.hparams, len(vocabulary), strategy, plan.random_seed)
-        pipeline = Pipeline(data.shards, plan.hparams, plan.random_seed, plan.problem.reverse)
-        return TrainingLoop(run, learner, pipeline, plan.budget, options, started).train()
+            reverse = job.plan.problem.reverse
+            held_out = {split: job.data.held_out(split, reverse) for split in ("dev", "test")}
+            run.create(job.data.vocabulary(), held_out)
+        yield

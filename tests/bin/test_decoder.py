@@ -42,7 +42,7 @@ def test_a_decoded_file_scores_what_t2t_eval_and_the_trainer_report(call, decode
     assert "demo_ende (synthetic data), dev set of 200 pairs, step 300, beam 1" in report
     assert f"sacreBLEU   {scores['sacrebleu']:6.2f}" in report
     history = map(json.loads, (trained_run.path / "metrics.jsonl").read_text().splitlines())
-    assert [r["bleu"] for r in history if r["kind"] == "dev"] == [scores["sacrebleu"]]
+    assert next(r["bleu"] for r in history if r["kind"] == "dev") == scores["sacrebleu"]
 
 
 def test_n_best_lists_are_ranked_and_agree_with_score_file(decode, trained_run):
@@ -175,4 +175,5 @@ def test_several_runs_are_listed_and_chosen_by_name(call, trained_run):
 def test_a_damaged_run_names_the_file(call, copied_run, name, change, message):
     file = copied_run.path / name
     file.write_bytes(change(file.read_bytes()))
-    assert message in call(t2t_decoder, "--output_dir=copy").refusal()
+    named = "--checkpoint_path=copy/checkpoints/weights-00000600.npz"
+    assert message in call(t2t_decoder, named).refusal()

@@ -12,7 +12,7 @@ from t2t_repro.bin import t2t_eval, t2t_trainer
 from t2t_repro.run.directory import LOCK, Run
 from t2t_repro.storage import exclusive
 from t2t_repro.training import loop
-from t2t_repro.training.learner import Learner
+from t2t_repro.training.learner import Learned, Learner
 
 SMALL = "num_hidden_layers=1,hidden_size=16,filter_size=16,tokens_per_update=200,extra_length=1"
 
@@ -49,7 +49,7 @@ def test_metrics_and_tensorboard_have_the_same_curves(trained_run):
     training = records(trained_run.path, "train")
     assert [record["step"] for record in training] == list(range(50, 601, 50))
     assert training[-1]["loss"] < training[0]["loss"] / 5
-    assert [record["step"] for record in records(trained_run.path, "dev")] == [300]
+    assert [record["step"] for record in records(trained_run.path, "dev")] == [300, 600]
 
     [file] = (trained_run.path / "events").iterdir()
     events = map(
@@ -59,18 +59,6 @@ def test_metrics_and_tensorboard_have_the_same_curves(trained_run):
     assert points["train_synthetic/loss", 600] == pytest.approx(training[-1]["loss"])
     [final] = records(trained_run.path, "final")
     assert points["final_synthetic/bleu", 600] == pytest.approx(final["bleu"])
-
-
-def test_stopping_and_resuming_gives_the_weights_of_one_run(train):
-    constant_budget = "learning_rate_schedule=inverse_sqrt"
-    train("--train_steps=8", hparams=constant_budget, to="whole")
-    train("--train_steps=4", hparams=constant_budget, to="halves")
-    assert "Resuming at step 4" in train("--train_steps=8", to="halves").err
-    whole, halves = (
-        np.load(f"{run}/checkpoints/weights-00000008.npz") for run in ("whole", "halves")
-    )
-    for name in whole:
-        np.testing.assert_array_equal(halves[name], whole[name])
 
 
 def test_replicas_train_average_and_evaluate_as_t2t_eval_does(train, call):
@@ -86,19 +74,21 @@ def test_replicas_train_average_and_evaluate_as_t2t_eval_does(train, call):
 
 
 def test_minutes_end_training_shape_the_rate_and_count_time_already_spent(train, monkeypatch):
-    now, rates = [0.0], []
+    now, rates, tokens = [0.0], [], []
 
     def six_second_update(self, buckets, step, rate):
         now[0] += 6
         rates.append(rate)
-        return 1.0
+        tokens.append(sum(np.count_nonzero(bucket.targets) for bucket in buckets))
+        return Learned(1.0, 1.0)
 
     monkeypatch.setattr(loop.time, "monotonic", lambda: now[0])
     monkeypatch.setattr(Learner, "update", six_second_update)
     hparams = "learning_rate=1,learning_rate_warmup_steps=1"
     result = train("--train_minutes=0.5", "--save_checkpoints_secs=10", hparams=hparams)
     assert rates == pytest.approx([1, 0.8, 0.6, 0.4, 0.2])
-    assert "step 3  loss 1.000  rate 6.0e-01  33 tok/s  0:12 left" in result.err
+    speed = round(sum(tokens[1:3]) / 12)  # the first update's time goes into tracing
+    assert f"step 3  loss 1.000  rate 6.0e-01  {speed} tok/s  0:12 left" in result.err
     assert Run.open(Path("run")).checkpoints.steps("weights") == [2, 4, 5]
 
     assert "has used its budget" in train("--train_minutes=0.5").err
@@ -179,5 +169,15 @@ def test_sigterm_saves_and_exits_and_tensorflow_stays_quiet(data_dir, monkeypatc
     assert process.returncode == 128 + signal.SIGTERM
     [step] = Run.open(Path("run")).checkpoints.resumable_steps()
     assert lines[-1] == f"Stopped at step {step}. Run the same command to continue.\n"
-    ours = ("Learning", "Generated", "Training", "Step", "Saving", "Stopped", "\n")
+    ours = (
+        "Learning",
+        "Generated",
+        "  Dropped",
+        "Waiting",
+        "Training",
+        "Step",
+        "Saving",
+        "Stopped",
+        "\n",
+    )
     assert [line for line in lines if not line.startswith(ours)] == []

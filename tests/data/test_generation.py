@@ -1,14 +1,16 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
 
-from t2t_repro.data import generation
+from t2t_repro.data import encoding, generation
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.problem import TranslationProblem
 from t2t_repro.errors import UserError
 from t2t_repro.storage import exclusive
+from tests.processes import wait_until
 
 TRAIN = [(f"number {i}", f"Nummer {i}") for i in range(300)]
 DEV = [("qqqq qqqq", ""), ("qqqq\tqqqq", "Frage")]
@@ -37,7 +39,7 @@ def stored_pairs(data, shard):
 
 
 def test_shards_hold_every_pair_once_and_each_samples_the_whole_corpus(monkeypatch):
-    monkeypatch.setattr(generation, "PAIRS_PER_SHARD", 110)
+    monkeypatch.setattr(encoding, "PAIRS_PER_SHARD", 110)
     monkeypatch.setattr(generation, "PAIRS_PER_CHUNK", 64)
     data = ensure_data(Listed([("", "leer"), *TRAIN, ("blank", " \u200b")]), DATA)
     shards = [stored_pairs(data, shard) for shard in data.shards]
@@ -92,10 +94,30 @@ def test_what_a_killed_generation_left_is_cleared():
     assert [shard.name for shard in ensure_data(Listed(), DATA).shards] == ["train-00000-of-00001"]
 
 
-def test_two_generators_do_not_share_a_folder():
+def test_a_second_generator_waits_for_the_first(capsys):
     DATA.mkdir()
-    with exclusive(DATA / ".lock", ""), pytest.raises(UserError, match="another process"):
-        ensure_data(Listed(), DATA)
+    with ThreadPoolExecutor() as pool:
+        with exclusive(DATA / ".lock", ""):
+            waiting = [pool.submit(ensure_data, Listed(), DATA) for _ in range(2)]
+            messages = []
+            wait_until(
+                lambda: (
+                    messages.extend(capsys.readouterr().err.split())
+                    or messages.count("Waiting") == 2
+                )
+            )
+            assert [path.name for path in DATA.iterdir()] == [".lock"]
+        assert waiting[0].result() == waiting[1].result()
+    assert capsys.readouterr().err.count("Generated") == 1
+
+
+def test_the_report_counts_what_training_will_not_see(capsys):
+    long = ("number " * 300, "Nummer")
+    data = ensure_data(Listed([*TRAIN, long, long, ("", "leer")], dev=[long]), DATA)
+    report = capsys.readouterr().err
+    assert "302 training pairs, 1 development" in report
+    assert "empty side: 1. Kept, but over the usual max_length of 256: 2." in report
+    assert [data.pairs_longer_than(limit) for limit in (1, 300, 301)] == [302, 2, 0]
 
 
 @pytest.mark.parametrize("name", ["train-00000-of-00001", "vocabulary.model", "data.json"])

@@ -1,13 +1,15 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import FixedShapes, micro_batches
 from t2t_repro.data.pipeline import Pipeline, Position
-from t2t_repro.data.records import shard_writers
+from t2t_repro.data.records import record, shard_writers
 from t2t_repro.errors import UserError
+from t2t_repro.text.pairs import read_aligned
+from t2t_repro.training.micro_batches import of_any_shape, of_fixed_shapes
 
 EXAMPLES = 3000
 START = Position()
@@ -22,7 +24,7 @@ def corpus(tmp_path_factory):
         for number in range(2, EXAMPLES + 2):
             source = int(rng.integers(10, 44))
             lengths[number] = source, source + int(rng.integers(-2, 3))
-            writers[number % 3]([number] * source, [-number] * lengths[number][1])
+            writers[number % 3](record([number] * source, [-number] * lengths[number][1]))
     return sorted(folder.iterdir()), lengths
 
 
@@ -94,16 +96,44 @@ def test_a_damaged_shard_is_named(corpus, tmp_path):
 @pytest.mark.parametrize("at_once", [1, 3, 8, 64])
 @pytest.mark.parametrize("fixed", [False, True])
 def test_micro_batches_fit_the_hardware_and_lose_nothing(corpus, at_once, fixed):
-    shapes = FixedShapes.covering(40, tokens=150) if fixed else None
-    [update] = take(corpus, 1)
-    batches = micro_batches(update.buckets, 150, at_once, shapes)
+    [update], shapes = take(corpus, 1), Pipeline(corpus[0], HPARAMS, 1).shapes
+    if fixed:
+        batches = of_fixed_shapes(update.buckets, 150, at_once, shapes, per_update=3)
+    else:
+        batches = of_any_shape(update.buckets, 150, at_once)
     assert len(batches) % at_once == 0
     assert all(batch.rows * batch.length <= 150 for batch in batches)
-    assert [n for b in batches for n in b.inputs[:, 0] if n] == numbers([update])
+    assert sorted(n for b in batches for n in b.inputs[:, 0] if n) == sorted(numbers([update]))
     assert sum(batch.target_tokens for batch in batches) == update.target_tokens
 
 
-def test_xla_meets_at_most_forty_shapes():
-    shapes = FixedShapes.covering(256, tokens=4096)
-    assert len({shapes.shape(length) for length in range(1, 257)}) <= 40
-    assert all(shapes.shape(length)[1] >= length for length in range(1, 257))
+def test_shards_with_no_pair_that_fits_and_pairs_unlike_the_first_shards_are_no_trouble():
+    with shard_writers(Path(), 3) as writers:
+        for number, (shard, length) in enumerate([(0, 41), *[(1, 9)] * 5, (2, 2), (2, 40)]):
+            writers[shard](record([number + 2] * length, [1] * length))
+    updates = take([sorted(Path().iterdir())], 3)
+    assert set(numbers(updates)) == set(range(3, 10))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_news_makes_even_updates_of_few_shapes_with_little_padding(shared_data, reverse):
+    """The lengths are those of real English-French pairs, at four characters a piece."""
+    pairs = read_aligned(*(shared_data / f"wmt14/newstest2013.{side}" for side in ("en", "fr")))
+    lengths = [[len(side) // 4 + 1 for side in pair] for pair in pairs]
+    with shard_writers(Path(), 1) as [write]:
+        for source, target in np.random.default_rng(0).choice(lengths, 100_000):
+            write(record([2] * source, [2] * target))
+    hparams = HParams()
+    pipeline = Pipeline(list(Path().iterdir()), hparams, 1, reverse)
+    updates = list(itertools.islice(pipeline.updates(START), 300))
+    assert all(update.target_tokens == pytest.approx(25_000, rel=0.05) for update in updates)
+
+    size, shapes = hparams.batch_size, pipeline.shapes
+    free = [b for update in updates for b in of_any_shape(update.buckets, size, 8)]
+    fixed = [b for update in updates for b in of_fixed_shapes(update.buckets, size, 8, shapes, 8)]
+    assert len({(b.inputs.shape, b.targets.shape) for b in fixed}) <= 40
+    for batches, limit in [(free, 0.10), (fixed, 0.15)]:
+        for side in zip(*batches, strict=True):
+            assert 1 - sum(map(np.count_nonzero, side)) / sum(map(np.size, side)) < limit
+        rounds = np.reshape([batch.work for batch in batches], (-1, 8))
+        assert rounds.mean() > 0.9 * rounds.max(axis=1).mean()  # no replica is a straggler

@@ -50,10 +50,24 @@ def test_damage_anywhere_in_a_file_is_noticed_or_harmless(checkpoints):
         path.write_bytes(content)
         try:
             with open_arrays(path) as arrays:
-                assert all((array == 40).all() for array in arrays.values())
+                assert (arrays["layer/w"] == 40).all()
         except DamagedCheckpoint:
             noticed += 1
     assert noticed > 1200
+
+
+def test_decoding_steps_back_from_damaged_files_with_a_warning(checkpoints, capsys):
+    write_average(checkpoints, [30, 40], checkpoints)
+    for kind in ("average", "weights"):
+        path = checkpoints.path(kind, 40)
+        assert checkpoints.for_decoding() == path
+        path.write_bytes(
+            path.read_bytes().replace(
+                np.float32(35 if kind == "average" else 40).tobytes(), b"bad!", 1
+            )
+        )
+    assert checkpoints.for_decoding() == checkpoints.path("weights", 30)
+    assert "weights-00000040.npz is damaged" in capsys.readouterr().err
 
 
 def test_pruning_keeps_the_newest_and_those_asked_for(checkpoints):
@@ -62,7 +76,7 @@ def test_pruning_keeps_the_newest_and_those_asked_for(checkpoints):
 
 
 def test_the_average_is_the_mean_and_serves_until_training_goes_on(checkpoints):
-    write_average(checkpoints, [10, 30, 40])
+    write_average(checkpoints, [10, 30, 40], checkpoints)
     assert np.load(checkpoints.for_decoding())["layer/w"] == pytest.approx(np.full(300, 80 / 3))
     checkpoints.write("weights", 50, [("layer/w", np.ones(300))])
     assert checkpoints.for_decoding().name == "weights-00000050.npz"

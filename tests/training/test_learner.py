@@ -1,15 +1,23 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from t2t_repro.data.batches import Batch
+from t2t_repro.data.shapes import BucketShapes, Shape
 from t2t_repro.errors import UserError
 from t2t_repro.training import learner as learner_module
 from t2t_repro.training.devices import choose_strategy
-from t2t_repro.training.learner import Learner
+from t2t_repro.training.learner import IDS, SCALAR, SEED, Learner
+from t2t_repro.training.precision import FIRST_LOSS_SCALE, best_for
+from tests.processes import exit_code, fork
 from tests.random_models import random_ids, small_hparams
+from tests.training import xla_compilations
 
-NO_DROPOUT = "layer_prepostprocess_dropout=0"
+PLAIN = "layer_prepostprocess_dropout=0,optimizer_adam_beta1=0"
+ONE_SHAPE = BucketShapes(np.arange(33), np.array([32]), [Shape(4, 32, 32)])
 # Unequal token counts, and too few sentences for eight replicas.
 BUCKETS = [
     Batch(random_ids([20, 17, 19], seed=1), random_ids([14, 20, 9], seed=2)),
@@ -17,9 +25,22 @@ BUCKETS = [
 ]
 
 
-def make_learner(overrides, replicas=1):
+def make_learner(overrides, replicas=1, strategy=None):
     hparams = small_hparams(f"num_hidden_layers=1,tokens_per_update=64,{overrides}")
-    return Learner(hparams, 23, choose_strategy(cpu_replicas=replicas), seed=1)
+    return Learner(hparams, 23, strategy or choose_strategy(cpu_replicas=replicas), 1, ONE_SHAPE)
+
+
+def applied_gradient(learner):
+    """With beta1 = 0, Adam's first moment is the gradient that it was given."""
+    return flat({name: learner.optimizer.slots[f"{name}/adam_m"] for name in learner.weights})
+
+
+def flat(arrays):
+    return np.concatenate([np.ravel(arrays[name]) for name in sorted(arrays)])
+
+
+def distance(gradient, expected):
+    return np.linalg.norm(gradient - flat(expected)) / np.linalg.norm(flat(expected))
 
 
 def plain_loss_and_gradients(learner):
@@ -37,7 +58,7 @@ def plain_loss_and_gradients(learner):
 
 @pytest.fixture(scope="module")
 def expected():
-    return plain_loss_and_gradients(make_learner(NO_DROPOUT))
+    return plain_loss_and_gradients(make_learner(PLAIN))
 
 
 @pytest.mark.parametrize(
@@ -47,19 +68,100 @@ def expected():
         ("batch_size=32", 1, 1),
         ("batch_size=32", 1, 2),
         ("", 8, 1),
-        ("xla=on", 2, 1),
+        ("xla=on", 3, 1),
+        ("", "one mirrored", 1),  # as on one GPU
     ],
 )
 def test_any_hardware_applies_the_same_gradient(expected, overrides, replicas, lanes, monkeypatch):
     monkeypatch.setattr(learner_module, "lanes", lambda strategy: lanes)
-    # With beta1 = 0, Adam's first moment is the gradient that it was given.
-    learner = make_learner(f"{NO_DROPOUT},optimizer_adam_beta1=0,{overrides}", replicas)
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"]) if replicas == "one mirrored" else None
+    learner = make_learner(f"{PLAIN},{overrides}", replicas, strategy)
+    loss, gradients = expected
     for step in (1, 2):  # the second shows that the sums were cleared
-        assert learner.update(BUCKETS, step, rate=0.0) == pytest.approx(expected[0], rel=1e-5)
-        for name, gradient in expected[1].items():
+        learned = learner.update(BUCKETS, step, rate=0.0)
+        assert learned == pytest.approx((loss, np.linalg.norm(flat(gradients))), rel=1e-5)
+        for name, gradient in gradients.items():
             slot = learner.optimizer.slots[f"{name}/adam_m"]
             for copy in learner.strategy.experimental_local_results(slot):
                 np.testing.assert_allclose(copy.numpy(), gradient, atol=2e-6, err_msg=name)
+
+
+def test_replicas_exchange_nothing_until_the_update_is_applied():
+    learner = make_learner("", replicas=2)
+
+    def exchanges(function):
+        operations = function.get_concrete_function().graph.get_operations()
+        computed = [(t.device, op.device) for op in operations for t in op.inputs if t.op.inputs]
+        crossing = [pair for pair in computed if len({name[-5:] for name in pair if name}) > 1]
+        return len(crossing) + sum("Collective" in op.type for op in operations)
+
+    assert exchanges(learner._accumulate) == 0 < exchanges(learner._apply)
+
+
+@pytest.mark.parametrize("xla", ["off", "on"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("bfloat16", 0.15), ("float16", 0.03)])
+def test_mixed_precision_gives_float32s_gradient_up_to_rounding(
+    expected, precision, tolerance, xla
+):
+    learner = make_learner(f"{PLAIN},precision={precision},xla={xla}")
+    assert learner.update(BUCKETS, 1, rate=0.0).loss == pytest.approx(expected[0], rel=0.01)
+    assert 1e-5 < distance(applied_gradient(learner), expected[1]) < tolerance
+    assert {weight.dtype for weight in learner.weights.values()} == {tf.float32}
+
+    graph = learner._backward.get_concrete_function(IDS, IDS, SEED, SCALAR, SCALAR).graph
+    types = {kind: set() for kind in ("MatMul", "Softmax", "Rsqrt", "Log")}
+    for operation in graph.get_operations():
+        types.get(operation.type, set()).update(t.dtype.name for t in operation.outputs)
+    assert types.pop("MatMul") == {precision}
+    assert list(types.values()) == [{"float32"}] * 3
+
+
+def test_an_overflow_on_the_last_replica_alone_is_tried_again_by_all(expected):
+    learner = make_learner(f"{PLAIN},precision=float16", replicas=2)
+    before = flat(learner.weights)
+    total = next(iter(learner.sums.values())).values[-1]
+    total.assign(tf.fill(total.shape, np.inf))
+    learner.update(BUCKETS, 1, rate=0.0)
+    assert learner.loss_scale.value == FIRST_LOSS_SCALE / 2
+    assert distance(applied_gradient(learner), expected[1]) < 0.03
+    for slot in learner.optimizer.slots.values():
+        np.testing.assert_array_equal(*(copy.numpy() for copy in slot.values))
+
+    learner.loss_scale.stored = 2.0**24  # a real overflow, several times over
+    learner.update(BUCKETS, 2, rate=0.0)
+    settled = learner.loss_scale.value
+    assert FIRST_LOSS_SCALE <= settled < 2**22
+    assert distance(applied_gradient(learner), expected[1]) < 0.03
+    np.testing.assert_array_equal(flat(learner.weights), before)
+    learner.update(BUCKETS, 2000, rate=0.0)
+    assert learner.loss_scale.value == 2 * settled
+
+
+@pytest.mark.parametrize(
+    ("capability", "best"),
+    [((6, 0), "float32"), ((7, 0), "float16"), ((7, 5), "float16"), ((8, 0), "bfloat16")],
+)
+def test_the_default_precision_is_the_best_of_a_p100_v100_t4_and_a100(capability, best):
+    assert best_for(capability) == best
+
+
+def test_clipping_shortens_a_long_gradient_and_reports_its_norm_before(expected):
+    learner, whole = make_learner(f"{PLAIN},clip_grad_norm=0.01"), flat(expected[1])
+    norm = learner.update(BUCKETS, 1, rate=0.0).gradient_norm
+    assert norm == pytest.approx(np.linalg.norm(whole), rel=1e-5)
+    np.testing.assert_allclose(applied_gradient(learner), whole * 0.01 / norm, atol=1e-7)
+
+
+def test_clipping_leaves_a_short_gradient_alone(expected):
+    learner = make_learner(f"{PLAIN},clip_grad_norm=100")
+    learner.update(BUCKETS, 1, rate=0.0)
+    assert distance(applied_gradient(learner), expected[1]) < 1e-5
+
+
+def test_xla_compiles_each_shape_once_whatever_the_lengths_seed_and_scale():
+    updates = [[3, 2], [8, 5, 5, 4], [20], [9, 31, 12], [2], [32, 32]]
+    assert exit_code(fork(xla_compilations.count_them, updates)) == 0
+    assert json.loads(Path("counts.json").read_text()) == [1, 1, 2, 2, 2, 2]
 
 
 def test_replicas_draw_different_dropout_masks_and_keep_equal_weights():
@@ -75,17 +177,22 @@ def test_replicas_draw_different_dropout_masks_and_keep_equal_weights():
         assert not np.array_equal(weight.numpy(), before[name])
 
 
-def test_dropout_follows_from_the_step():
+def test_dropout_follows_from_the_step_and_differs_between_micro_batches():
     learner = make_learner("")
+    once, twice = (learner.update([BUCKETS[1]] * n, 1, rate=0.0).loss for n in (1, 2))
+    assert abs(once - twice) > 1e-4
     one, two, one_again = (learner.update(BUCKETS, step, rate=0.0) for step in (1, 2, 1))
     assert one == one_again != two
 
 
-def test_running_out_of_memory_suggests_a_batch_size(monkeypatch):
+@pytest.mark.parametrize(
+    ("rows", "advice"), [(300, "=batch_size=4096:"), (10, "=batch_size=128:"), (1, "max_length=16")]
+)
+def test_running_out_of_memory_suggests_a_size_below_what_failed(monkeypatch, rows, advice):
     def exhaust(*arguments):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     learner = make_learner("")
     monkeypatch.setattr(learner, "accumulate", exhaust)
-    with pytest.raises(UserError, match="batch_size=2048"):
-        learner.update(BUCKETS, 1, 0.0)
+    with pytest.raises(UserError, match=f"with batch_size=6144. .*{advice}"):
+        learner.update([Batch(*[random_ids([20] * rows)] * 2)], 1, 0.0)

@@ -1,0 +1,108 @@
+"""Data generation and the input pipeline on stand-in corpora of WMT14's size, and a tenth of it."""
+
+import argparse
+import itertools
+import multiprocessing
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from t2t_repro.config import HParams
+from t2t_repro.data import generation
+from t2t_repro.data.batches import Batch
+from t2t_repro.data.directory import DataDirectory
+from t2t_repro.runtime import start_tensorflow
+
+from .stand_in import StandIn, write_corpus
+
+REPLICAS = 8
+
+
+def generate(folder: Path) -> DataDirectory:
+    seconds: dict[str, float] = {}
+
+    def timed(name: str) -> Any:
+        function: Callable[..., Any] = getattr(generation, name)
+
+        def timing(*arguments: Any) -> Any:
+            began = time.monotonic()
+            result = function(*arguments)
+            seconds[name] = time.monotonic() - began
+            return result
+
+        return mock.patch.object(generation, name, timing)
+
+    began = time.monotonic()
+    with timed("_spool"), timed("_learn_vocabulary"), timed("write_shards"):
+        data = generation.ensure_data(StandIn("stand_in"), folder / "data", folder)
+    total, pairs = time.monotonic() - began, data.pair_counts["train"]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts kibibytes
+    phases = " | ".join(f"{value:.0f} s" for value in [*seconds.values(), total])
+    rate = pairs / seconds["write_shards"]
+    print(f"| {pairs:,} | {phases} | {rate:,.0f} | {peak / 1e9:.1f} GB |", flush=True)
+    return data
+
+
+def feed(data: DataDirectory, count: int) -> None:
+    """Everything that happens to an update before the model gets it, for eight replicas."""
+    start_tensorflow()
+    from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
+    from t2t_repro.training.micro_batches import of_any_shape, of_fixed_shapes
+
+    hparams = HParams()
+    pipeline = Pipeline(data.shards, hparams, seed=1)
+    hardware, usual = (hparams.batch_size, REPLICAS), buckets_per_update(hparams)
+    cutters: dict[str, Callable[[list[Batch]], list[Batch]]] = {
+        "Any": lambda buckets: of_any_shape(buckets, *hardware),
+        "Fixed, for XLA": lambda b: of_fixed_shapes(b, *hardware, pipeline.shapes, usual),
+    }
+    print("\n| Shapes | Number | Target tokens/s | Padding: source, target | Update size | Busy |")
+    print("|---" * 6 + "|")
+    for name, cut in cutters.items():
+        began = time.monotonic()
+        updates = [cut(u.buckets) for u in itertools.islice(pipeline.updates(Position()), count)]
+        seconds = time.monotonic() - began
+
+        tokens = np.array([sum(batch.target_tokens for batch in update) for update in updates])
+        errors = tokens / hparams.tokens_per_update - 1
+        batches = [batch for update in updates for batch in update]
+        padding = ", ".join(
+            f"{1 - sum(map(np.count_nonzero, side)) / sum(map(np.size, side)):.1%}"
+            for side in zip(*batches, strict=True)
+        )
+        rounds = np.reshape([batch.work for batch in batches], (-1, REPLICAS))
+        print(
+            f"| {name} | {len({(b.inputs.shape, b.targets.shape) for b in batches}):,} "
+            f"| {tokens.sum() / seconds:,.0f} | {padding} "
+            f"| {errors.min():+.1%} to {errors.max():+.1%} "
+            f"| {rounds.mean() / rounds.max(axis=1).mean():.0%} |"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, nargs="+", default=[450_000, 4_500_000])
+    parser.add_argument("--updates", type=int, default=2000)
+    flags = parser.parse_args()
+    print("| Pairs | Reading | Vocabulary | Encoding | In all | Encoded pairs/s | Peak memory |")
+    print("|---" * 7 + "|", flush=True)
+    with (
+        tempfile.TemporaryDirectory() as root,
+        # A fresh process for each task, so that each has its own peak of memory.
+        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh,
+    ):
+        for pairs in flags.pairs:
+            folder = Path(tempfile.mkdtemp(dir=root))
+            fresh.apply(write_corpus, (folder, pairs))
+            data = fresh.apply(generate, (folder,))
+        feed(data, flags.updates)
+
+
+if __name__ == "__main__":
+    main()

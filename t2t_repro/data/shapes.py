@@ -1,0 +1,70 @@
+"""The few shapes that all buckets fit. XLA compiles once for every shape that it meets."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_SHAPES = 40
+RARE_SIZES_SHARE = 0.2  # of the shapes, spread geometrically so that none spans many sizes
+LAST_HEADROOM = 1.25  # the last buckets to be cut, the shortest, take what others had no room for
+MAX_OVERSIZE = 1.5  # for the shortest and the longest pairs, whose buckets span many sizes
+
+
+class Shape(NamedTuple):
+    rows: int
+    source: int
+    target: int
+
+
+@dataclasses.dataclass(frozen=True)
+class BucketShapes:
+    """Shapes fitted to a corpus's lengths, from short to long.
+
+    A pair's size is the length of its longer side, with the source counted in target tokens.
+    Otherwise the terser language would be the padded one in every pair.
+    """
+
+    size_of_source: np.ndarray  # for each length up to max_length
+    sizes: np.ndarray  # the largest that each shape holds
+    shapes: list[Shape]
+
+    @classmethod
+    def fit(
+        cls, sources: np.ndarray, targets: np.ndarray, max_length: int, tokens: float
+    ) -> "BucketShapes":
+        """For buckets of `tokens` real target tokens, from the lengths of a sample of pairs."""
+        ratio = targets.sum() / sources.sum()
+        size_of_source = np.round(np.arange(max_length + 1) * ratio).astype(np.int64)
+        sample = np.maximum(size_of_source[sources], targets)
+        sizes = _limits(sample, largest=max(max_length, size_of_source[-1]))
+
+        # A shape needs the most rows for a bucket of its shortest pairs. If it has fewer pairs
+        # than fill a bucket, shorter ones make up the rest.
+        order = np.argsort(sample, kind="stable")
+        before = np.concatenate([[0], np.cumsum(targets[order])])
+        edges = before[np.searchsorted(sample[order], [0, *sizes], side="right")]
+        ends = np.clip(np.minimum(edges[:-1] + tokens, edges[1:]), tokens, before[-1])
+        rows = np.searchsorted(before, ends) - np.searchsorted(before, ends - tokens) + 1
+        rows = np.ceil(rows * np.where(edges[:-1] < 2 * tokens, LAST_HEADROOM, 1))
+        usual_size = tokens * sample.sum() / targets.sum()
+        rows = np.minimum(rows, np.ceil(MAX_OVERSIZE * usual_size / sizes))
+        source_lengths = np.searchsorted(size_of_source, sizes, side="right") - 1
+        shapes = [
+            Shape(max(int(count), 1), int(source), min(int(size), max_length))
+            for count, source, size in zip(rows, source_lengths, sizes, strict=True)
+        ]
+        return cls(size_of_source, sizes, shapes)
+
+    def around(self, source: int, target: int) -> Shape:
+        """The shape of a bucket with sides of these lengths."""
+        return self.shapes[np.searchsorted(self.sizes, max(self.size_of_source[source], target))]
+
+
+def _limits(sample: np.ndarray, largest: int) -> np.ndarray:
+    """Padding is least when the limits' density follows the square root of the pairs'."""
+    sizes = np.arange(sample.min(), largest + 1)
+    common, rare = np.sqrt(np.bincount(sample - sizes[0], minlength=len(sizes))), 1 / (sizes + 10)
+    density = (1 - RARE_SIZES_SHARE) * common / common.sum() + RARE_SIZES_SHARE * rare / rare.sum()
+    quantiles = np.searchsorted(np.cumsum(density), np.arange(1, MAX_SHAPES) / MAX_SHAPES)
+    return np.unique([*sizes[quantiles], largest])

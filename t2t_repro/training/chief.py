@@ -1,0 +1,97 @@
+"""All that training writes: logs, checkpoints, evaluations, the average. Only the chief has it."""
+
+import time
+
+from t2t_repro import console
+from t2t_repro.decoding.evaluation import Evaluation
+from t2t_repro.run.averaging import steps_to_average, whole_only, write_average
+from t2t_repro.run.directory import Run
+from t2t_repro.training import state
+from t2t_repro.training.history import History
+from t2t_repro.training.learner import Learner
+from t2t_repro.training.meter import Meter
+from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.state import Progress
+from t2t_repro.training.validation import Validation
+
+STEPS_BETWEEN_RECORDS = 50
+
+
+class Chief:
+    def __init__(
+        self, run: Run, learner: Learner, meter: Meter, options: TrainingOptions, step: int
+    ) -> None:
+        self.run = run
+        self.hparams = run.settings.hparams
+        self.learner = learner
+        self.meter = meter
+        self.options = options
+        self.validation = Validation(run, learner)
+        self.history = History(run, resumed_at=step)
+        self.saved_step, self.saved_at = step, time.monotonic()
+
+    def after_update(self, progress: Progress, stopping: bool) -> None:
+        step, interval = progress.step, self.options.save_checkpoints_secs
+        if stopping or step % STEPS_BETWEEN_RECORDS == 0:
+            self._record(progress)
+        overdue = interval and time.monotonic() - self.saved_at >= interval
+        if stopping or overdue or step % self.hparams.checkpoint_steps == 0:
+            self._save(progress)
+
+    def evaluate(self, step: int) -> None:
+        result = self.validation.greedy()
+        best = ", the best so far" if self.validation.keep_if_best(step, result) else ""
+        self._record_scores("dev", step, result)
+        summary = result.summary(self.run.settings.synthetic)
+        console.note(f"Step {step:,}, development set: {summary}{best}")
+
+    def has_stalled(self) -> bool:
+        patience, best = self.options.eval_early_stopping_steps, self.validation.best
+        return bool(patience and best and self.history.last_steps["dev"] - best.step >= patience)
+
+    def finish(self, step: int, evaluating: bool) -> Evaluation | None:
+        """Averages, and evaluates what the decoder will use."""
+        if evaluating and self.validation.best and step > self.history.last_steps["dev"]:
+            self.evaluate(step)  # the last weights may be the best
+        checkpoints = self.run.checkpoints
+        steps = whole_only(
+            checkpoints, steps_to_average(checkpoints.steps("weights"), self.hparams)
+        )
+        if len(steps) > 1:
+            write_average(checkpoints, steps, checkpoints)
+        else:
+            checkpoints.path("average", step).unlink(missing_ok=True)
+        if not evaluating:
+            return None
+        console.note(f"Translating the {len(self.validation.pairs):,} development sentences.")
+        result = self.validation.final(checkpoints.for_decoding())
+        self._record_scores("final", step, result)
+        return result
+
+    def _record(self, progress: Progress) -> None:
+        if progress.step == self.history.last_steps["train"]:
+            return
+        scale = self.learner.loss_scale
+        self.history.record(
+            "train",
+            progress.step,
+            loss=self.meter.loss,
+            gradient_norm=self.meter.gradient_norm,
+            learning_rate=self.meter.rate,
+            tokens_per_second=self.meter.tokens_per_second,
+            seconds=progress.seconds,
+            **({"loss_scale": scale.value} if scale.needed else {}),
+        )
+
+    def _record_scores(self, kind: str, step: int, result: Evaluation) -> None:
+        scores = {"loss": result.loss, "perplexity": result.perplexity, "bleu": result.bleu}
+        self.history.record(kind, step, **scores)
+
+    def _save(self, progress: Progress) -> None:
+        if progress.step == self.saved_step:
+            return
+        checkpoints = self.run.checkpoints
+        state.save(checkpoints, self.learner, progress)
+        needed = steps_to_average(checkpoints.steps("weights"), self.hparams)
+        checkpoints.prune(self.options.keep_checkpoint_max, keep_also=needed)
+        self.saved_step, self.saved_at = progress.step, time.monotonic()

@@ -1,0 +1,68 @@
+"""A plan made real: the devices, the other workers, the data, and the model in memory."""
+
+import dataclasses
+import functools
+import time
+
+from t2t_repro import __version__, console
+from t2t_repro.data.generation import ensure_data
+from t2t_repro.data.pipeline import Pipeline
+from t2t_repro.training import devices
+from t2t_repro.training.learner import Learner
+from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.plan import Plan
+from t2t_repro.training.precision import choose_precision
+from t2t_repro.training.team import Team
+
+
+class Job:
+    """Writes nothing but data."""
+
+    def __init__(self, plan: Plan, options: TrainingOptions, team: Team, purpose: str) -> None:
+        self.plan = plan
+        self.options = options
+        self.team = team
+        self.data = ensure_data(
+            plan.problem, options.data_dir, options.tmp_dir, plan.vocab_size, plan.vocabulary
+        )
+        self.run = plan.run(self.data)
+        team.require_same({"purpose": purpose, **self._what_workers_must_share()})
+        self.started = time.monotonic()
+
+    @functools.cached_property
+    def pipeline(self) -> Pipeline:
+        plan = self.plan
+        pipeline = Pipeline(self.data.shards, plan.hparams, plan.random_seed, plan.problem.reverse)
+        if skipped := self.data.pairs_longer_than(plan.hparams.max_length):
+            console.note(
+                f"Skipping {skipped:,} of {self.data.pair_counts['train']:,} training pairs, "
+                f"for a side longer than max_length={plan.hparams.max_length}."
+            )
+        return pipeline
+
+    @functools.cached_property
+    def learner(self) -> Learner:
+        plan, vocab_size = self.plan, len(self.data.vocabulary())
+        shapes, strategy = self.pipeline.shapes, self.team.strategy
+        return Learner(plan.hparams, vocab_size, strategy, plan.random_seed, shapes)
+
+    def describe(self) -> str:
+        learner = self.learner
+        ways = [learner.precision] * (learner.precision != "float32") + ["XLA"] * learner.xla
+        return (
+            f"{self.plan.hparams_set} ({learner.model.count_params():,} parameters) on "
+            f"{self.plan.problem_name} with {devices.describe(learner.strategy, self.team.cluster)}"
+            + (f" ({', '.join(ways)})" if ways else "")
+        )
+
+    def _what_workers_must_share(self) -> dict[str, object]:
+        settings = dataclasses.asdict(self.run.settings)
+        del settings["warm_start_from"]  # its path may differ
+        return {
+            "version": __version__,
+            **settings.pop("hparams"),
+            **settings,
+            "precision": choose_precision(self.plan.hparams, self.team.strategy),
+            "budget": list(dataclasses.astuple(self.plan.budget)),
+            "local_eval_frequency": self.plan.eval_frequency,
+        }

@@ -1,0 +1,166 @@
+"""A trial of a run on the hardware at hand: will it fit, and how long will it take?"""
+
+import itertools
+import math
+import resource
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from t2t_repro import console
+from t2t_repro.data.batches import Batch
+from t2t_repro.data.pipeline import Position, buckets_per_update
+from t2t_repro.data.shapes import Shape
+from t2t_repro.errors import UserError
+from t2t_repro.run.checkpoints import STATES_KEPT, Checkpoints
+from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.training import devices, state
+from t2t_repro.training.job import Job
+
+SECONDS_OF_TIMING = 20  # for each thing that is timed repeatedly
+MAX_REPEATS = 30
+SAMPLED_UPDATES = 100
+
+
+class Preflight:
+    """Its updates have a rate of zero, and its checkpoint goes in a folder that is removed."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.learner = job.learner
+        self.hparams = job.plan.hparams
+        self.rows: dict[str, str] = {}
+
+    def report(self) -> str:
+        console.note(f"Trying {self.job.describe()}.")
+        compile_seconds = self._try_largest_buckets()
+        update_seconds = self._time_update()
+        save_seconds = self._try_checkpoint() if self.job.team.is_chief else 0
+        self.job.team.largest(0)  # the others wait for the chief
+        self._measure_memory()
+        self._project(update_seconds, save_seconds, compile_seconds)
+        width = max(map(len, self.rows))
+        return "\n".join(f"{name:{width}}  {value}" for name, value in self.rows.items())
+
+    def _try_largest_buckets(self) -> float:
+        """Memory peaks with the most tokens, or with the longest sentences' attention.
+
+        Returns about what XLA takes to compile a shape.
+        """
+        shapes = self.job.pipeline.shapes.shapes
+        largest = max(shapes, key=lambda shape: self._one_round(shape)[0].work)
+        tried, seconds = [], 0.0
+        for shape in dict.fromkeys([largest, shapes[-1]]):
+            batches = self._one_round(shape)
+            tried.append("{} × {}".format(*max(batches[0], key=np.size).shape))
+            console.note(f"The largest bucket, as {tried[-1]} tokens on each replica.")
+            began = time.monotonic()
+            learned = self.learner.learn(batches, step=1, rate=0.0)
+            seconds = time.monotonic() - began
+            if not math.isfinite(sum(learned)):
+                raise UserError(
+                    "the first gradient is not finite. Try --hparams=precision=float32."
+                )
+        self.rows["Largest buckets"] = f"fit: {' and '.join(tried)} tokens at a time"
+        return seconds if self.learner.xla else 0.0
+
+    def _one_round(self, shape: Shape) -> list[Batch]:
+        """The largest piece that an update's buckets of this shape give, for every replica."""
+        sides = (np.full((shape.rows, length), EOS_ID, np.int32) for length in shape[1:])
+        buckets = [Batch(*sides)] * buckets_per_update(self.hparams)
+        return self.learner.micro_batches(buckets)[:1] * self.learner.at_once
+
+    def _time_update(self) -> float:
+        """Times a typical round, and scales it by the work in the first updates' rounds."""
+        learner = self.learner
+        rounds = list(self._sampled_rounds())
+        work = [max(batch.work for batch in batches) for batches in rounds]
+        typical = work.index(statistics.median_low(work))
+
+        def one_round() -> None:
+            learner.accumulate(rounds[typical], step=1)
+            tf.test.experimental.sync_devices()
+
+        console.note("Timing a typical round of micro-batches.")
+        passes = self._time(one_round) * sum(work) / work[typical] / SAMPLED_UPDATES
+        console.note("Timing the all-reduce and the optimizer.")
+        applying = self._time(lambda: learner.apply(step=1, rate=0.0))
+        megabytes = 4 * learner.model.count_params() / 1e6
+        seconds = passes + applying
+        self.rows["Forward and backward"] = f"{passes:.3f} s an update"
+        self.rows["All-reduce and optimizer"] = f"{applying:.3f} s for {megabytes:,.0f} MB"
+        self.rows["Speed"] = (
+            f"{self.hparams.tokens_per_update / seconds:,.0f} target tokens a second"
+        )
+        return seconds
+
+    def _sampled_rounds(self) -> Iterator[list[Batch]]:
+        at_once = self.learner.at_once
+        for update in itertools.islice(self.job.pipeline.updates(Position()), SAMPLED_UPDATES):
+            batches = self.learner.micro_batches(update.buckets)
+            yield from (batches[i : i + at_once] for i in range(0, len(batches), at_once))
+
+    def _time(self, action: Callable[[], object]) -> float:
+        """The median time on the slowest worker. Under XLA the first call compiles."""
+        if self.learner.xla:
+            action()
+        times: list[float] = []
+        while sum(times) < SECONDS_OF_TIMING and len(times) < MAX_REPEATS:
+            began = time.monotonic()
+            action()
+            times += self.job.team.largest(time.monotonic() - began)
+        return statistics.median(times)
+
+    def _try_checkpoint(self) -> float:
+        console.note("Saving and restoring a checkpoint.")
+        path = self.job.run.path.absolute()
+        disk = next(folder for folder in [path, *path.parents] if folder.exists())
+        with tempfile.TemporaryDirectory(prefix=".preflight-", dir=disk) as folder:
+            checkpoints = Checkpoints(Path(folder))
+            began = time.monotonic()
+            state.save(checkpoints, self.learner, state.Progress(step=1))
+            saved = time.monotonic()
+            state.restore(checkpoints, self.learner)
+            restored = time.monotonic()
+            weights, rest = (checkpoints.path(k, 1).stat().st_size for k in ("weights", "state"))
+        self.rows["Checkpoint"] = (
+            f"{saved - began:.1f} s to save, {restored - saved:.1f} s to restore"
+        )
+
+        # At the worst the newest and the averaged ones differ, and one more is being written.
+        kept = self.job.options.keep_checkpoint_max + self.hparams.average_checkpoints
+        needed = (kept + 2) * weights + (STATES_KEPT + 1) * rest
+        free = shutil.disk_usage(disk).free
+        self.rows["Disk"] = f"at most {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free"
+        if needed > free:
+            console.warn(f"{disk} may fill up. Free some space, or lower --keep_checkpoint_max.")
+        return saved - began
+
+    def _measure_memory(self) -> None:
+        unit = 1 if sys.platform == "darwin" else 1024
+        peaks = [f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.1f} GB of RAM"]
+        if devices.on_gpu(self.learner.strategy):
+            names = self.learner.strategy.extended.worker_devices
+            peak = max(tf.config.experimental.get_memory_info(name)["peak"] for name in names)
+            peaks.append(f"{peak / 1e9:.1f} GB on a GPU")
+        self.rows["Peak memory"] = ", ".join(peaks)
+
+    def _project(self, update: float, save: float, compile_shape: float) -> None:
+        budget, interval = self.job.plan.budget, self.job.options.save_checkpoints_secs
+        saves = max(1 / self.hparams.checkpoint_steps, update / interval if interval else 0)
+        step = update + min(saves, 1) * save
+        compiling = compile_shape * len(self.job.pipeline.shapes.shapes)
+        steps = budget.steps or math.inf
+        if budget.seconds:
+            steps = min(steps, max(0, budget.seconds - compiling) // step)
+        self.rows["Whole run"] = (
+            f"about {console.duration(compiling + steps * step)} for {steps:,.0f} steps, "
+            f"with checkpoints{' and compiling' if compiling else ''}, without evaluations"
+        )

@@ -1,0 +1,89 @@
+"""How the workers of a run agree. All must call the same methods in the same order."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from t2t_repro.errors import UserError
+from t2t_repro.training.cluster import Cluster
+
+# How a collective operation ends once TensorFlow has missed a peer's connection or heartbeat.
+PEER_LOST = (
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.UnavailableError,
+)
+
+
+class Team:
+    """Everything travels as a sum of float32 vectors, which every kind of link can carry."""
+
+    def __init__(self, strategy: tf.distribute.Strategy, cluster: Cluster) -> None:
+        self.strategy = strategy
+        self.cluster = cluster
+        self.is_chief = cluster.is_chief
+        vector = tf.TensorSpec([None], tf.float32)
+        self._all_reduce = tf.function(self._sum_graph, [vector], autograph=False)
+
+    def largest(self, *values: float) -> list[float]:
+        """For each value, the largest that any worker has."""
+        if self.cluster.size == 1:
+            return list(values)
+        return self._rows(np.array(values), len(values)).max(axis=0).tolist()
+
+    def gather(self, value: Any) -> list[Any]:
+        """Each worker's value, the chief's first. It must be fit for JSON."""
+        if self.cluster.size == 1:
+            return [value]
+        text = np.frombuffer(json.dumps(value).encode(), np.uint8)
+        [longest] = self.largest(len(text))
+        rows = self._rows(text, int(longest)).astype(np.uint8)
+        return [json.loads(row.tobytes().rstrip(b"\0")) for row in rows]
+
+    def copy_from_chief(self, variable: tf.Variable) -> None:
+        if self.cluster.size > 1:
+            mine = variable.numpy() if self.is_chief else np.zeros(variable.shape, np.float32)
+            variable.assign(self._sum(mine))
+
+    def require_same(self, settings: dict[str, Any]) -> None:
+        chief, *others = self.gather(settings)
+        for address, theirs in zip(self.cluster.addresses[1:], others, strict=True):
+            for name, value in chief.items():
+                if theirs.get(name) != value:
+                    raise UserError(
+                        f"the chief has {name}={value}, but {address} has {theirs.get(name)}. "
+                        "Give all workers the same flags, data, release and number of GPUs."
+                    )
+
+    @contextlib.contextmanager
+    def noticing_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except PEER_LOST:
+            if self.cluster.size == 1:
+                raise
+            raise UserError(
+                "another worker has stopped or cannot be reached; its own log may say why. "
+                "Start all workers again to resume from the last checkpoint."
+            ) from None
+
+    def _rows(self, mine: np.ndarray, width: int) -> np.ndarray:
+        rows = np.zeros((self.cluster.size, width), np.float32)
+        rows[self.cluster.index, : len(mine)] = mine
+        return self._sum(rows)
+
+    def _sum(self, array: np.ndarray) -> np.ndarray:
+        return self._all_reduce(array.ravel()).numpy().reshape(array.shape)
+
+    def _sum_graph(self, vector: tf.Tensor) -> tf.Tensor:
+        """A worker counts once, however many replicas it has."""
+        local = self.strategy.num_replicas_in_sync // self.cluster.size
+        parts = self.strategy.experimental_distribute_values_from_function(
+            lambda context: vector * float(context.replica_id_in_sync_group % local == 0)
+        )
+        return self.strategy.reduce("sum", parts, axis=None)

@@ -1,0 +1,88 @@
+"""Evaluating on the development set as training goes, and keeping the best weights."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from t2t_repro import console
+from t2t_repro.decoding.evaluation import Evaluation, evaluate
+from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
+from t2t_repro.decoding.translator import Translator
+from t2t_repro.model.transformer import Transformer
+from t2t_repro.run.checkpoints import DamagedCheckpoint, assign, open_arrays, read_through
+from t2t_repro.run.directory import Run
+from t2t_repro.training.learner import Learner
+
+SEARCH_TOKENS_PER_BATCH_TOKEN = 8  # so that a lower batch_size also spares an evaluation's memory
+
+
+class Best(NamedTuple):
+    step: int
+    score: float  # greedy BLEU
+    loss: float  # decides between equal scores, as early on, when BLEU is zero
+
+
+class Validation:
+    """Evaluates in float32, as the decoder will, whatever the precision of training."""
+
+    def __init__(self, run: Run, learner: Learner) -> None:
+        self._checkpoints = run.checkpoints
+        self._hparams = learner.hparams
+        self._weights = learner.weights
+        self._model = learner.model
+        if learner.precision != "float32":
+            self._model = Transformer(learner.hparams, learner.model.vocab_size)
+            self._model.build()
+        engine = TensorFlowEngine(self._model)
+        self._translator = Translator(engine, run.vocabulary(), self._hparams.max_length)
+        self.pairs = run.held_out("dev")
+        self.best = self._stored_best()
+
+    def greedy(self) -> Evaluation:
+        """Of the weights that are being trained."""
+        for name, weight in self._model.named_weights().items():
+            if weight.value is not self._weights[name]:
+                weight.assign(self._weights[name].numpy())
+        return self._evaluate(beam_size=1)
+
+    def final(self, checkpoint: Path) -> Evaluation:
+        """With the set's own search. Training cannot go on: this may overwrite its weights."""
+        with open_arrays(checkpoint) as arrays:
+            assign(self._model.named_weights(), arrays, checkpoint)
+        return self._evaluate(self._hparams.beam_size)
+
+    def keep_if_best(self, step: int, result: Evaluation) -> bool:
+        """The file holds its own scores, so no crash can part the weights from them."""
+        if self.best and not (result.bleu, -result.loss) > (self.best.score, -self.best.loss):
+            return False
+
+        def arrays() -> Iterator[tuple[str, np.ndarray]]:
+            yield "dev/score", np.array(result.bleu)
+            yield "dev/loss", np.nan_to_num(result.loss)  # NaN if no pair could be scored
+            yield from ((name, weight.numpy()) for name, weight in self._weights.items())
+
+        self._checkpoints.write("best", step, arrays())
+        for other in set(self._checkpoints.steps("best")) - {step}:
+            self._checkpoints.path("best", other).unlink()
+        self.best = Best(step, result.bleu, result.loss)
+        return True
+
+    def _evaluate(self, beam_size: int) -> Evaluation:
+        search = self._hparams.decoding()
+        search.beam_size = beam_size
+        fitting = SEARCH_TOKENS_PER_BATCH_TOKEN * self._hparams.batch_size
+        search.batch_tokens = min(search.batch_tokens, fitting)
+        return evaluate(self._translator, self.pairs, search)
+
+    def _stored_best(self) -> Best | None:
+        stored = []
+        for step in self._checkpoints.steps("best"):
+            try:
+                with open_arrays(self._checkpoints.path("best", step)) as arrays:
+                    read_through(arrays)
+                    stored.append(Best(step, arrays["dev/score"].item(), arrays["dev/loss"].item()))
+            except DamagedCheckpoint as error:
+                console.warn(f"{error.path} is damaged. The next evaluation will replace it.")
+        return max(stored, key=lambda best: (best.score, -best.loss), default=None)

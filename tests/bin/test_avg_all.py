@@ -1,0 +1,86 @@
+import dataclasses
+import json
+import shutil
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from t2t_repro.bin import t2t_avg_all, t2t_decoder, t2t_eval, t2t_trainer
+from t2t_repro.run.directory import Run
+
+FLAGS = ["--model_dir=copy", "--output_dir=averaged"]
+
+
+@pytest.fixture
+def numbered(copied_run):
+    """Twenty weights of 40 kB, equal to their step. Steps 700 and 2000 were saved by the clock."""
+    shutil.rmtree(copied_run.checkpoints.directory)
+    for step in [*range(300, 2401, 300), 700, 2000, 2450]:
+        arrays = ((f"w{i}", np.full(10_000, step, np.float32)) for i in range(20))
+        copied_run.checkpoints.write("weights", step, arrays)
+    hparams = copied_run.settings.hparams.overridden("average_checkpoints=2")
+    Run(copied_run.path, dataclasses.replace(copied_run.settings, hparams=hparams)).save_settings()
+    return copied_run
+
+
+def mean():
+    return np.load(Run.open(Path("averaged")).checkpoints.for_decoding())["w7"][0]
+
+
+def test_the_output_is_a_run_that_needs_nothing_else(call, copied_run, data_dir):
+    assert call(t2t_avg_all, *FLAGS, "--n=2").status == 0
+    first, second = (np.load(copied_run.checkpoints.path("weights", step)) for step in (300, 600))
+    average = np.load("averaged/checkpoints/average-00000600.npz")
+    for name in first:
+        np.testing.assert_allclose(average[name], (first[name] + second[name]) / 2, atol=1e-6)
+
+    shutil.rmtree("copy")
+    result = call(t2t_decoder, "--output_dir=averaged", stdin=b"The girl sees a horse.")
+    assert "Using the averaged checkpoints up to step 600" in result.err
+    assert result.out == "Das Mädchen sieht ein Pferd.\n"
+    assert json.loads(call(t2t_eval, "--output_dir=averaged", "--json").out)["bleu"] > 80
+    refusal = call(t2t_trainer, "--output_dir=averaged", f"--data_dir={data_dir}").refusal()
+    assert "--warm_start_from" in refusal
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"),
+    [
+        ([], [2400, 2450]),
+        (["--n=4"], [1800, 2100, 2400, 2450]),
+        (["--n=10"], [600, 700, 900, 1200, 1500, 1800, 2000, 2100, 2400, 2450]),
+    ],
+)
+def test_saves_by_the_clock_count_only_when_the_others_are_too_few(call, numbered, flags, steps):
+    call(t2t_avg_all, *FLAGS, *flags)
+    assert mean() == pytest.approx(np.mean(steps))
+
+
+def test_eleven_models_are_averaged_in_the_memory_of_two(call, numbered):
+    tracemalloc.start()
+    call(t2t_avg_all, *FLAGS, "--n=11")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert mean() == pytest.approx(1450)
+    assert peak < 2 * 20 * 40_000
+
+
+def test_a_damaged_checkpoint_is_left_out_with_a_warning(call, numbered):
+    numbered.checkpoints.path("weights", 2400).write_bytes(b"")
+    assert "weights-00002400.npz is damaged" in call(t2t_avg_all, *FLAGS, "--n=3").err
+    assert mean() == (2100 + 2450) / 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--n=3", "only 2 checkpoints"),
+        ("--output_dir=copy", "copy exists already"),
+        ("--model_dir=absent", "absent is not a run"),
+    ],
+)
+def test_a_mistake_writes_nothing(call, copied_run, flag, message):
+    assert message in call(t2t_avg_all, *FLAGS, flag).refusal()
+    assert [path.name for path in Path().iterdir()] == ["copy"]

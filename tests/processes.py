@@ -1,0 +1,41 @@
+"""Real processes that start in moments: they are forked from one that has imported TensorFlow."""
+
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+from t2t_repro.bin import t2t_trainer
+
+FORKING = multiprocessing.get_context("forkserver")
+FORKING.set_forkserver_preload(["t2t_repro.training.loop"])
+PATIENCE = 120  # seconds: only a hang takes this long
+
+
+def fork(function, *arguments):
+    process = FORKING.Process(target=function, args=arguments, daemon=True)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join(PATIENCE)
+    return process.exitcode
+
+
+def wait_until(condition, pause=0.001):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(pause)
+
+
+def trainer(flags, log="log", largest_file=resource.RLIM_INFINITY):
+    """On one CPU thread."""
+    os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+    with Path(log).open("w") as file:
+        os.dup2(file.fileno(), 2)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    sys.exit(t2t_trainer.main(flags))

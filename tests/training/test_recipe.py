@@ -1,0 +1,113 @@
+"""The best checkpoint, early stopping, fine-tuning and the preflight, through the trainer."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_trainer
+from t2t_repro.data.directory import DataDirectory
+from t2t_repro.decoding.evaluation import Evaluation
+from t2t_repro.run.directory import Run
+from t2t_repro.training import preflight, validation
+from t2t_repro.training.learner import Learner
+
+
+def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
+    call, speck, monkeypatch
+):
+    scores = iter([(0, 3.0), (0, 2.0), (9, 2.5), (8, 1.0), (9, 2.6), *[(1, 1.0)] * 9])
+
+    def scripted(*arguments):
+        bleu, loss = next(scores)
+        return Evaluation(loss, 1.0, bleu, "", 1, [])
+
+    monkeypatch.setattr(validation, "evaluate", scripted)
+    flags = [*speck, "--output_dir=run", "--hparams=checkpoint_steps=2,average_checkpoints=1"]
+    first = call(t2t_trainer, *flags, "--train_steps=6")
+    assert first.err.count("the best so far") == 3  # equal scores are ranked by their loss
+    checkpoints = Run.open(Path("run")).checkpoints
+    at_six = dict(np.load(checkpoints.path("weights", 6)))
+
+    flags += ["--train_steps=99", "--eval_early_stopping_steps=4", "--keep_checkpoint_max=1"]
+    for _ in range(2):  # the same command again does not go on
+        result = call(t2t_trainer, *flags)
+        assert "Stopped early: no evaluation has bettered step 6." in result.err
+        assert (checkpoints.steps("weights"), checkpoints.steps("best")) == ([10], [6])
+    best = np.load(checkpoints.path("best", 6))
+    assert all(np.array_equal(best[name], weight) for name, weight in at_six.items())
+    assert "Using step 6" in call(t2t_decoder, result.err.split()[-1]).err
+
+
+def test_mixed_precision_is_evaluated_and_stored_as_the_decoder_sees_it(call, speck):
+    flags = ["--output_dir=run", "--hparams=precision=float16", "--local_eval_frequency=2"]
+    assert "(float16)" in call(t2t_trainer, *speck, *flags, "--train_steps=4").err
+    _, training, dev, final = map(json.loads, Path("run/metrics.jsonl").read_text().splitlines())
+    assert training["loss_scale"] > 1
+    assert 0 < training["gradient_norm"] < 100
+    loss = json.loads(call(t2t_eval, "--output_dir=run", "--json").out)["loss"]
+    assert [dev["loss"], final["loss"]] == pytest.approx([loss, loss], rel=1e-6)
+
+
+def test_fine_tuning_starts_from_the_parents_weights_and_vocabulary_and_outlives_it(
+    call, speck, copied_run
+):
+    usr_dir, problem, _, _ = speck
+    flags = [usr_dir, problem, "--warm_start_from=copy", "--output_dir=child"]
+    flags += ["--local_eval_frequency=0", "--hparams=learning_rate=0"]
+    assert call(t2t_trainer, *flags, "--train_steps=1").status == 0
+    child = Run.open(Path("child"))
+    parents, ours = (np.load(run.checkpoints.for_decoding()) for run in (copied_run, child))
+    assert all(np.array_equal(ours[name], parents[name]) for name in parents)
+    [folder] = Path("t2t_data").glob("few_pairs-*")
+    assert DataDirectory.open(folder).vocabulary_sha256 == copied_run.settings.vocabulary_sha256
+
+    shutil.rmtree("copy")
+    shutil.rmtree("t2t_data")
+    assert "Resuming at step 1" in call(t2t_trainer, *flags, "--train_steps=2").err
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--hparams=num_heads=2", "copy has num_heads=4, not 2"),
+        ("--hparams_set=transformer_base", "copy has num_hidden_layers=2, not 6"),
+        ("--vocab_size=500", "copy has --vocab_size=800, not 500"),
+        ("--output_dir=copy", "copy was started without --warm_start_from"),
+        ("--warm_start_from=absent", "absent is not a run"),
+    ],
+)
+def test_fine_tuning_refuses_what_the_parent_does_not_fit(call, copied_run, flag, message):
+    assert message in call(t2t_trainer, "--warm_start_from=copy", flag).refusal()
+    assert [path.name for path in Path().iterdir()] == ["copy"]
+
+
+def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_nothing(
+    call, speck, monkeypatch
+):
+    now, lengths = [0.0], []
+
+    def taking(seconds, method):
+        def timed(self, *arguments, **keywords):
+            now[0] += seconds
+            if method.__name__ == "accumulate":
+                lengths.extend(batch.length for batch in arguments[0])
+            return method(self, *arguments, **keywords)
+
+        return timed
+
+    monkeypatch.setattr(preflight.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(Learner, "accumulate", taking(3, Learner.accumulate))
+    monkeypatch.setattr(Learner, "apply", taking(1, Learner.apply))
+    flags = ["--preflight", "--cpu_replicas=3", "--train_steps=900"]
+    report = call(t2t_trainer, *speck, *flags).out
+    assert max(lengths) == 256
+    assert re.search(r"Peak memory +\d+\.\d GB", report)
+    assert "All-reduce and optimizer  1.000 s" in report
+    # Three buckets on three replicas are one round: 4 s an update, give or take its work.
+    hours, minutes = map(int, re.search(r"about (?:(\d):)?(\d+):\d\d for 900", report).groups(0))
+    assert 60 * hours + minutes == pytest.approx(60, abs=10)
+    assert not list(Path().iterdir())
