@@ -13,7 +13,7 @@ PERIODS = 10
 
 def main() -> None:
     samples = []
-    command = [Path(sys.executable).with_name("t2t-trainer"), *sys.argv[1:]]
+    command = [str(Path(sys.executable).with_name("t2t-trainer")), *sys.argv[1:]]
     with subprocess.Popen(command) as trainer, contextlib.suppress(psutil.NoSuchProcess):
         while trainer.poll() is None:
             samples.append(psutil.Process(trainer.pid).memory_info().rss)
