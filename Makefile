@@ -14,7 +14,7 @@ $(INSTALLED): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing TensorFlow and the other dependencies. This takes a few minutes, once."
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[ctranslate2,dev]'
 	@touch $@
 
 demo: $(INSTALLED)

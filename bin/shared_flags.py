@@ -40,6 +40,15 @@ def add_run_flags(flags: Flags) -> None:
     flags.add("decode_hparams", str, "changes to the run's search, as beam_size=1,alpha=0.6", "")
 
 
+def add_engine_flags(flags: Flags) -> None:
+    flags.add("engine", str, "tensorflow, or ctranslate2, which is faster on a CPU", "tensorflow")
+    add_quantization_flag(flags)
+
+
+def add_quantization_flag(flags: Flags) -> None:
+    flags.add("quantization", str, "of CTranslate2's weights: float32 or int8", "float32")
+
+
 def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
     """The run, and the checkpoint of it to use."""
     checkpoint = flags.checkpoint_path

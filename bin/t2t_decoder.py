@@ -9,8 +9,8 @@ from pathlib import Path
 
 from t2t_repro import console
 from t2t_repro.config import DecodeHParams
-from t2t_repro.decoding.loading import load_translator
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Translation, Translator
+from t2t_repro.engines import load_translator
 from t2t_repro.errors import UserError
 from t2t_repro.storage import whole_file
 from t2t_repro.text.lines import read_lines, stream_lines
@@ -18,13 +18,14 @@ from t2t_repro.text.pairs import read_tab_separated
 
 from .command import Arguments, command
 from .flags import Flags, path
-from .shared_flags import add_run_flags, chosen_run
+from .shared_flags import add_engine_flags, add_run_flags, chosen_run
 
 
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-decoder", __doc__)
     add_run_flags(parser)
+    add_engine_flags(parser)
     parser.add("decode_from_file", path, "one sentence a line (default: standard input)")
     parser.add("decode_to_file", path, "where the results go (default: standard output)")
     parser.switch("decode_interactive", "answer each line at once (default on a terminal)")
@@ -38,7 +39,7 @@ def main(argv: Arguments) -> None:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")
     to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
-        translator = load_translator(run, checkpoint)
+        translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
         if flags.score_file:
             results = _scores(translator, flags.score_file)
         elif flags.decode_interactive or (not source and sys.stdin.isatty()):

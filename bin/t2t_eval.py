@@ -4,14 +4,14 @@ import json
 
 from t2t_repro import console
 from t2t_repro.decoding.evaluation import evaluate
-from t2t_repro.decoding.loading import load_translator
+from t2t_repro.engines import load_translator
 from t2t_repro.errors import UserError
 from t2t_repro.metrics.bleu import chrf_score, paper_bleu
 from t2t_repro.run.checkpoints import step_of
 
 from .command import Arguments, command
 from .flags import Flags
-from .shared_flags import add_run_flags, chosen_run
+from .shared_flags import add_engine_flags, add_run_flags, chosen_run
 from .t2t_bleu import format_scores
 
 
@@ -19,6 +19,7 @@ from .t2t_bleu import format_scores
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-eval", __doc__)
     add_run_flags(parser)
+    add_engine_flags(parser)
     parser.switch("eval_use_test_set", "score the test set instead of the development set")
     parser.switch("json", "print one JSON object")
     flags = parser.parse(argv)
@@ -32,7 +33,8 @@ def main(argv: Arguments) -> None:
     if not (pairs := run.held_out(split)):
         raise UserError(f"{settings.problem} has no {split} set.")
 
-    result = evaluate(load_translator(run, checkpoint), pairs, hparams)
+    translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
+    result = evaluate(translator, pairs, hparams)
     references = [reference for _, reference in pairs]
     chrf = chrf_score(result.translations, references)
     paper = paper_bleu(result.translations, references, settings.languages[1])

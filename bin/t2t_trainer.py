@@ -33,7 +33,7 @@ def _flags() -> Flags:
     flags.add(
         "local_eval_frequency",
         whole_number(0),
-        "steps between evaluations; 0 for none (default: the set's checkpoint_steps)",
+        "steps between evaluations; 0 for none (default: each checkpoint, or 100 in a long run)",
     )
     flags.add(
         "eval_early_stopping_steps",

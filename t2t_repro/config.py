@@ -7,7 +7,7 @@ from t2t_repro.errors import UserError
 from t2t_repro.settings import Settings, bounded
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(kw_only=True)
 class HParams(Settings):
     """How to learn a problem. The defaults are the paper's base model.
 

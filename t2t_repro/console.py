@@ -15,7 +15,8 @@ class Report(Protocol):
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a lost terminal or a full log must not end a run
+        print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

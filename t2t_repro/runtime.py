@@ -8,12 +8,16 @@ import platform
 import sys
 from collections.abc import Iterator
 
+from t2t_repro.errors import UserError
+
 
 def start_tensorflow() -> None:
     """Imports TensorFlow. Call this first: the settings below are read during the import.
 
     Setting TF_CPP_MIN_LOG_LEVEL=0 brings back TensorFlow's own messages.
     """
+    if "keras" in sys.modules and sys.modules["keras"].backend.backend() != "tensorflow":
+        raise UserError("this needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"

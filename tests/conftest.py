@@ -50,6 +50,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache := tmp_path_factory.mktemp("cache")))
+    return cache
+
+
+@pytest.fixture(autouse=True)
 def _fresh_collective_keys():
     """Strategies in one process would share keys, and clash if their sizes differ."""
     tf.distribute.MirroredStrategy._collective_key_base += 10

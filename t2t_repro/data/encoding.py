@@ -1,21 +1,22 @@
 """From training text to shards of ids, on all cores."""
 
+import functools
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from pathlib import Path
 
 from t2t_repro import console
+from t2t_repro.data.examples import PackedWords, count_ids, example
 from t2t_repro.runtime import start_tensorflow
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.vocabulary import Vocabulary
 
 PAIRS_PER_SHARD = 100_000  # the trainer sorts one shard at a time, in memory
 MAX_SHARDS = 200  # all are open at once, and some systems allow only 256 open files
-
-Encoded = list[list[int]]  # a source, its target, the next source, and so on
+PAIRS_PER_PROCESS = 100_000  # fewer do not repay its start
 
 
 def write_shards(
@@ -25,32 +26,34 @@ def write_shards(
 
     A pair with an empty side is dropped. Counts the others by the length of their longer side.
     """
-    start_tensorflow()
-    from t2t_repro.data.records import record, shard_writers
+    import joblib
 
-    rng, lengths, done = random.Random(0), Counter[int](), 0
+    model, cores = vocabulary.to_bytes(), min(joblib.cpu_count(), total // PAIRS_PER_PROCESS)
+    with joblib.parallel_config("loky", idle_worker_timeout=10):
+        in_parallel = joblib.Parallel(max(cores, 1), return_as="generator", batch_size=1)
+    start_tensorflow()
+    from t2t_repro.data.records import shard_writers
+
+    rng, lengths = random.Random(0), Counter[int]()
     shards = min(math.ceil(total / PAIRS_PER_SHARD), MAX_SHARDS)
     with shard_writers(path, shards) as writers, console.progress("Encoding") as report:
-        for encoded in _encode_ahead(chunks, vocabulary):
-            for source, target in zip(encoded[::2], encoded[1::2], strict=True):
-                if source and target:
-                    source.append(EOS_ID)
-                    target.append(EOS_ID)
-                    rng.choice(writers)(record(source, target))
-                    lengths[max(len(source), len(target))] += 1
-            done += len(encoded) // 2
-            report(done / total, f"{done:,} pairs")
+        for records, counts in in_parallel(joblib.delayed(_encode)(model, c) for c in chunks):
+            for write, record in zip(rng.choices(writers, k=len(records)), records, strict=True):
+                write(record)
+            lengths += counts
+            report(lengths.total() / total, f"{lengths.total():,} pairs")
+    _words.cache_clear()
     return lengths
 
 
-def _encode_ahead(chunks: Iterable[list[Pair]], vocabulary: Vocabulary) -> Iterator[Encoded]:
-    """SentencePiece spreads a chunk over the cores, while the caller writes the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = []
-        for chunk in chunks:
-            pending.append(
-                pool.submit(vocabulary.encode, [s for pair in chunk for s in pair])
-            )
-            if len(pending) > 1:
-                yield pending.pop(0).result()
-        yield from (future.result() for future in pending)
+def _encode(model: bytes, pairs: list[Pair]) -> tuple[list[bytes], Counter[int]]:
+    sentence = _words(model).sentence
+    kept = list(filter(all, ((sentence(source), sentence(target)) for source, target in pairs)))
+    lengths = Counter(max(count_ids(source), count_ids(target)) for source, target in kept)
+    return [example(source, target) for source, target in kept], lengths
+
+
+@functools.lru_cache(maxsize=1)
+def _words(model: bytes) -> PackedWords:
+    """Each process keeps its own from chunk to chunk."""
+    return PackedWords(SentencePieceVocabulary(model))

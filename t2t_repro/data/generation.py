@@ -23,7 +23,7 @@ from t2t_repro.text.subwords import SentencePieceVocabulary
 from t2t_repro.text.vocabulary import Vocabulary
 
 PAIRS_FOR_VOCABULARY = 1_000_000  # a uniform sample of the training set
-PAIRS_PER_CHUNK = 2_000
+PAIRS_PER_CHUNK = 10_000
 
 
 def ensure_data(

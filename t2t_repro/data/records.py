@@ -1,14 +1,12 @@
 """Shards on disk: TFRecord files of Examples with the id lists `inputs` and `targets`."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tensorflow as tf
 
 from t2t_repro.errors import UserError
-
-Ids = Sequence[int]
 
 
 @contextlib.contextmanager
@@ -20,13 +18,6 @@ def shard_writers(directory: Path, count: int) -> Iterator[list[Callable[[bytes]
             yield [stack.enter_context(tf.io.TFRecordWriter(str(path))).write for path in paths]
     except tf.errors.OpError as error:
         raise UserError(f"could not write the shards: {error.message}") from None
-
-
-def record(inputs: Ids, targets: Ids) -> bytes:
-    example = tf.train.Example()
-    example.features.feature["inputs"].int64_list.value.extend(inputs)
-    example.features.feature["targets"].int64_list.value.extend(targets)
-    return example.SerializeToString(deterministic=True)
 
 
 def read_shard(path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:

@@ -1,7 +1,7 @@
 """Section 6.1: averaging the last checkpoints."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from t2t_repro import console
 from t2t_repro.config import HParams
 from t2t_repro.errors import UserError
-from t2t_repro.run.checkpoints import Checkpoints, is_whole, open_arrays
+from t2t_repro.run.checkpoints import Checkpoints, DamagedCheckpoint, open_arrays, read_through
 from t2t_repro.run.directory import Run
 from t2t_repro.storage import PARTIAL_SUFFIX, whole_folder
 
@@ -24,18 +24,11 @@ def steps_to_average(saved: Sequence[int], hparams: HParams) -> list[int]:
     return recent[-hparams.average_checkpoints :]
 
 
-def whole_only(checkpoints: Checkpoints, steps: Sequence[int]) -> list[int]:
-    """One damaged file must not cost days of training their average."""
-    whole = [step for step in steps if is_whole(checkpoints.path("weights", step))]
-    for step in sorted({*steps} - {*whole}):
-        console.warn(f"{checkpoints.path('weights', step)} is damaged. The average leaves it out.")
-    return whole
-
-
 def write_average(checkpoints: Checkpoints, steps: Sequence[int], destination: Checkpoints) -> None:
     """Stores the mean of those steps' weights under the last one's number, a weight at a time."""
     with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(open_arrays(checkpoints.path("weights", s))) for s in steps]
+        whole = _open_whole(checkpoints, steps, stack)
+        steps, files = list(whole), list(whole.values())
 
         def mean(name: str) -> np.ndarray:
             total = files[-1][name].astype(np.float64)
@@ -49,13 +42,30 @@ def write_average(checkpoints: Checkpoints, steps: Sequence[int], destination: C
         console.note(f"Averaged {len(steps)} checkpoints, from step {steps[0]:,} to {steps[-1]:,}.")
 
 
+def _open_whole(
+    checkpoints: Checkpoints, steps: Sequence[int], stack: contextlib.ExitStack
+) -> dict[int, Mapping[str, np.ndarray]]:
+    """One damaged file must not cost days of training their average."""
+    opened, whole = {}, {}
+    for step in steps:  # all before any is read: a trainer may be pruning the oldest
+        with contextlib.suppress(DamagedCheckpoint, FileNotFoundError):
+            opened[step] = stack.enter_context(open_arrays(checkpoints.path("weights", step)))
+    for step, arrays in opened.items():
+        with contextlib.suppress(DamagedCheckpoint):
+            read_through(arrays)
+            whole[step] = arrays
+    for step in sorted({*steps} - {*whole}):
+        console.warn(f"{checkpoints.path('weights', step)} is damaged or gone. It is left out.")
+    if not whole:
+        raise UserError(f"{checkpoints.directory} has no whole checkpoint among those to average.")
+    return whole
+
+
 def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
     """A copy of the run whose one checkpoint is the average. It appears whole or not at all."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists already. Give a new --output_dir.")
-    steps = whole_only(run.checkpoints, _chosen_by_hand(run, count))
-    if not steps:
-        raise UserError(f"{run.path} has no whole checkpoint among those to average.")
+    steps = _chosen_by_hand(run, count)
     if len(steps) == 1:
         console.warn(f"that is step {steps[0]:,} alone. Give --n=2 or more for an average.")
     path = path.resolve()

@@ -6,6 +6,7 @@ what resuming needs; it is twice the size, so only the newest are kept.
 
 import contextlib
 import dataclasses
+import hashlib
 import io
 import re
 import zipfile
@@ -44,7 +45,7 @@ class Checkpoints:
         return sorted(int(match[2]) for match in matches if match)
 
     def exist(self) -> bool:
-        return any(self.steps(kind) for kind in ("weights", "average"))
+        return any(self.steps(kind) for kind in ("weights", "average", "best"))
 
     def resumable_steps(self) -> list[int]:
         return sorted(set(self.steps("weights")) & set(self.steps("state")))
@@ -55,7 +56,10 @@ class Checkpoints:
             raise UserError(
                 f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
             )
-        paths = [self.path(kind, s) for kind in ("average", "weights") for s in self.steps(kind)]
+        kinds = (
+            ("average", "weights") if self.steps("average") or self.steps("weights") else ["best"]
+        )
+        paths = [self.path(kind, step) for kind in kinds for step in self.steps(kind)]
         *newer, oldest = sorted(paths, key=step_of, reverse=True)
         for path in newer:
             if is_whole(path):
@@ -83,10 +87,11 @@ class Checkpoints:
                 later.rename(later.with_suffix(".abandoned"))
 
     def prune(self, keep_newest: int, keep_also: Iterable[int]) -> None:
-        steps = self.steps("weights")
+        """The best step stays resumable, so that a run that has diverged can go back to it."""
+        steps, best = self.steps("weights"), self.steps("best")
         kept = {
-            "weights": {*steps[-keep_newest:], *keep_also},
-            "state": set(self.resumable_steps()[-min(keep_newest, STATES_KEPT) :]),
+            "weights": {*steps[-keep_newest:], *keep_also, *best},
+            "state": {*self.resumable_steps()[-min(keep_newest, STATES_KEPT) :], *best},
         }
         for kind, kept_steps in kept.items():
             for step in set(self.steps(kind)) - kept_steps:
@@ -142,6 +147,13 @@ def read_through(arrays: Mapping[str, np.ndarray]) -> None:
     """Raises DamagedCheckpoint if any array, or its name, is not as it was written."""
     for _ in arrays.values():
         pass
+
+
+def content_digest(path: Path) -> str:
+    """Identifies the arrays by their checksums in the archive, without reading them."""
+    with path.open("rb") as file, _noticing_damage(path):
+        members = [(m.filename, m.file_size, m.CRC) for m in zipfile.ZipFile(file).infolist()]
+    return hashlib.sha256(repr(members).encode()).hexdigest()
 
 
 def is_whole(path: Path) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from t2t_repro.config import HParams
 from t2t_repro.errors import UserError
@@ -38,6 +39,10 @@ class RunSettings:
     random_seed: int
     warm_start_from: str | None  # as it was given
 
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
+        return cls(**{**fields, "hparams": HParams().updated(fields["hparams"])})
+
 
 @dataclasses.dataclass(frozen=True)
 class Run:
@@ -65,7 +70,7 @@ class Run:
             )
         fields = read_versioned(path / SETTINGS, FORMAT_VERSION, RESTORE)
         try:
-            settings = RunSettings(hparams=HParams().updated(fields.pop("hparams")), **fields)
+            settings = RunSettings.from_fields(fields)
         except (KeyError, TypeError, AttributeError, UserError) as error:
             raise UserError(
                 f"{path / SETTINGS} is damaged, or from a later release: {error}"

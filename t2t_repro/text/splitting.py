@@ -5,7 +5,10 @@ from collections.abc import Iterator
 
 from t2t_repro.text.vocabulary import Vocabulary
 
-SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[.!?…][\"'”“’»)])\s+|(?<=[。！？])")
+SPACED_STOPS, UNSPACED_STOPS, CLOSERS = ".!?…", "。！？", "\"'”“’»)"
+SENTENCE_END = re.compile(
+    rf"(?<=[{SPACED_STOPS}])\s+|(?<=[{SPACED_STOPS}][{CLOSERS}])\s+|(?<=[{UNSPACED_STOPS}])"
+)
 
 
 def split_line(line: str, vocabulary: Vocabulary, limit: int) -> Iterator[list[int]]:

@@ -63,12 +63,17 @@ class SentencePieceVocabulary:
         return self._processor.vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._processor.encode(list(texts)) if texts else []
+        if len(texts) < 2:  # a list would start threads
+            return [self._processor.encode(text) for text in texts]
+        return self._processor.encode(list(texts))
 
     def decode(self, ids: Sequence[int]) -> str:
         # Byte pieces can spell any character, so a poor model can put out a line break.
         spaced = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", self._processor.decode(list(ids)))
         return spaced.strip()
+
+    def pieces(self) -> list[str]:
+        return self._processor.id_to_piece(list(range(len(self))))
 
     def to_bytes(self) -> bytes:
         return self._model

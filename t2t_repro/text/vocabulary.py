@@ -20,5 +20,8 @@ class Vocabulary(Protocol):
     def decode(self, ids: Sequence[int]) -> str:
         """Text with no tab or line break in it."""
 
+    def pieces(self) -> list[str]:
+        """A distinct name for each id."""
+
     def to_bytes(self) -> bytes:
         """The vocabulary's file."""

@@ -4,7 +4,7 @@ import time
 
 from t2t_repro import console
 from t2t_repro.decoding.evaluation import Evaluation
-from t2t_repro.run.averaging import steps_to_average, whole_only, write_average
+from t2t_repro.run.averaging import steps_to_average, write_average
 from t2t_repro.run.directory import Run
 from t2t_repro.training import state
 from t2t_repro.training.history import History
@@ -26,7 +26,9 @@ class Chief:
         self.learner = learner
         self.meter = meter
         self.options = options
-        self.validation = Validation(run, learner)
+        self.validation = Validation(
+            learner, run.checkpoints, run.vocabulary(), run.held_out("dev")
+        )
         self.history = History(run, resumed_at=step)
         self.saved_step, self.saved_at = step, time.monotonic()
 
@@ -38,7 +40,12 @@ class Chief:
         if stopping or overdue or step % self.hparams.checkpoint_steps == 0:
             self._save(progress)
 
-    def evaluate(self, step: int) -> None:
+    def evaluate(self, progress: Progress) -> None:
+        step = progress.step
+        if step == self.history.last_steps["dev"]:
+            return
+        if not self.saved_step:
+            self._save(progress)  # best weights must not outlive the settings that they fit
         result = self.validation.greedy()
         best = ", the best so far" if self.validation.keep_if_best(step, result) else ""
         self._record_scores("dev", step, result)
@@ -49,14 +56,12 @@ class Chief:
         patience, best = self.options.eval_early_stopping_steps, self.validation.best
         return bool(patience and best and self.history.last_steps["dev"] - best.step >= patience)
 
-    def finish(self, step: int, evaluating: bool) -> Evaluation | None:
+    def finish(self, progress: Progress, evaluating: bool) -> Evaluation | None:
         """Averages, and evaluates what the decoder will use."""
-        if evaluating and self.validation.best and step > self.history.last_steps["dev"]:
-            self.evaluate(step)  # the last weights may be the best
-        checkpoints = self.run.checkpoints
-        steps = whole_only(
-            checkpoints, steps_to_average(checkpoints.steps("weights"), self.hparams)
-        )
+        if evaluating and self.validation.best:
+            self.evaluate(progress)  # the last weights may be the best
+        step, checkpoints = progress.step, self.run.checkpoints
+        steps = steps_to_average(checkpoints.steps("weights"), self.hparams)
         if len(steps) > 1:
             write_average(checkpoints, steps, checkpoints)
         else:

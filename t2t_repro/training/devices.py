@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 
 import tensorflow as tf
 
@@ -29,7 +30,8 @@ def choose_strategy(
         )
     chosen = [] if cpu_replicas else gpus[:worker_gpu]
     if chosen != gpus:
-        tf.config.set_visible_devices(chosen, "GPU")
+        with _before_the_first_op():
+            tf.config.set_visible_devices(chosen, "GPU")
     if cluster and cluster.size > 1:
         return _join(cluster, with_gpus=bool(chosen))
     if chosen:
@@ -41,7 +43,8 @@ def choose_strategy(
     cpu = tf.config.list_physical_devices("CPU")[0]
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < cpu_replicas:
         logical = [tf.config.LogicalDeviceConfiguration() for _ in range(cpu_replicas)]
-        tf.config.set_logical_device_configuration(cpu, logical)
+        with _before_the_first_op():
+            tf.config.set_logical_device_configuration(cpu, logical)
     return tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(cpu_replicas)])
 
 
@@ -54,6 +57,16 @@ def lanes(strategy: tf.distribute.Strategy) -> int:
     ):
         return max(1, threading.get_inter_op_parallelism_threads())
     return 1
+
+
+@contextlib.contextmanager
+def _before_the_first_op() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError:
+        raise UserError(
+            "TensorFlow has already started with other devices. Train in a new process."
+        ) from None
 
 
 def _give_each_core_a_lane() -> None:
@@ -76,7 +89,7 @@ def _join(cluster: Cluster, with_gpus: bool) -> tf.distribute.Strategy:
         implementation=links.NCCL if with_gpus else links.RING
     )
     try:
-        with interruptible():
+        with interruptible(), _before_the_first_op():
             return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     except tf.errors.OpError as error:
         cause = error.message.partition("\n")[0]

@@ -60,6 +60,7 @@ class Job:
         del settings["warm_start_from"]  # its path may differ
         return {
             "version": __version__,
+            "devices": devices.describe(self.team.strategy, self.team.cluster),
             **settings.pop("hparams"),
             **settings,
             "precision": choose_precision(self.plan.hparams, self.team.strategy),

@@ -1,7 +1,8 @@
 """One update: gradients accumulated over micro-batches and replicas, reduced once, applied."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import keras
@@ -59,22 +60,17 @@ class Learner:
         self.at_once = self.replicas * self.lanes
 
         keras.utils.set_random_seed(seed)
-        try:
-            with strategy.scope():
-                self.model = Transformer(hparams, vocab_size, dtype=keras_policy(self.precision))
-                self.model.build()
-                self.weights = {name: w.value for name, w in self.model.named_weights().items()}
-                self.optimizer = Optimizer(self.weights, hparams)
-                self.sums = {name: _per_replica_zeros(w.shape) for name, w in self.weights.items()}
-                self.loss_sum = _per_replica_zeros([])
-        except tf.errors.ResourceExhaustedError:
-            raise UserError(
-                "out of memory for the weights alone, whatever the batch_size. "
-                "Stop other programs that use the device, or choose a smaller model."
-            ) from None
+        with noticing_no_room_for_weights(), strategy.scope():
+            self.model = Transformer(hparams, vocab_size, dtype=keras_policy(self.precision))
+            self.model.build()
+            self.weights = {name: w.value for name, w in self.model.named_weights().items()}
+            self.optimizer = Optimizer(self.weights, hparams)
+            self.sums = {name: _per_replica_zeros(w.shape) for name, w in self.weights.items()}
+            self.loss_sum = _per_replica_zeros([])
 
         # XLA cannot compile across devices, so it gets only the forward and backward pass.
         self._backward = tf.function(self._gradients, jit_compile=self.xla, autograph=False)
+        self._compiled: set[tuple[int, ...]] = set()
         one_round = [(IDS, IDS, SEED)] * self.at_once
         self._accumulate = tf.function(self._add, [one_round, SCALAR, SCALAR], autograph=False)
         self._apply = tf.function(self._reduce_and_apply, [SCALAR] * 3, autograph=False)
@@ -105,6 +101,8 @@ class Learner:
 
     def accumulate(self, batches: Sequence[Batch], step: int) -> None:
         """Adds to `sums` the gradient of the mean loss over all of the batches' real tokens."""
+        if self.xla and self.replicas > 1:
+            self._compile_together(batches)
         share = 1 / sum(batch.target_tokens for batch in batches)
         # Each micro-batch has a dropout seed of its own, whichever replica it goes to.
         seeds = np.random.default_rng([self.seed, step]).integers(
@@ -117,6 +115,14 @@ class Learner:
     def apply(self, step: int, rate: float) -> Learned:
         """Reduces the replicas' `sums`, applies the total if it is finite, and clears them."""
         return Learned(*self._apply(rate, float(step), self.loss_scale.value).numpy().tolist())
+
+    def _compile_together(self, batches: Sequence[Batch]) -> None:
+        """A replica compiles for itself while the others wait, unless all meet a shape at once."""
+        for batch in batches:
+            if (shape := batch.inputs.shape + batch.targets.shape) not in self._compiled:
+                padding = (*map(np.zeros_like, batch), np.zeros(2, np.int32))  # it adds only zeros
+                self._accumulate([padding] * self.at_once, 0.0, 1.0)
+                self._compiled.add(shape)
 
     def _gradients(
         self,
@@ -181,6 +187,17 @@ class Learner:
         return UserError(
             f"out of memory with batch_size={self.hparams.batch_size}. Try --hparams={advice}."
         )
+
+
+@contextlib.contextmanager
+def noticing_no_room_for_weights() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError:
+        raise UserError(
+            "out of memory for the weights alone, whatever the batch_size. "
+            "Stop other programs that use the device, or choose a smaller model."
+        ) from None
 
 
 def _per_replica_zeros(shape: Sequence[int]) -> tf.Variable:

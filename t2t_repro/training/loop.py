@@ -37,7 +37,9 @@ class TrainingLoop:
         step = self.progress.step
         outcome = Outcome(self.run, step, self.team.is_chief, stopped_by_signal=self.signal or None)
         if self.chief and not self.signal:
-            outcome.evaluation = self.chief.finish(step, evaluating=bool(self.eval_frequency))
+            outcome.evaluation = self.chief.finish(
+                self.progress, evaluating=bool(self.eval_frequency)
+            )
             if self.stalled and (best := self.chief.validation.best):
                 outcome.stopped_early_for = self.run.checkpoints.path("best", best.step)
         self.team.largest(0)  # so that no worker reports success before the chief has finished
@@ -53,14 +55,14 @@ class TrainingLoop:
 
     def _learn(self, updates: Iterator[Update]) -> None:
         with stop_requests() as signals, console.progress("Training") as report:
-            while not self.stopping:
+            while True:
+                self._evaluate_if_due()
+                if self.stopping:
+                    return
                 self._update(next(updates), signals)
-                report(self.spent, self._status())
                 if self.chief:
                     self.chief.after_update(self.progress, self.stopping)
-                due = self.eval_frequency and self.progress.step % self.eval_frequency == 0
-                if due and not self.stopping:
-                    self._evaluate()
+                report(self.spent, self._status())
 
     def _update(self, update: Update, signals: list[int]) -> None:
         step, began = self.progress.step + 1, time.monotonic()
@@ -80,9 +82,13 @@ class TrainingLoop:
         self.progress = state.Progress(step, seconds, *update.next_position)
         self.meter.add(learned, rate, update.target_tokens, time.monotonic() - began)
 
-    def _evaluate(self) -> None:
+    def _evaluate_if_due(self) -> None:
+        """Also on resuming, in case the stop came between a save and its evaluation."""
+        step = self.progress.step
+        if self.stopping or not step or not self.eval_frequency or step % self.eval_frequency:
+            return
         if self.chief:
-            self.chief.evaluate(self.progress.step)
+            self.chief.evaluate(self.progress)
         self.stalled = self._has_stalled()
         if self.chief and self.stalled:
             self.chief.after_update(self.progress, stopping=True)

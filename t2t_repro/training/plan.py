@@ -22,6 +22,7 @@ from t2t_repro.training.schedule import Budget
 DEFAULT_PROBLEM = "demo_ende"
 DEFAULT_HPARAMS_SET = "transformer_tiny"
 DEFAULT_SEED = 1
+EVALUATIONS = 100  # in a long run: all replicas wait for each
 START_AFRESH = "Give another --output_dir to start a new run."
 
 Value = TypeVar("Value")
@@ -72,7 +73,8 @@ class Plan:
         return Run(self.path, settings)
 
 
-def make_plan(options: TrainingOptions) -> Plan:
+def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Plan:
+    """`stored` stands in for the run directory's settings, on a worker that cannot see them."""
     parent, parent_weights = None, None
     begun = options.output_dir and _stored_settings(options.output_dir)
     if options.warm_start_from and not begun:  # a run that has begun no longer needs its parent
@@ -82,7 +84,7 @@ def make_plan(options: TrainingOptions) -> Plan:
     path = options.output_dir or default_run_path(
         options.problem or default_problem, options.hparams_set or default_set
     )
-    stored = _stored_settings(path)
+    stored = stored or _stored_settings(path)
 
     def settled(flag: str, default: Value) -> Value:
         given: Any = getattr(options, flag)
@@ -101,7 +103,9 @@ def make_plan(options: TrainingOptions) -> Plan:
     vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
     if stored:
         hparams = _resumed_hparams(stored, options, path)
-        parent, parent_weights = Run(path, stored) if warm_start_from else None, None
+        parent_weights = None
+        if warm_start_from and Run.exists(path):
+            parent = Run(path, stored)  # it has its parent's vocabulary
     elif parent:
         hparams = _fine_tuning_hparams(parent, hparams_set, vocab_size, options.hparams)
     else:
@@ -113,6 +117,9 @@ def make_plan(options: TrainingOptions) -> Plan:
         steps = hparams.train_steps
     hparams.train_steps = steps or hparams.train_steps
     frequency = options.local_eval_frequency
+    if frequency is None:
+        checkpoints = hparams.train_steps // hparams.checkpoint_steps
+        frequency = hparams.checkpoint_steps * max(checkpoints // EVALUATIONS, 1)
     return Plan(
         path=path,
         stored=stored,
@@ -123,7 +130,7 @@ def make_plan(options: TrainingOptions) -> Plan:
         hparams=hparams,
         random_seed=settled("random_seed", DEFAULT_SEED),
         budget=Budget(steps, options.train_minutes and options.train_minutes * 60),
-        eval_frequency=hparams.checkpoint_steps if frequency is None else frequency,
+        eval_frequency=frequency,
         warm_start_from=warm_start_from,
         parent_weights=parent_weights,
         vocabulary=parent.vocabulary() if parent else None,

@@ -23,10 +23,12 @@ from t2t_repro.run.checkpoints import STATES_KEPT, Checkpoints
 from t2t_repro.text.vocabulary import EOS_ID
 from t2t_repro.training import devices, state
 from t2t_repro.training.job import Job
+from t2t_repro.training.validation import Validation
 
 SECONDS_OF_TIMING = 20  # for each thing that is timed repeatedly
 MAX_REPEATS = 30
 SAMPLED_UPDATES = 100
+TRAINED_EXTRA_LENGTH = 5  # an untrained model never stops by itself; a trained one does about here
 
 
 class Preflight:
@@ -42,10 +44,10 @@ class Preflight:
         console.note(f"Trying {self.job.describe()}.")
         compile_seconds = self._try_largest_buckets()
         update_seconds = self._time_update()
-        save_seconds = self._try_checkpoint() if self.job.team.is_chief else 0
-        self.job.team.largest(0)  # the others wait for the chief
+        chores = self._try_chiefs_chores() if self.job.team.is_chief else (0, 0)
+        save_seconds, evaluation_seconds = self.job.team.largest(*chores)
         self._measure_memory()
-        self._project(update_seconds, save_seconds, compile_seconds)
+        self._project(update_seconds, save_seconds, evaluation_seconds, compile_seconds)
         width = max(map(len, self.rows))
         return "\n".join(f"{name:{width}}  {value}" for name, value in self.rows.items())
 
@@ -118,25 +120,47 @@ class Preflight:
             times += self.job.team.largest(time.monotonic() - began)
         return statistics.median(times)
 
-    def _try_checkpoint(self) -> float:
-        console.note("Saving and restoring a checkpoint.")
+    def _try_chiefs_chores(self) -> tuple[float, float]:
+        """The time of a save, and of an evaluation."""
         path = self.job.run.path.absolute()
         disk = next(folder for folder in [path, *path.parents] if folder.exists())
         with tempfile.TemporaryDirectory(prefix=".preflight-", dir=disk) as folder:
             checkpoints = Checkpoints(Path(folder))
+            saving = self._try_checkpoint(checkpoints, disk)
+            return saving, self._time_evaluation(checkpoints) if self.job.plan.eval_frequency else 0
+
+    def _time_evaluation(self, checkpoints: Checkpoints) -> float:
+        """On ever larger samples, until one takes long enough to scale from."""
+        console.note("Timing an evaluation.")
+        pairs = list(self.job.data.held_out("dev", self.job.plan.problem.reverse))
+        validation = Validation(self.learner, checkpoints, self.job.data.vocabulary(), pairs)
+        search = {"beam_size": 1, "extra_length": TRAINED_EXTRA_LENGTH}
+        validation.evaluate(pairs[:1], **search)  # traces its graphs
+        for stride in (256, 64, 16, 4, 1):
             began = time.monotonic()
-            state.save(checkpoints, self.learner, state.Progress(step=1))
-            saved = time.monotonic()
-            state.restore(checkpoints, self.learner)
-            restored = time.monotonic()
-            weights, rest = (checkpoints.path(k, 1).stat().st_size for k in ("weights", "state"))
+            validation.evaluate(sample := pairs[::stride], **search)
+            if (seconds := time.monotonic() - began) > SECONDS_OF_TIMING / 2:
+                break
+        seconds *= len(pairs) / len(sample)
+        self.rows["Evaluation"] = f"{seconds:.1f} s, every {self.job.plan.eval_frequency:,} steps"
+        return seconds
+
+    def _try_checkpoint(self, checkpoints: Checkpoints, disk: Path) -> float:
+        console.note("Saving and restoring a checkpoint.")
+        began = time.monotonic()
+        state.save(checkpoints, self.learner, state.Progress(step=1))
+        saved = time.monotonic()
+        state.restore(checkpoints, self.learner)
+        restored = time.monotonic()
+        weights, rest = (checkpoints.path(kind, 1).stat().st_size for kind in ("weights", "state"))
         self.rows["Checkpoint"] = (
             f"{saved - began:.1f} s to save, {restored - saved:.1f} s to restore"
         )
 
-        # At the worst the newest and the averaged ones differ, and one more is being written.
+        # At the worst the newest and the averaged ones differ; the best and the one being
+        # written come on top.
         kept = self.job.options.keep_checkpoint_max + self.hparams.average_checkpoints
-        needed = (kept + 2) * weights + (STATES_KEPT + 1) * rest
+        needed = (kept + 4) * weights + (STATES_KEPT + 2) * rest
         free = shutil.disk_usage(disk).free
         self.rows["Disk"] = f"at most {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free"
         if needed > free:
@@ -152,15 +176,17 @@ class Preflight:
             peaks.append(f"{peak / 1e9:.1f} GB on a GPU")
         self.rows["Peak memory"] = ", ".join(peaks)
 
-    def _project(self, update: float, save: float, compile_shape: float) -> None:
+    def _project(self, update: float, save: float, evaluation: float, compile_shape: float) -> None:
         budget, interval = self.job.plan.budget, self.job.options.save_checkpoints_secs
         saves = max(1 / self.hparams.checkpoint_steps, update / interval if interval else 0)
-        step = update + min(saves, 1) * save
+        step = (
+            update + min(saves, 1) * save + evaluation / (self.job.plan.eval_frequency or math.inf)
+        )
         compiling = compile_shape * len(self.job.pipeline.shapes.shapes)
         steps = budget.steps or math.inf
         if budget.seconds:
             steps = min(steps, max(0, budget.seconds - compiling) // step)
         self.rows["Whole run"] = (
             f"about {console.duration(compiling + steps * step)} for {steps:,.0f} steps, "
-            f"with checkpoints{' and compiling' if compiling else ''}, without evaluations"
+            f"with {'compiling, ' if compiling else ''}checkpoints and evaluations"
         )

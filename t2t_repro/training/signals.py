@@ -18,10 +18,11 @@ def stop_requests() -> Iterator[list[int]]:
         return
 
     def request_stop(number: int, frame: object) -> None:
-        if not received:
-            os.write(2, b"\nSaving after this update. Ctrl-C again stops without saving.\n")
         received.append(number)
         signal.signal(signal.SIGINT, previous[signal.SIGINT])
+        if len(received) == 1:
+            with contextlib.suppress(OSError):  # the same signal may have ended a `| tee`
+                os.write(2, b"\nSaving after this update. Ctrl-C again stops without saving.\n")
 
     previous = {number: signal.signal(number, request_stop) for number in STOP_SIGNALS}
     try:

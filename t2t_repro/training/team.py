@@ -1,7 +1,9 @@
 """How the workers of a run agree. All must call the same methods in the same order."""
 
 import contextlib
+import itertools
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,17 +20,17 @@ PEER_LOST = (
     tf.errors.DeadlineExceededError,
     tf.errors.UnavailableError,
 )
+GROUP_KEY = 1 << 30  # far above those that strategies give their own collectives
 
 
 class Team:
-    """Everything travels as a sum of float32 vectors, which every kind of link can carry."""
+    """It talks between the hosts' CPUs, so it works before the GPUs are known to match."""
 
     def __init__(self, strategy: tf.distribute.Strategy, cluster: Cluster) -> None:
         self.strategy = strategy
         self.cluster = cluster
         self.is_chief = cluster.is_chief
-        vector = tf.TensorSpec([None], tf.float32)
-        self._all_reduce = tf.function(self._sum_graph, [vector], autograph=False)
+        self._instance_keys = itertools.count(1)
 
     def largest(self, *values: float) -> list[float]:
         """For each value, the largest that any worker has."""
@@ -61,11 +63,16 @@ class Team:
                     )
 
     @contextlib.contextmanager
-    def noticing_lost_workers(self) -> Iterator[None]:
+    def noticing_broken_links(self) -> Iterator[None]:
         try:
             yield
-        except PEER_LOST:
-            if self.cluster.size == 1:
+        except tf.errors.OpError as error:
+            if cause := re.search(r"NCCL.{0,200}", error.message):
+                raise UserError(
+                    f"the GPUs cannot exchange gradients ({cause[0]}). "
+                    "Check that every worker is running; NCCL_DEBUG=INFO shows more."
+                ) from None
+            if self.cluster.size == 1 or not isinstance(error, PEER_LOST):
                 raise
             raise UserError(
                 "another worker has stopped or cannot be reached; its own log may say why. "
@@ -73,17 +80,20 @@ class Team:
             ) from None
 
     def _rows(self, mine: np.ndarray, width: int) -> np.ndarray:
-        rows = np.zeros((self.cluster.size, width), np.float32)
+        rows = np.zeros((self.cluster.size, width))
         rows[self.cluster.index, : len(mine)] = mine
         return self._sum(rows)
 
     def _sum(self, array: np.ndarray) -> np.ndarray:
-        return self._all_reduce(array.ravel()).numpy().reshape(array.shape)
-
-    def _sum_graph(self, vector: tf.Tensor) -> tf.Tensor:
-        """A worker counts once, however many replicas it has."""
-        local = self.strategy.num_replicas_in_sync // self.cluster.size
-        parts = self.strategy.experimental_distribute_values_from_function(
-            lambda context: vector * float(context.replica_id_in_sync_group % local == 0)
-        )
-        return self.strategy.reduce("sum", parts, axis=None)
+        me = tf.DeviceSpec.from_string(self.strategy.extended.worker_devices[0])
+        with tf.device(me.replace(device_type="CPU", device_index=0).to_string()):
+            return tf.raw_ops.CollectiveReduceV2(
+                input=array,
+                group_size=self.cluster.size,
+                group_key=GROUP_KEY,
+                instance_key=next(self._instance_keys),
+                ordering_token=[],
+                merge_op="Add",
+                final_op="Id",
+                communication_hint="ring",
+            ).numpy()

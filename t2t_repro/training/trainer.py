@@ -1,11 +1,12 @@
 """The trainer from the start: settle the plan, gather devices and data, and enter the loop."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from t2t_repro.errors import UserError
-from t2t_repro.run.directory import LOCK
+from t2t_repro.run.directory import LOCK, RunSettings
 from t2t_repro.runtime import start_tensorflow
 from t2t_repro.storage import exclusive, remove_partial_files
 from t2t_repro.training.cluster import Cluster
@@ -45,7 +46,10 @@ def _job(options: TrainingOptions, purpose: str) -> Iterator["Job"]:
 
     # Before the data, which can take hours, and after which devices can no longer be arranged.
     team = Team(choose_strategy(options.worker_gpu, options.cpu_replicas, cluster), cluster)
-    with team.noticing_lost_workers():
+    with team.noticing_broken_links():
+        chiefs = team.gather(plan.stored and dataclasses.asdict(plan.stored))[0]
+        if chiefs and not plan.stored:  # this worker cannot see the run directory
+            plan = make_plan(options, RunSettings.from_fields(chiefs))
         yield Job(plan, options, team, purpose)
 
 

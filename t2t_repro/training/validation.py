@@ -11,9 +11,16 @@ from t2t_repro.decoding.evaluation import Evaluation, evaluate
 from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 from t2t_repro.decoding.translator import Translator
 from t2t_repro.model.transformer import Transformer
-from t2t_repro.run.checkpoints import DamagedCheckpoint, assign, open_arrays, read_through
-from t2t_repro.run.directory import Run
-from t2t_repro.training.learner import Learner
+from t2t_repro.run.checkpoints import (
+    Checkpoints,
+    DamagedCheckpoint,
+    assign,
+    open_arrays,
+    read_through,
+)
+from t2t_repro.text.pairs import Pair
+from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.training.learner import Learner, noticing_no_room_for_weights
 
 SEARCH_TOKENS_PER_BATCH_TOKEN = 8  # so that a lower batch_size also spares an evaluation's memory
 
@@ -27,17 +34,20 @@ class Best(NamedTuple):
 class Validation:
     """Evaluates in float32, as the decoder will, whatever the precision of training."""
 
-    def __init__(self, run: Run, learner: Learner) -> None:
-        self._checkpoints = run.checkpoints
+    def __init__(
+        self, learner: Learner, checkpoints: Checkpoints, vocabulary: Vocabulary, pairs: list[Pair]
+    ) -> None:
+        self._checkpoints = checkpoints
         self._hparams = learner.hparams
         self._weights = learner.weights
         self._model = learner.model
         if learner.precision != "float32":
-            self._model = Transformer(learner.hparams, learner.model.vocab_size)
-            self._model.build()
+            self._model = Transformer(learner.hparams, learner.model.vocab_size, dtype="float32")
+            with noticing_no_room_for_weights():
+                self._model.build()
         engine = TensorFlowEngine(self._model)
-        self._translator = Translator(engine, run.vocabulary(), self._hparams.max_length)
-        self.pairs = run.held_out("dev")
+        self._translator = Translator(engine, vocabulary, self._hparams.max_length)
+        self.pairs = pairs
         self.best = self._stored_best()
 
     def greedy(self) -> Evaluation:
@@ -45,13 +55,13 @@ class Validation:
         for name, weight in self._model.named_weights().items():
             if weight.value is not self._weights[name]:
                 weight.assign(self._weights[name].numpy())
-        return self._evaluate(beam_size=1)
+        return self.evaluate(self.pairs, beam_size=1)
 
     def final(self, checkpoint: Path) -> Evaluation:
         """With the set's own search. Training cannot go on: this may overwrite its weights."""
         with open_arrays(checkpoint) as arrays:
             assign(self._model.named_weights(), arrays, checkpoint)
-        return self._evaluate(self._hparams.beam_size)
+        return self.evaluate(self.pairs)
 
     def keep_if_best(self, step: int, result: Evaluation) -> bool:
         """The file holds its own scores, so no crash can part the weights from them."""
@@ -69,12 +79,11 @@ class Validation:
         self.best = Best(step, result.bleu, result.loss)
         return True
 
-    def _evaluate(self, beam_size: int) -> Evaluation:
-        search = self._hparams.decoding()
-        search.beam_size = beam_size
+    def evaluate(self, pairs: list[Pair], **changes: int) -> Evaluation:
+        search = self._hparams.decoding().updated(changes)
         fitting = SEARCH_TOKENS_PER_BATCH_TOKEN * self._hparams.batch_size
         search.batch_tokens = min(search.batch_tokens, fitting)
-        return evaluate(self._translator, self.pairs, search)
+        return evaluate(self._translator, pairs, search)
 
     def _stored_best(self) -> Best | None:
         stored = []

@@ -13,6 +13,7 @@ from t2t_repro.run.directory import LOCK, Run
 from t2t_repro.storage import exclusive
 from t2t_repro.training import loop
 from t2t_repro.training.learner import Learned, Learner
+from tests.processes import wait_until
 
 SMALL = "num_hidden_layers=1,hidden_size=16,filter_size=16,tokens_per_update=200,extra_length=1"
 
@@ -154,6 +155,15 @@ def test_someone_elses_files_are_not_overwritten(call):
 def test_more_gpus_than_there_are_is_an_error(call):
     assert "TensorFlow sees 0 GPUs" in call(t2t_trainer, "--worker_gpu=8").refusal()
     assert not list(Path().iterdir())
+
+
+def test_ctrl_c_saves_even_if_it_ends_the_reader_of_the_log_too(speck):
+    command = [Path(sys.executable).with_name("t2t-trainer"), *speck, "--output_dir=run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until(Path("run/metrics.jsonl").exists)
+        process.stderr.close()
+        process.send_signal(signal.SIGINT)
+    assert Run.open(Path("run")).checkpoints.resumable_steps()[0] < 1500
 
 
 def test_sigterm_saves_and_exits_and_tensorflow_stays_quiet(data_dir, monkeypatch):

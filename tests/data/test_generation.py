@@ -49,6 +49,20 @@ def test_shards_hold_every_pair_once_and_each_samples_the_whole_corpus(monkeypat
     assert data.pair_counts == {"train": 300, "dropped_empty": 2, "dev": 2, "test": 0}
 
 
+def test_several_processes_write_what_sentencepiece_and_protobuf_give(monkeypatch):
+    odd = ["  two  spaces\tand a tab ", "e\u0301 \u0301 猫\u00a0\u200b🐈", "long " * 20_000]
+    pairs = [*TRAIN, *zip(odd, reversed(odd), strict=True)]
+    monkeypatch.setattr(encoding, "PAIRS_PER_PROCESS", 100)
+    monkeypatch.setattr(generation, "PAIRS_PER_CHUNK", 64)
+    data = ensure_data(Listed(pairs), DATA)
+    records = tf.data.TFRecordDataset(str(data.shards[0])).as_numpy_iterator()
+    for pair, record in zip(pairs, records, strict=True):
+        expected = tf.train.Example()
+        for name, ids in zip(("inputs", "targets"), data.vocabulary().encode(pair), strict=True):
+            expected.features.feature[name].int64_list.value.extend([*ids, 1])
+        assert tf.train.Example.FromString(record) == expected
+
+
 def test_development_pairs_are_unfiltered_and_teach_the_vocabulary_nothing():
     data = ensure_data(Listed(dev=DEV * 100), DATA)
     assert list(data.held_out("dev")) == DEV * 100

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from t2t_repro.config import HParams
+from t2t_repro.data.examples import example, packed
 from t2t_repro.data.pipeline import Pipeline, Position
-from t2t_repro.data.records import record, shard_writers
+from t2t_repro.data.records import shard_writers
 from t2t_repro.errors import UserError
 from t2t_repro.text.pairs import read_aligned
 from t2t_repro.training.micro_batches import of_any_shape, of_fixed_shapes
@@ -16,15 +17,19 @@ START = Position()
 HPARAMS = HParams(tokens_per_update=1200, tokens_per_bucket=400, max_length=40)
 
 
+def record(source, target):
+    return example(packed(source), packed(target))
+
+
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    """Three shards, and each example's lengths. Its ids are its number, negated in the target."""
+    """Three shards, and each pair's lengths. Its ids are its number, plus 10,000 in the target."""
     folder, rng, lengths = tmp_path_factory.mktemp("shards"), np.random.default_rng(0), {}
     with shard_writers(folder, 3) as writers:
         for number in range(2, EXAMPLES + 2):
             source = int(rng.integers(10, 44))
             lengths[number] = source, source + int(rng.integers(-2, 3))
-            writers[number % 3](record([number] * source, [-number] * lengths[number][1]))
+            writers[number % 3](record([number] * source, [number + 10_000] * lengths[number][1]))
     return sorted(folder.iterdir()), lengths
 
 
@@ -57,7 +62,7 @@ def test_updates_have_the_tokens_asked_for_with_mixed_lengths_and_little_padding
 def test_sources_stay_whole_and_with_their_targets(corpus, reverse):
     for bucket in take(corpus, 1, reverse=reverse)[0].buckets:
         for source, target in zip(*(bucket[::-1] if reverse else bucket), strict=True):
-            assert source[0] == -target[0] > 0
+            assert source[0] == target[0] - 10_000
             assert tuple(map(np.count_nonzero, (source, target))) == corpus[1][source[0]]
 
 

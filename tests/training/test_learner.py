@@ -158,10 +158,11 @@ def test_clipping_leaves_a_short_gradient_alone(expected):
     assert distance(applied_gradient(learner), expected[1]) < 1e-5
 
 
-def test_xla_compiles_each_shape_once_whatever_the_lengths_seed_and_scale():
-    updates = [[3, 2], [8, 5, 5, 4], [20], [9, 31, 12], [2], [32, 32]]
+def test_two_replicas_compile_a_shape_together_and_once_whatever_the_lengths_seed_and_scale():
+    short, long = [[3, 2], [8, 5, 5, 4]], [[20], [9, 31, 12]]
+    updates = [short, short[::-1], [long[0], short[0]], long, [short[1], long[1]]]
     assert exit_code(fork(xla_compilations.count_them, updates)) == 0
-    assert json.loads(Path("counts.json").read_text()) == [1, 1, 2, 2, 2, 2]
+    assert json.loads(Path("counts.json").read_text()) == [2, 2, 4, 4, 4]
 
 
 def test_replicas_draw_different_dropout_masks_and_keep_equal_weights():

@@ -36,10 +36,22 @@ def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
     for _ in range(2):  # the same command again does not go on
         result = call(t2t_trainer, *flags)
         assert "Stopped early: no evaluation has bettered step 6." in result.err
-        assert (checkpoints.steps("weights"), checkpoints.steps("best")) == ([10], [6])
+        assert (checkpoints.steps("weights"), checkpoints.steps("best")) == ([6, 10], [6])
+    assert checkpoints.resumable_steps() == [6, 10]
     best = np.load(checkpoints.path("best", 6))
     assert all(np.array_equal(best[name], weight) for name, weight in at_six.items())
     assert "Using step 6" in call(t2t_decoder, result.err.split()[-1]).err
+
+
+def test_an_evaluation_that_a_stop_cut_short_is_made_on_resuming(call, speck, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    flags = [*speck, "--output_dir=run", "--local_eval_frequency=2", "--train_steps=3"]
+    with monkeypatch.context() as patch:
+        patch.setattr(validation, "evaluate", interrupt)
+        assert call(t2t_trainer, *flags).status == 130
+    assert re.search("Resuming at step 2.*\nStep 2, development", call(t2t_trainer, *flags).err)
 
 
 def test_mixed_precision_is_evaluated_and_stored_as_the_decoder_sees_it(call, speck):
@@ -105,6 +117,7 @@ def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_not
     flags = ["--preflight", "--cpu_replicas=3", "--train_steps=900"]
     report = call(t2t_trainer, *speck, *flags).out
     assert max(lengths) == 256
+    assert re.search(r"Evaluation .* every 1,500 steps", report)
     assert re.search(r"Peak memory +\d+\.\d GB", report)
     assert "All-reduce and optimizer  1.000 s" in report
     # Three buckets on three replicas are one round: 4 s an update, give or take its work.

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -81,8 +82,8 @@ def test_one_replica_eight_and_two_workers_resume_to_the_same_gradient(call, spe
 
 
 def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told_to_stop(speck):
-    flags = [*speck, "--hparams=checkpoint_steps=10", "--local_eval_frequency=0"]
-    with two_workers(*flags) as (chief, other):
+    flags = [*speck, "--local_eval_frequency=0"]  # the restart learns its hparams from the chief
+    with two_workers(*flags, "--hparams=checkpoint_steps=10") as (chief, other):
         wait_until(lambda: CHECKPOINTS.steps("weights"))
         other.kill()
         assert chief.wait(PATIENCE) == 2
@@ -96,6 +97,14 @@ def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told
     for log in logs():
         assert f"Resuming at step {saved:,}" in log
         assert f"Stopped at step {CHECKPOINTS.resumable_steps()[-1]:,}." in log
+
+
+def test_a_chief_that_goes_silent_stops_the_other(speck):
+    with two_workers(*speck, "--local_eval_frequency=0") as (chief, other):
+        wait_until(Path("folder0/metrics.jsonl").exists)
+        chief.send_signal(signal.SIGSTOP)
+        assert other.wait(PATIENCE) == 2
+    assert logs()[1].splitlines()[-1].startswith("error: another worker has stopped")
 
 
 def test_workers_end_a_budget_in_minutes_at_the_same_step(speck):

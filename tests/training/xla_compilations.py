@@ -18,10 +18,12 @@ SHAPES = BucketShapes(np.arange(33), np.array([8, 32]), [Shape(4, 8, 8), Shape(3
 def count_them(updates):
     """Writes how many programs XLA has compiled after each update, given by its lengths."""
     os.environ["XLA_FLAGS"] = "--xla_dump_to=dump --xla_dump_hlo_as_text"
-    hparams = small_hparams("num_hidden_layers=1,tokens_per_update=64,xla=on,precision=float16")
-    learner, counts = Learner(hparams, 23, choose_strategy(), 1, SHAPES), []
-    for step, lengths in enumerate(updates, start=1):
+    hparams = small_hparams("num_hidden_layers=1,tokens_per_bucket=12500,xla=on,precision=float16")
+    learner, counts = Learner(hparams, 23, choose_strategy(cpu_replicas=2), 1, SHAPES), []
+    for step, buckets in enumerate(updates, start=1):
         learner.loss_scale.stored = 2.0**step
-        learner.update([Batch(random_ids(lengths, step), random_ids(lengths[::-1]))], step, 0.01)
+        learner.update(
+            [Batch(random_ids(b, step), random_ids(b[::-1])) for b in buckets], step, 0.01
+        )
         counts.append(len(list(Path("dump").glob("*_gradients*before_optimizations.txt"))))
     Path("counts.json").write_text(json.dumps(counts))

@@ -1,0 +1,53 @@
+"""CTranslate2 behind the engine interface. It has a search of its own, and needs no TensorFlow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import ctranslate2
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.decoding.engine import Hypothesis, Ids
+from t2t_repro.errors import UserError
+from t2t_repro.runtime import available_cores
+from t2t_repro.text.vocabulary import PAD_ID, Vocabulary
+
+
+class CTranslate2Engine:
+    def __init__(self, path: Path, vocabulary: Vocabulary, positions: int) -> None:
+        try:
+            self._translator = ctranslate2.Translator(str(path), intra_threads=available_cores())
+        except (RuntimeError, ValueError) as error:
+            raise UserError(
+                f"{path} does not load ({error}). Remove it to convert again."
+            ) from None
+        self._pieces = vocabulary.pieces()
+        self._ids = {piece: number for number, piece in enumerate(self._pieces)}
+        self._positions = positions
+
+    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        limits = [min(len(ids) + hparams.extra_length, self._positions) for ids in sources]
+        results = self._translator.translate_batch(
+            self._spelt(sources),
+            beam_size=hparams.beam_size,
+            num_hypotheses=hparams.beam_size if hparams.return_beams else 1,
+            length_penalty=hparams.alpha,
+            max_input_length=0,
+            max_decoding_length=max(limits),
+            suppress_sequences=[[self._pieces[PAD_ID]]],
+            return_scores=True,
+        )
+        return [
+            [
+                Hypothesis([self._ids[piece] for piece in pieces[:limit]], score)
+                for pieces, score in zip(result.hypotheses, result.scores, strict=True)
+            ]
+            for result, limit in zip(results, limits, strict=True)
+        ]
+
+    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+        pairs = self._spelt(sources), self._spelt(targets)
+        return [-sum(r.log_probs) for r in self._translator.score_batch(*pairs, max_input_length=0)]
+
+    def _spelt(self, sentences: Sequence[Ids]) -> list[list[str]]:
+        """CTranslate2 adds the end of sentence itself."""
+        return [[self._pieces[number] for number in ids[:-1]] for ids in sentences]

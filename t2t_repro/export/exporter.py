@@ -1,0 +1,94 @@
+"""Numbered versions in an export directory, as TensorFlow Serving expects."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, get_args
+
+from t2t_repro import console
+from t2t_repro.decoding.loading import load_model
+from t2t_repro.errors import UserError, unknown_name
+from t2t_repro.export import ctranslate2_model
+from t2t_repro.export.ctranslate2_model import Quantization, check_quantization
+from t2t_repro.run.checkpoints import describe_checkpoint
+from t2t_repro.run.directory import VOCABULARY, Run
+from t2t_repro.storage import (
+    PARTIAL_SUFFIX,
+    exclusive,
+    read_versioned,
+    whole_folder,
+    write_versioned,
+    write_whole,
+)
+
+Format = Literal["saved_model", "saved_model_ids", "ctranslate2"]
+FORMAT_VERSION = 1
+DESCRIPTION = "export.json"
+
+
+def export(
+    run: Run,
+    checkpoint: Path,
+    export_dir: Path | None,
+    format: Format,
+    quantization: Quantization,
+    decode_hparams: str,
+) -> Path:
+    """Writes the next version, and returns its folder."""
+    if format not in get_args(Format):
+        raise unknown_name("format", format, get_args(Format))
+    check_quantization(quantization, format == "ctranslate2", "--format=ctranslate2")
+    search = run.settings.hparams.decoding().overridden(decode_hparams)
+    if format == "ctranslate2":
+        ctranslate2_model.check(run.settings.hparams)
+        if decode_hparams:
+            console.warn("--decode_hparams has no effect: CTranslate2 takes its search per call.")
+    elif search.write_beam_scores:
+        console.warn("write_beam_scores has no effect: an export always returns scores.")
+    vocabulary = run.vocabulary()
+
+    with _next_version(export_dir or run.path / "export" / format, format) as (path, partial):
+        console.note(f"Exporting {describe_checkpoint(checkpoint)} of {run.path}.")
+        if format == "ctranslate2":
+            ctranslate2_model.write(run, checkpoint, quantization, partial)
+            particulars: dict[str, object] = {"quantization": quantization}
+        else:
+            model = load_model(run, checkpoint)
+            from t2t_repro.export import saved_model
+
+            saved_model.write(
+                model, vocabulary if format == "saved_model" else None, search, partial
+            )
+            particulars = {"decode_hparams": dataclasses.asdict(search)}
+        write_whole(partial / VOCABULARY, vocabulary.to_bytes())
+        description = {
+            "format": format,
+            "problem": run.settings.problem,
+            "languages": run.settings.languages,
+            "checkpoint": checkpoint.name,
+            "max_length": run.settings.hparams.max_length,
+        }
+        write_versioned(partial / DESCRIPTION, FORMAT_VERSION, description | particulars)
+    return path
+
+
+@contextlib.contextmanager
+def _next_version(export_dir: Path, format: str) -> Iterator[tuple[Path, Path]]:
+    """The version's folder, and the one to fill, whose name a watching server ignores."""
+    if export_dir.exists() and not export_dir.is_dir():
+        raise UserError(f"--export_dir: {export_dir} is a file, not a folder.")
+    export_dir.mkdir(parents=True, exist_ok=True)
+    with exclusive(export_dir / ".lock", f"Waiting for another export to {export_dir}.", wait=True):
+        versions = {int(p.name): p for p in export_dir.iterdir() if p.name.isdecimal()}
+        newest = max(versions, default=0)
+        if versions and (described := versions[newest] / DESCRIPTION).is_file():
+            theirs = read_versioned(described, FORMAT_VERSION, "Give another --export_dir.")
+            if theirs.get("format") != format:
+                raise UserError(
+                    f"{export_dir} holds {theirs.get('format')} exports, and a server would take "
+                    f"this {format} for their next version. Give another --export_dir."
+                )
+        path = export_dir / str(newest + 1)
+        with whole_folder(path, export_dir / f".exporting{PARTIAL_SUFFIX}") as partial:
+            yield path, partial

@@ -1,0 +1,114 @@
+"""CTranslate2 is an independent implementation of the model, so it also checks ours."""
+
+import dataclasses
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import t2t_repro
+from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_exporter
+from t2t_repro.export import ctranslate2_cache
+from t2t_repro.run.directory import Run
+from tests.random_models import random_model
+
+ENGINE = "--engine=ctranslate2"
+
+
+@pytest.fixture
+def random_run(copied_run):
+    """The trained run's vocabulary, around a model with random weights."""
+
+    def random_run(overrides):
+        model = random_model(overrides, len(copied_run.vocabulary()))
+        run = Run(copied_run.path, dataclasses.replace(copied_run.settings, hparams=model.hparams))
+        run.save_settings()
+        shutil.rmtree(run.checkpoints.directory)
+        run.checkpoints.write(
+            "weights", 1, ((n, w.numpy()) for n, w in model.named_weights().items())
+        )
+        return run, model
+
+    return random_run
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "norm_position=post",
+        "norm_position=pre,norm_epsilon=0.1",
+        "pos=learned,max_length=20,shared_embedding_and_softmax_weights=false",
+    ],
+)
+def test_token_scores_and_greedy_translations_are_ours(random_run, overrides):
+    run, model = random_run(overrides)
+    vocabulary, pairs = run.vocabulary(), run.held_out("test")
+    theirs = ctranslate2.Translator(str(t2t_repro.export_model(run.path, format="ctranslate2")))
+    for pair in [*pairs[:5], (pairs[0][0], pairs[0][1] * 5)]:
+        source, target = vocabulary.encode(pair)
+        logits = model((np.array([[*source, 1]]), np.array([[*target, 1]])))
+        ours = tf.gather(tf.nn.log_softmax(logits[0]), [*target, 1], batch_dims=1)
+        spelt = ([[vocabulary.pieces()[number] for number in ids]] for ids in (source, target))
+        np.testing.assert_allclose(theirs.score_batch(*spelt)[0].log_probs, ours, atol=1e-3)
+
+    engines = [t2t_repro.load(run.path, engine=name) for name in ("tensorflow", "ctranslate2")]
+    sources = [source for source, _ in pairs]
+    greedy = [engine.translate(sources, beam_size=1, extra_length=3) for engine in engines]
+    assert len(set(greedy[0])) > 3
+    assert np.mean(np.equal(*greedy)) >= 0.99
+    np.testing.assert_allclose(*(engine.score(pairs) for engine in engines), atol=1e-3)
+
+
+def test_int8_is_smaller_and_loses_at_most_half_a_point(call, trained_run, user_cache):
+    flags = [f"--output_dir={trained_run.path}", "--json", ENGINE]
+    full, small = (
+        json.loads(call(t2t_eval, *flags, f"--quantization={kind}").out)
+        for kind in ("float32", "int8")
+    )
+    assert small["bleu"] > full["bleu"] - 0.5 > 90
+    assert small["loss"] != full["loss"]
+    [large_file], [small_file] = (user_cache.rglob(f"*-{k}/model.bin") for k in ("float32", "int8"))
+    assert small_file.stat().st_size < large_file.stat().st_size
+
+
+def test_the_engine_converts_once_for_each_set_of_weights_and_never_imports_tensorflow(
+    call, copied_run, monkeypatch, user_cache
+):
+    program = "import sys; sys.modules['tensorflow'] = None; "
+    program += "from t2t_repro.bin.t2t_decoder import main; sys.exit(main())"
+    command = [sys.executable, "-c", program, "--output_dir=copy", ENGINE]
+    first = subprocess.run(command, input="The dog sees a cat.\n\n", capture_output=True, text=True)
+    assert first.stdout == "Der Hund sieht eine Katze.\n\n", first.stderr
+    assert "Converting" in first.stderr
+
+    Path("copy").rename("moved")
+    n_best = "--decode_hparams=return_beams=true"
+    again = call(t2t_decoder, "--output_dir=moved", ENGINE, n_best, stdin=b"The dog sees a cat.")
+    assert "Converting" not in again.err
+    assert len(set(again.out.split("\t"))) == 4
+
+    monkeypatch.setattr(ctranslate2_cache, "MODELS_KEPT", 1)
+    shutil.copy("moved/checkpoints/weights-00000300.npz", "moved/checkpoints/weights-00000600.npz")
+    assert "Converting" in call(t2t_decoder, "--output_dir=moved", ENGINE).err
+    [model] = user_cache.rglob("model.bin")
+    model.write_bytes(model.read_bytes()[:5000])
+    assert "Remove it to convert again" in call(t2t_decoder, "--output_dir=moved", ENGINE).refusal()
+
+
+def test_heads_that_the_format_cannot_express_are_refused(call, random_run):
+    random_run("attention_key_channels=8")
+    for command, flag in [(t2t_decoder, ENGINE), (t2t_exporter, "--format=ctranslate2")]:
+        assert "d_k=2 and d_v=4" in call(command, "--output_dir=copy", flag).refusal()
+
+
+def test_without_the_extra_the_message_says_how_to_get_it(call, trained_run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    assert (
+        "[ctranslate2]" in call(t2t_decoder, f"--output_dir={trained_run.path}", ENGINE).refusal()
+    )
