@@ -5,9 +5,8 @@ from pathlib import Path
 
 from t2t_repro import registry
 from t2t_repro.errors import UserError
-from t2t_repro.run.checkpoints import step_of
 from t2t_repro.run.directory import Run
-from t2t_repro.run.locating import find_run
+from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.plan import DEFAULT_PROBLEM
 
@@ -55,9 +54,7 @@ def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
     if not checkpoint:
         run = find_run(flags.output_dir, flags.problem, flags.hparams_set)
         return run, run.checkpoints.for_decoding()
-    step_of(checkpoint)
-    if not checkpoint.is_file():
-        raise UserError(f"--checkpoint_path: {checkpoint} does not exist.")
+    check_checkpoint(checkpoint)
     home = checkpoint.absolute().parent.parent
     run = find_run(flags.output_dir or home, flags.problem, flags.hparams_set)
     if Run.exists(home) and not home.samefile(run.path):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
@@ -74,16 +75,24 @@ def _standard_input() -> Iterator[str]:
 
 
 def _converse(translator: Translator, hparams: DecodeHParams, language: str) -> Iterator[str]:
-    def prompt() -> None:
-        if sys.stdin.isatty():
-            print(f"{language}> ", end="", file=sys.stderr, flush=True)
-
     console.note("Type a sentence and press Enter. Ctrl-D ends.")
-    prompt()
-    for number, line in enumerate(_standard_input(), start=1):
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    lines = _typed(f"{language}> ") if on_terminal else _standard_input()
+    for number, line in enumerate(lines, start=1):
         (beams,) = translator.translate([line], hparams, first_line=number)
         yield _format(beams, hparams)
-        prompt()
+
+
+def _typed(prompt: str) -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` its arrow keys and history)
+    assert isinstance(sys.stdin, io.TextIOWrapper)
+    sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")
+    with contextlib.suppress(EOFError):
+        while True:
+            typed = f"{input(prompt)}\n".encode(errors="surrogateescape")
+            yield from stream_lines(io.BytesIO(typed), "the terminal")
+    print()
 
 
 def _scores(translator: Translator, file: Path) -> Iterator[str]:

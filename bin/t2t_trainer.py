@@ -38,7 +38,7 @@ def _flags() -> Flags:
     flags.add(
         "eval_early_stopping_steps",
         whole_number(1),
-        "stop when development BLEU has not risen for this many steps (default: never)",
+        "stop this many steps after the best evaluation, by BLEU and then loss (default: never)",
     )
     flags.add(
         "save_checkpoints_secs",
@@ -81,6 +81,7 @@ def _report(outcome: Outcome) -> int:
     model = f"--output_dir={shlex.quote(str(outcome.run.path))}"
     if best := outcome.stopped_early_for:
         console.note(f"Stopped early: no evaluation has bettered {describe_checkpoint(best)}.")
+        console.note("To go on, raise --eval_early_stopping_steps or leave it out.")
         model = f"--checkpoint_path={shlex.quote(str(best))}"
     console.note(f"To translate: t2t-decoder {model}")
     return 0

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+import numpy as np
+
 from t2t_repro import registry
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.decoding.loading import load_model
@@ -15,6 +17,7 @@ from t2t_repro.engines import EngineName, load_translator
 from t2t_repro.errors import UserError, unknown_name
 from t2t_repro.export.ctranslate2_model import Quantization
 from t2t_repro.export.exporter import Format, export
+from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import find_weights
 from t2t_repro.training.options import TrainingOptions
 
@@ -29,8 +32,9 @@ class TrainedModel:
     """What `load` returns."""
 
     def __init__(self, path: Path, engine: EngineName, quantization: Quantization) -> None:
-        self._run, self._checkpoint = find_weights(path)
-        self._translator = load_translator(self._run, self._checkpoint, engine, quantization)
+        run, checkpoint = find_weights(path)
+        self._translator = load_translator(run, checkpoint, engine, quantization)
+        self._run, self._checkpoint = Run(run.path.absolute(), run.settings), checkpoint.absolute()
 
     def translate(
         self,
@@ -44,7 +48,7 @@ class TrainedModel:
         if isinstance(lines, str):
             raise UserError("translate takes a list of strings, not one string.")
         given = {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
-        changes = {name: value for name, value in given.items() if value is not None}
+        changes = {name: _plain(value) for name, value in given.items() if value is not None}
         hparams = self._run.settings.hparams.decoding().updated(changes)
         return [beams[0].text for beams in self._translator.translate(map(_text, lines), hparams)]
 
@@ -57,7 +61,7 @@ class TrainedModel:
         return [score.cross_entropy / score.tokens if score else math.nan for score in scores]
 
     def transformer(self) -> "Transformer":
-        """A new Keras model with these weights."""
+        """A new Keras model, read again from the same checkpoint."""
         return load_model(self._run, self._checkpoint)
 
 
@@ -77,9 +81,8 @@ def generate_data(
 ) -> Path:
     """Does what `t2t-datagen` does, and returns the data's folder."""
     options = _options({"data_dir": data_dir, "tmp_dir": tmp_dir, "vocab_size": vocab_size})
-    return ensure_data(
-        registry.problem(problem), options.data_dir, options.tmp_dir, vocab_size
-    ).path
+    settings = options.data_dir, options.tmp_dir, options.vocab_size
+    return ensure_data(registry.problem(problem), *settings).path
 
 
 class TrainingFlags(TypedDict, total=False):
@@ -130,8 +133,8 @@ def export_model(
 
 def _options(flags: Mapping[str, Any]) -> TrainingOptions:
     """Checks what the command's parser would have checked."""
-    kinds, values = TrainingFlags.__annotations__, dict(flags)
-    for name, value in flags.items():
+    kinds, values = TrainingFlags.__annotations__, {name: _plain(v) for name, v in flags.items()}
+    for name, value in list(values.items()):
         if name not in kinds:
             raise unknown_name("flag", name, kinds)
         if value is None:
@@ -152,6 +155,11 @@ def _options(flags: Mapping[str, Any]) -> TrainingOptions:
     return TrainingOptions(**values)
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and rows, as Python's."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
 def _text(line: object) -> str:
     """As the line reader would give it."""
     if not isinstance(line, str):
@@ -164,7 +172,7 @@ def _text(line: object) -> str:
 
 
 def _pair(pair: object) -> tuple[str, str]:
-    match pair:
+    match _plain(pair):
         case (source, target):
             return _text(source), _text(target)
     raise UserError(f"score takes a list of (source, target) pairs, but one is {pair!r:.80}.")

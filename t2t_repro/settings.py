@@ -45,6 +45,10 @@ class Settings:
 
     def overridden(self, overrides: str) -> Self:
         """A checked copy with the changes in text such as `num_heads=4,pos=learned`."""
+        if not isinstance(overrides, str):
+            raise UserError(
+                f'write hparams as text, "name=value,name=value", not {overrides!r:.80}.'
+            )
         values = {}
         for item in filter(str.strip, overrides.split(",")):
             name, equals, text = (part.strip() for part in item.partition("="))

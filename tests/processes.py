@@ -1,13 +1,12 @@
 """Real processes that start in moments: they are forked from one that has imported TensorFlow."""
 
+import importlib
 import multiprocessing
 import os
 import resource
 import sys
 import time
 from pathlib import Path
-
-from t2t_repro.bin import t2t_trainer
 
 FORKING = multiprocessing.get_context("forkserver")
 FORKING.set_forkserver_preload(["t2t_repro.training.loop"])
@@ -32,10 +31,10 @@ def wait_until(condition, pause=0.001):
         time.sleep(pause)
 
 
-def trainer(flags, log="log", largest_file=resource.RLIM_INFINITY):
-    """On one CPU thread."""
+def run_command(flags, largest_file=resource.RLIM_INFINITY, name="t2t_trainer"):
+    """On one CPU thread, with its messages in the file `log`."""
     os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
-    with Path(log).open("w") as file:
+    with Path("log").open("w") as file:
         os.dup2(file.fileno(), 2)
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-    sys.exit(t2t_trainer.main(flags))
+    sys.exit(importlib.import_module(f"t2t_repro.bin.{name}").main(flags))

@@ -48,13 +48,13 @@ def test_it_translates_and_scores_as_the_decoder_does(call, model, trained_run):
     Path("pairs").write_text("".join(f"{s}\t{t}\n" for s, t in pairs), encoding="utf-8")
     run = f"--output_dir={trained_run.path}"
     printed = call(t2t_decoder, run, "--score_file=pairs").out.split()
-    assert model.score(iter(pairs)) == pytest.approx(list(map(float, printed)), abs=1e-6)
+    assert model.score(np.array(pairs)) == pytest.approx(list(map(float, printed)), abs=1e-6)
     assert math.isnan(model.score([("a", "b " * 3000)])[0])
 
     lines = [pairs[0][0], "", pairs[1][0]]
     search = "--decode_hparams=beam_size=2,extra_length=0"
     printed = call(t2t_decoder, run, search, stdin="\n".join(lines).encode()).out.splitlines()
-    assert model.translate(iter(lines), beam_size=2, extra_length=0) == printed
+    assert model.translate(iter(lines), beam_size=np.int64(2), extra_length=0) == printed
     assert model.translate([]) == model.score([]) == []
 
 
@@ -72,6 +72,7 @@ def test_it_translates_and_scores_as_the_decoder_does(call, model, trained_run):
         (lambda _: t2t_repro.train(train_steps=1.5), "whole number above 0"),
         (lambda _: t2t_repro.train(train_minutes=math.nan), "a number above 0"),
         (lambda _: t2t_repro.train(hparams={"num_heads": 2}), "must be a string"),
+        (lambda m: t2t_repro.export_model(m._run.path, decode_hparams={}), "hparams as text"),
         (lambda _: t2t_repro.train(cpu_replicas=9), "TensorFlow has already started"),
         (lambda _: t2t_repro.generate_data("demo_ende", vocab_size=-1), "vocab_size must be"),
     ],

@@ -3,8 +3,10 @@
 import functools
 import math
 import random
-from collections import Counter
-from collections.abc import Iterable
+import signal
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
 
 from t2t_repro import console
@@ -17,6 +19,9 @@ from t2t_repro.text.vocabulary import Vocabulary
 PAIRS_PER_SHARD = 100_000  # the trainer sorts one shard at a time, in memory
 MAX_SHARDS = 200  # all are open at once, and some systems allow only 256 open files
 PAIRS_PER_PROCESS = 100_000  # fewer do not repay its start
+MAX_PROCESSES = 16  # one process writes, and cannot keep up with more
+
+Encoded = tuple[list[bytes], Counter[int]]  # records, and how many have each length
 
 
 def write_shards(
@@ -26,34 +31,51 @@ def write_shards(
 
     A pair with an empty side is dropped. Counts the others by the length of their longer side.
     """
-    import joblib
-
-    model, cores = vocabulary.to_bytes(), min(joblib.cpu_count(), total // PAIRS_PER_PROCESS)
-    with joblib.parallel_config("loky", idle_worker_timeout=10):
-        in_parallel = joblib.Parallel(max(cores, 1), return_as="generator", batch_size=1)
     start_tensorflow()
     from t2t_repro.data.records import shard_writers
 
     rng, lengths = random.Random(0), Counter[int]()
     shards = min(math.ceil(total / PAIRS_PER_SHARD), MAX_SHARDS)
     with shard_writers(path, shards) as writers, console.progress("Encoding") as report:
-        for records, counts in in_parallel(joblib.delayed(_encode)(model, c) for c in chunks):
+        for records, counts in _encode_all(chunks, total, vocabulary):
             for write, record in zip(rng.choices(writers, k=len(records)), records, strict=True):
                 write(record)
             lengths += counts
             report(lengths.total() / total, f"{lengths.total():,} pairs")
-    _words.cache_clear()
     return lengths
 
 
-def _encode(model: bytes, pairs: list[Pair]) -> tuple[list[bytes], Counter[int]]:
-    sentence = _words(model).sentence
-    kept = list(filter(all, ((sentence(source), sentence(target)) for source, target in pairs)))
+def _encode_all(
+    chunks: Iterable[list[Pair]], total: int, vocabulary: Vocabulary
+) -> Iterator[Encoded]:
+    """In order, and never far ahead of the caller, whose disk may be slow."""
+    import loky  # unlike multiprocessing, it does not run the user's own script again
+
+    processes = min(loky.cpu_count(), total // PAIRS_PER_PROCESS, MAX_PROCESSES)
+    if processes < 2:
+        yield from map(functools.partial(_encode, PackedWords(vocabulary)), chunks)
+        return
+    # With the timeout, they also end by themselves if this process is killed.
+    with loky.ProcessPoolExecutor(processes, timeout=60) as pool:
+        pending: deque[Future[Encoded]] = deque()
+        for chunk in chunks:
+            pending.append(pool.submit(_encode_in_worker, vocabulary.to_bytes(), chunk))
+            if len(pending) > 2 * processes:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _encode(words: PackedWords, pairs: list[Pair]) -> Encoded:
+    kept = list(filter(all, ((words.sentence(s), words.sentence(t)) for s, t in pairs)))
     lengths = Counter(max(count_ids(source), count_ids(target)) for source, target in kept)
     return [example(source, target) for source, target in kept], lengths
 
 
-@functools.lru_cache(maxsize=1)
-def _words(model: bytes) -> PackedWords:
-    """Each process keeps its own from chunk to chunk."""
+def _encode_in_worker(model: bytes, pairs: list[Pair]) -> Encoded:
+    return _encode(_workers_words(model), pairs)
+
+
+@functools.cache
+def _workers_words(model: bytes) -> PackedWords:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to report
     return PackedWords(SentencePieceVocabulary(model))

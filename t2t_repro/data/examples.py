@@ -1,7 +1,7 @@
 """Serialized `tf.train.Example`s, from text. Nothing here imports TensorFlow.
 
 Encoding a corpus is mostly encoding the same words again. So each word's ids are kept in protobuf's
-own packed form, and a sentence is those bytes joined: three times as fast as building messages.
+own packed form, and a sentence is those bytes joined, with no message to build.
 """
 
 import functools
@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
 
 WORDS_REMEMBERED = 500_000  # about 100 MB
+LONGEST_WORD = 30  # in a script without spaces, a "word" is a sentence that will not come again
 CONTINUING_BYTES = bytes(range(0x80, 0x100))  # every varint ends with one that is not among them
 
 
@@ -19,13 +20,14 @@ class PackedWords(dict[str, bytes]):
 
     def __missing__(self, word: str) -> bytes:
         ids = packed(self._vocabulary.encode([word])[0])
-        if len(self) < WORDS_REMEMBERED:  # the common words come early
+        if len(self) < WORDS_REMEMBERED and len(word) <= LONGEST_WORD:  # common words come early
             self[word] = ids
         return ids
 
     def sentence(self, text: str) -> bytes:
         """With the end of sentence. Blank text gives nothing."""
-        ids = b"".join(map(self.__getitem__, text.split(" ")))
+        words = [text] if "▁" in text else text.split(" ")  # SentencePiece's own sign for a space
+        ids = b"".join(map(self.__getitem__, words))
         return ids and ids + _varint(EOS_ID)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 MAX_SHAPES = 40
 RARE_SIZES_SHARE = 0.2  # of the shapes, spread geometrically so that none spans many sizes
-LAST_HEADROOM = 1.25  # the last buckets to be cut, the shortest, take what others had no room for
+LAST_HEADROOM = 1.2  # the last buckets to be cut, the shortest, take what others had no room for
 MAX_OVERSIZE = 1.5  # for the shortest and the longest pairs, whose buckets span many sizes
 
 
@@ -44,11 +44,12 @@ class BucketShapes:
         order = np.argsort(sample, kind="stable")
         before = np.concatenate([[0], np.cumsum(targets[order])])
         edges = before[np.searchsorted(sample[order], [0, *sizes], side="right")]
-        ends = np.clip(np.minimum(edges[:-1] + tokens, edges[1:]), tokens, before[-1])
+        starts = np.where(edges[:-1] < tokens, 0, edges[:-1])  # it may hold the very shortest
+        ends = np.clip(np.minimum(starts + tokens, edges[1:]), tokens, before[-1])
         rows = np.searchsorted(before, ends) - np.searchsorted(before, ends - tokens) + 1
-        rows = np.ceil(rows * np.where(edges[:-1] < 2 * tokens, LAST_HEADROOM, 1))
         usual_size = tokens * sample.sum() / targets.sum()
         rows = np.minimum(rows, np.ceil(MAX_OVERSIZE * usual_size / sizes))
+        rows = np.ceil(rows * np.where(edges[:-1] < 2 * tokens, LAST_HEADROOM, 1))
         source_lengths = np.searchsorted(size_of_source, sizes, side="right") - 1
         shapes = [
             Shape(max(int(count), 1), int(source), min(int(size), max_length))

@@ -1,5 +1,6 @@
 """CTranslate2 behind the engine interface. It has a search of its own, and needs no TensorFlow."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,23 +26,25 @@ class CTranslate2Engine:
         self._positions = positions
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
-        limits = [min(len(ids) + hparams.extra_length, self._positions) for ids in sources]
-        results = self._translator.translate_batch(
-            self._spelt(sources),
-            beam_size=hparams.beam_size,
-            num_hypotheses=hparams.beam_size if hparams.return_beams else 1,
-            length_penalty=hparams.alpha,
-            max_input_length=0,
-            max_decoding_length=max(limits),
-            suppress_sequences=[[self._pieces[PAD_ID]]],
-            return_scores=True,
-        )
+        """A call of CTranslate2 has one length limit, so each length gets a call of its own."""
+        results = []
+        for length, alike in itertools.groupby(sources, len):
+            results += self._translator.translate_batch(
+                self._spelt(list(alike)),
+                beam_size=hparams.beam_size,
+                num_hypotheses=hparams.beam_size if hparams.return_beams else 1,
+                length_penalty=hparams.alpha,
+                max_input_length=0,
+                max_decoding_length=min(length + hparams.extra_length, self._positions),
+                suppress_sequences=[[self._pieces[PAD_ID]]],
+                return_scores=True,
+            )
         return [
             [
-                Hypothesis([self._ids[piece] for piece in pieces[:limit]], score)
+                Hypothesis([self._ids[piece] for piece in pieces], score)
                 for pieces, score in zip(result.hypotheses, result.scores, strict=True)
             ]
-            for result, limit in zip(results, limits, strict=True)
+            for result in results
         ]
 
     def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Batching inside the graph, so that a request of any size takes bounded memory."""
+"""Batching inside the graph, so that the search's memory does not grow with the request."""
 
 from typing import NamedTuple
 
@@ -11,33 +11,42 @@ from t2t_repro.text.vocabulary import EOS_ID
 
 
 class Found(NamedTuple):
-    ids: tf.Tensor  # [sources, beams, length], padded with zeros
+    ids: list[tf.RaggedTensor]  # for each beam, [sources, length], without the end of sentence
     scores: tf.Tensor  # [sources, beams]
 
 
 def search_in_batches(
     model: Transformer, hparams: DecodeHParams, sources: tf.RaggedTensor
 ) -> Found:
-    """Makes the batches of `data.batches.by_tokens`, so even the rounding is the decoder's."""
+    """Makes the batches of `data.batches.by_tokens`, so that even the rounding is the decoder's."""
     lengths = tf.cast(sources.row_lengths(), tf.int32)
     count, order = tf.size(lengths), tf.argsort(lengths, direction="DESCENDING", stable=True)
-    limits = lengths + 1 + hparams.extra_length
+    costs = (lengths + 1 + hparams.extra_length) * hparams.beam_size
     beams = hparams.beam_size if hparams.return_beams else 1
-    width = tf.maximum(tf.reduce_max(limits), 1)
 
-    def one_batch(start: tf.Tensor, found: Found) -> tuple[tf.Tensor, Found]:
-        size = tf.maximum(hparams.batch_tokens // (limits[order[start]] * hparams.beam_size), 1)
+    def one_batch(start: tf.Tensor, so_far: list[tf.TensorArray]) -> tuple:
+        size = tf.maximum(hparams.batch_tokens // costs[order[start]], 1)
         rows = order[start : start + size]
         inputs = tf.pad(tf.gather(sources, rows).to_tensor(), [[0, 0], [0, 1]])
         inputs += tf.one_hot(tf.gather(lengths, rows), tf.shape(inputs)[1], EOS_ID, 0)
         ids, scores = search_graph(model, hparams, inputs)
-        ids = tf.pad(ids, [[0, 0], [0, 0], [0, width - tf.shape(ids)[2]]])
-        return start + size, Found(
-            tf.tensor_scatter_nd_update(found.ids, rows[:, None], ids),
-            tf.tensor_scatter_nd_update(found.scores, rows[:, None], scores),
-        )
+        parts = ids[ids > EOS_ID], tf.math.count_nonzero(ids > EOS_ID, axis=2), scores
+        appended = zip(so_far, parts, strict=True)
+        return start + size, [a.write(a.size(), tf.reshape(part, [-1])) for a, part in appended]
 
-    nothing = Found(tf.zeros([count, beams, width], tf.int32), tf.zeros([count, beams]))
-    return tf.while_loop(
-        lambda start, _: start < count, one_batch, (0, nothing), parallel_iterations=1
-    )[1]
+    empty = [_growing_vector(dtype) for dtype in (tf.int32, tf.int64, tf.float32)]
+    _, filled = tf.while_loop(
+        lambda start, _: start < count, one_batch, (0, empty), parallel_iterations=1
+    )
+    ids, id_counts, scores = (vector.concat() for vector in filled)
+    hypotheses = tf.RaggedTensor.from_row_lengths(ids, id_counts, validate=False)
+    places = tf.math.invert_permutation(order)
+    return Found(
+        [tf.gather(hypotheses, places * beams + beam) for beam in range(beams)],
+        tf.gather(tf.reshape(scores, [-1, beams]), places),
+    )
+
+
+def _growing_vector(dtype: tf.DType) -> tf.TensorArray:
+    array = tf.TensorArray(dtype, 0, dynamic_size=True, infer_shape=False, element_shape=[None])
+    return array.write(0, tf.zeros([0], dtype))  # `concat` fails on an array with no element

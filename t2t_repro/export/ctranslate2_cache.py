@@ -25,6 +25,9 @@ def converted(run: Run, checkpoint: Path, quantization: Quantization) -> Iterato
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = home / "t2t-repro" / "ctranslate2"
     path = cache / _key(run, checkpoint, quantization)
+    if path.exists() and not os.access(cache, os.W_OK):  # as in a container's image
+        yield path
+        return
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with exclusive(cache / ".lock", "Waiting for another process's conversion.", wait=True):

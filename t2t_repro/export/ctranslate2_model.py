@@ -1,7 +1,7 @@
 """A checkpoint in CTranslate2's model specification. Nothing here imports TensorFlow."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -10,11 +10,12 @@ import numpy as np
 from t2t_repro.config import HParams
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH
 from t2t_repro.errors import UserError, unknown_name
-from t2t_repro.run.checkpoints import open_arrays
+from t2t_repro.run.checkpoints import fitting_array, open_arrays
 from t2t_repro.run.directory import Run
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 Quantization = Literal["float32", "int8"]
+Reader = Callable[..., np.ndarray]  # (name, *shape) -> that array of the checkpoint
 REVISION = 1  # of the conversion: raising it renews what users have in their caches
 
 
@@ -50,16 +51,17 @@ def write(run: Run, checkpoint: Path, quantization: Quantization, path: Path) ->
     spec = TransformerSpec.from_config(
         hparams.num_hidden_layers, hparams.num_heads, pre_norm=hparams.norm_position == "pre"
     )
-    try:
-        with open_arrays(checkpoint) as arrays:
-            _fill_embeddings(spec, arrays, hparams)
-            for name in ("encoder", "decoder"):
-                _fill_stack(getattr(spec, name), arrays, name, hparams)
-        spec.register_source_vocabulary(pieces)
-        spec.register_target_vocabulary(pieces)
-        spec.validate()
-    except (KeyError, ValueError) as error:
-        raise UserError(f"{checkpoint} does not fit this run's settings: {error}") from None
+    with open_arrays(checkpoint) as arrays:
+
+        def read(name: str, *shape: int) -> np.ndarray:
+            return fitting_array(arrays, name, shape, checkpoint)  # CTranslate2 checks no shapes
+
+        _fill_embeddings(spec, read, hparams, len(pieces))
+        for name in ("encoder", "decoder"):
+            _fill_stack(getattr(spec, name), read, name, hparams)
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.validate()
     spec.config.layer_norm_epsilon = hparams.norm_epsilon
     spec.config.bos_token = spec.config.decoder_start_token = pieces[PAD_ID]
     spec.config.eos_token = pieces[EOS_ID]
@@ -68,49 +70,56 @@ def write(run: Run, checkpoint: Path, quantization: Quantization, path: Path) ->
     spec.save(str(path))
 
 
-def _fill_embeddings(spec: Any, arrays: Mapping[str, np.ndarray], hparams: HParams) -> None:
-    if hparams.shared_embedding_and_softmax_weights:
-        tables = [arrays["embedding/table"]] * 3
-    else:
-        tables = [arrays[f"{n}/table"] for n in ("source_embedding", "target_embedding", "softmax")]
-    specs = (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection)
-    for layer, table in zip(specs, tables, strict=True):
-        layer.weight = table
+def _fill_embeddings(spec: Any, read: Reader, hparams: HParams, vocab_size: int) -> None:
+    tied = hparams.shared_embedding_and_softmax_weights
+    for layer, name in [
+        (spec.encoder.embeddings[0], "source_embedding"),
+        (spec.decoder.embeddings, "target_embedding"),
+        (spec.decoder.projection, "softmax"),
+    ]:
+        layer.weight = read(
+            f"{'embedding' if tied else name}/table", vocab_size, hparams.hidden_size
+        )
     spec.decoder.start_from_zero_embedding = True
 
 
-def _fill_stack(spec: Any, arrays: Mapping[str, np.ndarray], stack: str, hparams: HParams) -> None:
+def _fill_stack(spec: Any, read: Reader, stack: str, hparams: HParams) -> None:
+    hidden, inner = hparams.hidden_size, hparams.filter_size
+
     def fill_norm(norm: Any, name: str) -> None:
-        norm.gamma, norm.beta = arrays[f"{name}/norm/scale"], arrays[f"{name}/norm/bias"]
+        norm.gamma, norm.beta = (read(f"{name}/norm/{part}", hidden) for part in ("scale", "bias"))
 
-    def fill_linears(linears: list[Any], name: str, kernels: list[str]) -> None:
-        for linear, kernel in zip(linears, kernels, strict=True):
-            linear.weight = np.ascontiguousarray(arrays[f"{name}/{kernel}"].T)
+    def fill_attention(attention: Any, name: str, **projections: int) -> None:
+        for linear, (kernel, count) in zip(attention.linear, projections.items(), strict=True):
+            linear.weight = read(f"{name}/{kernel}", hidden, count * hidden).T.copy()
 
-    spec.position_encodings.encodings = _position_table(arrays, stack, hparams)
+    def fill_dense(linear: Any, name: str, number: int, *shape: int) -> None:
+        linear.weight = read(f"{name}/feed_forward/kernel_{number}", *shape).T.copy()
+        linear.bias = read(f"{name}/feed_forward/bias_{number}", shape[1])
+
+    spec.position_encodings.encodings = _position_table(read, stack, hparams)
     if hparams.norm_position == "pre":
         fill_norm(spec.layer_norm, stack)
     for i, layer in enumerate(spec.layer):
-        name, ffn = f"{stack}/layer_{i}", layer.ffn
-        sublayers = [layer.self_attention, ffn]
-        kernels = ["query_key_value", "output"]
-        fill_linears(layer.self_attention.linear, f"{name}/self_attention", kernels)
+        name, sublayers = f"{stack}/layer_{i}", [layer.self_attention, layer.ffn]
+        fill_attention(layer.self_attention, f"{name}/self_attention", query_key_value=3, output=1)
         if stack == "decoder":
             sublayers.insert(1, layer.attention)
-            kernels = ["query", "key_value", "output"]
-            fill_linears(layer.attention.linear, f"{name}/encdec_attention", kernels)
-        fill_linears([ffn.linear_0, ffn.linear_1], f"{name}/feed_forward", ["kernel_1", "kernel_2"])
-        ffn.linear_0.bias = arrays[f"{name}/feed_forward/bias_1"]
-        ffn.linear_1.bias = arrays[f"{name}/feed_forward/bias_2"]
+            fill_attention(
+                layer.attention, f"{name}/encdec_attention", query=1, key_value=2, output=1
+            )
+        fill_dense(layer.ffn.linear_0, name, 1, hidden, inner)
+        fill_dense(layer.ffn.linear_1, name, 2, inner, hidden)
         for j, sublayer in enumerate(sublayers):
             fill_norm(sublayer.layer_norm, f"{name}/residual_{j}")
 
 
-def _position_table(arrays: Mapping[str, np.ndarray], stack: str, hparams: HParams) -> np.ndarray:
+def _position_table(read: Reader, stack: str, hparams: HParams) -> np.ndarray:
     """CTranslate2's own sinusoids are in another order than the paper's."""
     rows = np.arange(positions(hparams))
     if hparams.pos == "learned":
-        return arrays[f"{stack}/positions/table"].take(rows, axis=0, mode="clip")
+        table = read(f"{stack}/positions/table", hparams.max_length, hparams.hidden_size)
+        return table.take(rows, axis=0, mode="clip")
     channels = np.arange(hparams.hidden_size)
     angles = rows[:, None] / 10000.0 ** (channels // 2 * 2 / hparams.hidden_size)
     return np.where(channels % 2 == 0, np.sin(angles), np.cos(angles)).astype(np.float32)

@@ -12,7 +12,7 @@ from t2t_repro.errors import UserError, unknown_name
 from t2t_repro.export import ctranslate2_model
 from t2t_repro.export.ctranslate2_model import Quantization, check_quantization
 from t2t_repro.run.checkpoints import describe_checkpoint
-from t2t_repro.run.directory import VOCABULARY, Run
+from t2t_repro.run.directory import EXPORT_DESCRIPTION, VOCABULARY, Run
 from t2t_repro.storage import (
     PARTIAL_SUFFIX,
     exclusive,
@@ -24,7 +24,6 @@ from t2t_repro.storage import (
 
 Format = Literal["saved_model", "saved_model_ids", "ctranslate2"]
 FORMAT_VERSION = 1
-DESCRIPTION = "export.json"
 
 
 def export(
@@ -69,7 +68,7 @@ def export(
             "checkpoint": checkpoint.name,
             "max_length": run.settings.hparams.max_length,
         }
-        write_versioned(partial / DESCRIPTION, FORMAT_VERSION, description | particulars)
+        write_versioned(partial / EXPORT_DESCRIPTION, FORMAT_VERSION, description | particulars)
     return path
 
 
@@ -78,11 +77,15 @@ def _next_version(export_dir: Path, format: str) -> Iterator[tuple[Path, Path]]:
     """The version's folder, and the one to fill, whose name a watching server ignores."""
     if export_dir.exists() and not export_dir.is_dir():
         raise UserError(f"--export_dir: {export_dir} is a file, not a folder.")
+    if (export_dir / EXPORT_DESCRIPTION).exists():
+        raise UserError(
+            f"--export_dir: {export_dir} is one version. Give the folder that holds it."
+        )
     export_dir.mkdir(parents=True, exist_ok=True)
     with exclusive(export_dir / ".lock", f"Waiting for another export to {export_dir}.", wait=True):
         versions = {int(p.name): p for p in export_dir.iterdir() if p.name.isdecimal()}
         newest = max(versions, default=0)
-        if versions and (described := versions[newest] / DESCRIPTION).is_file():
+        if versions and (described := versions[newest] / EXPORT_DESCRIPTION).is_file():
             theirs = read_versioned(described, FORMAT_VERSION, "Give another --export_dir.")
             if theirs.get("format") != format:
                 raise UserError(

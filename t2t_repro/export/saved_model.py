@@ -51,14 +51,14 @@ class IdsToIds(Servable):
     def _serve(self, ids: tf.Tensor) -> dict[str, tf.Tensor]:
         count = tf.shape(ids, tf.int64)[0]
         known = tf.reduce_all((ids >= 0) & (ids < self._vocab_size), axis=1, keepdims=True)
-        found, rows = self.translate_in_pieces(_without_padding(ids * tf.cast(known, tf.int32)))
+        ids *= tf.cast(known, tf.int32)
+        found, rows = self.translate_in_pieces(tf.ragged.boolean_mask(ids, ids > EOS_ID))
 
-        def joined(beam: tf.Tensor) -> tf.RaggedTensor:
-            pieces = _without_padding(beam)
+        def joined(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
             owners = tf.gather(rows, pieces.value_rowids())
             return tf.RaggedTensor.from_value_rowids(pieces.values, owners, count, validate=False)
 
-        beams = [joined(beam) for beam in tf.unstack(found.ids, axis=1)]
+        beams = [joined(beam) for beam in found.ids]
         width = tf.reduce_max([beam.bounding_shape(axis=1) for beam in beams])
         padded = tf.stack(
             [beam.to_tensor(shape=tf.stack([count, width])) for beam in beams], axis=1
@@ -85,9 +85,7 @@ class TextToText(Servable):
         found, rows = self.translate_in_pieces(self.tokenizer.tokenize(sentences.values))
         lines = tf.gather(sentences.value_rowids(), rows)
 
-        beams = [
-            self.tokenizer.detokenize(_without_padding(b)) for b in tf.unstack(found.ids, axis=1)
-        ]
+        beams = [self.tokenizer.detokenize(beam) for beam in found.ids]
         joined = tf.strings.unsorted_segment_join(tf.stack(beams, axis=1), lines, count, " ")
         return self.outputs(
             text=tf.strings.strip(tf.strings.regex_replace(joined, f"{SPACE_OR_CONTROL}+", " ")),
@@ -100,11 +98,6 @@ class TextToText(Servable):
         too_long = self.tokenizer.tokenize(lines).row_lengths() > self._longest
         marked = tf.where(too_long, tf.strings.regex_replace(lines, end, "\\1\n"), lines)
         return tf.strings.split(marked, "\n")
-
-
-def _without_padding(ids: tf.Tensor) -> tf.RaggedTensor:
-    """Drops ends of sentence too."""
-    return tf.ragged.boolean_mask(ids, ids > EOS_ID)
 
 
 def write(

@@ -109,8 +109,16 @@ class MultiHeadAttention(keras.layers.Layer):
 class SelfAttention(MultiHeadAttention):
     """A sequence attends to itself; with `causal`, to its past only."""
 
-    def __init__(self, *args: Any, causal: bool = False, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        num_heads: int,
+        key_size: int,
+        value_size: int,
+        dropout: float = 0.0,
+        causal: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_heads, key_size, value_size, dropout, **kwargs)
         self.causal = causal
 
     def build(self, input_shape: Any) -> None:
@@ -122,9 +130,10 @@ class SelfAttention(MultiHeadAttention):
         self,
         x: Tensor,
         padding: Tensor | None = None,
+        return_weights: bool = False,
+        *,
         cache: KeysAndValues | None = None,
         seed: Tensor | None = None,
-        return_weights: bool = False,
     ) -> Any:
         """With a `cache`, x continues the positions in it, and is added to it."""
         batch = ops.shape(x)[0]
@@ -162,9 +171,10 @@ class EncoderDecoderAttention(MultiHeadAttention):
         x: Tensor,
         memory: Tensor | None = None,
         padding: Tensor | None = None,
+        return_weights: bool = False,
+        *,
         cache: KeysAndValues | None = None,
         seed: Tensor | None = None,
-        return_weights: bool = False,
     ) -> Any:
         """Takes either the `memory`, or a `cache` of what `project_memory` made of it."""
         keys, values = self.project_memory(memory) if cache is None else (cache.keys, cache.values)

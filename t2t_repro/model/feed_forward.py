@@ -26,7 +26,7 @@ class FeedForward(keras.layers.Layer):
         self.bias_2 = self.add_weight((hidden,), "zeros", name="bias_2")
         self.dropout.build()
 
-    def call(self, x: Tensor, seed: Tensor | None = None) -> Tensor:
+    def call(self, x: Tensor, *, seed: Tensor | None = None) -> Tensor:
         rows = ops.reshape(x, (-1, x.shape[-1]))  # two dimensions let the three ops below fuse
         rows = ops.relu(ops.add(ops.matmul(rows, self.kernel_1), self.bias_1))
         rows = ops.add(ops.matmul(self.dropout(rows, seed=seed), self.kernel_2), self.bias_2)

@@ -62,7 +62,9 @@ class EncoderLayer(ConfiguredLayer):
     def build(self, input_shape: Any) -> None:
         self.build_sublayers(input_shape, self.self_attention, self.feed_forward, *self.residuals)
 
-    def call(self, x: Tensor, padding: Tensor | None = None, seed: Tensor | None = None) -> Tensor:
+    def call(
+        self, x: Tensor, padding: Tensor | None = None, *, seed: Tensor | None = None
+    ) -> Tensor:
         x = self.residuals[0].around(self.self_attention, x, seed, padding=padding)
         return self.residuals[1].around(self.feed_forward, x, seed)
 
@@ -94,6 +96,7 @@ class DecoderLayer(ConfiguredLayer):
         x: Tensor,
         memory: Tensor | None = None,
         memory_padding: Tensor | None = None,
+        *,
         cache: LayerCache | None = None,
         seed: Tensor | None = None,
     ) -> Tensor:

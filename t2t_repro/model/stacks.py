@@ -54,6 +54,7 @@ class Encoder(Stack):
         self,
         x: Tensor,
         padding: Tensor | None = None,
+        *,
         seed: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
@@ -72,6 +73,7 @@ class Decoder(Stack):
         x: Tensor,
         memory: Tensor | None = None,
         memory_padding: Tensor | None = None,
+        *,
         caches: Sequence[LayerCache] | None = None,
         seed: Tensor | None = None,
         training: bool = False,

@@ -47,7 +47,7 @@ class Transformer(ConfiguredLayer, keras.Model):
         self.build_sublayers(shape, *self.embeddings, self.encoder, self.decoder)
 
     def call(
-        self, pair: tuple[Tensor, Tensor], seed: Tensor | None = None, training: bool = False
+        self, pair: tuple[Tensor, Tensor], *, seed: Tensor | None = None, training: bool = False
     ) -> Tensor:
         """Logits for (inputs, targets): row t predicts targets[t] from the targets before it."""
         return self.softmax.logits(self.hidden_states(*pair, seed=seed, training=training))

@@ -39,7 +39,7 @@ def write_average(checkpoints: Checkpoints, steps: Sequence[int], destination: C
 
         destination.write("average", steps[-1], ((name, mean(name)) for name in files[-1]))
     if len(steps) > 1:
-        console.note(f"Averaged {len(steps)} checkpoints, from step {steps[0]:,} to {steps[-1]:,}.")
+        console.note(f"Averaged {len(steps)} checkpoints: steps {', '.join(map(str, steps))}.")
 
 
 def _open_whole(

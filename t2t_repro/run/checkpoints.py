@@ -174,14 +174,20 @@ def _noticing_damage(path: Path) -> Iterator[None]:
         raise DamagedCheckpoint(path) from None
 
 
+def fitting_array(
+    arrays: Mapping[str, np.ndarray], name: str, shape: Iterable[int], path: Path
+) -> np.ndarray:
+    array = arrays.get(name)
+    if array is None or array.shape != tuple(shape):
+        found = "is missing" if array is None else f"has the shape {array.shape}"
+        raise UserError(
+            f"{path} does not fit this run's settings: {name} {found}. "
+            "Was it copied from another run?"
+        )
+    return array
+
+
 def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: Path) -> None:
     """Gives each variable the array of its name."""
     for name, variable in variables.items():
-        array = arrays.get(name)
-        if array is None or array.shape != tuple(variable.shape):
-            found = "is missing" if array is None else f"has the shape {array.shape}"
-            raise UserError(
-                f"{path} does not fit this run's settings: {name} {found}. "
-                "Was it copied from another run?"
-            )
-        variable.assign(array)
+        variable.assign(fitting_array(arrays, name, variable.shape, path))

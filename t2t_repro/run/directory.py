@@ -21,6 +21,7 @@ VOCABULARY = "vocabulary.model"
 CHECKPOINTS = "checkpoints"
 METRICS = "metrics.jsonl"
 LOCK = ".trainer.lock"
+EXPORT_DESCRIPTION = "export.json"
 RESTORE = "Restore it from a copy."
 
 
@@ -63,10 +64,14 @@ class Run:
 
     @classmethod
     def open(cls, path: Path) -> "Run":
+        if (path / EXPORT_DESCRIPTION).exists():
+            raise UserError(
+                f"{path} is an export, for other programs. Give the run that it came from."
+            )
         if not cls.exists(path):
             cause = f"it has no {SETTINGS}" if path.is_dir() else "there is no such folder"
             raise UserError(
-                f"{path} is not a run: {cause}. Give the --output_dir that t2t-trainer wrote to."
+                f"{path} is not a run: {cause}. Give the folder that t2t-trainer wrote to."
             )
         fields = read_versioned(path / SETTINGS, FORMAT_VERSION, RESTORE)
         try:

@@ -47,11 +47,20 @@ def find_run(output_dir: Path | None, problem: str | None, hparams_set: str | No
 
 def find_weights(path: Path) -> tuple[Run, Path]:
     """A run and its weights, from the run's folder or from one of its checkpoints."""
-    if not path.is_file():
+    if not path.is_file() and path.suffix != ".npz":
         run = Run.open(path)
         return run, run.checkpoints.for_decoding()
-    step_of(path)
+    check_checkpoint(path)
     return Run.open(path.absolute().parent.parent), path
+
+
+def check_checkpoint(path: Path) -> None:
+    step_of(path)
+    if not path.is_file():
+        names = sorted(p.name for p in path.parent.glob("*.npz") if not p.name.startswith("state"))
+        raise UserError(
+            f"{path} does not exist." + f" That folder has {', '.join(names)}." * bool(names)
+        )
 
 
 def _readable_runs() -> Iterator[Run]:

@@ -97,7 +97,7 @@ class Preflight:
         megabytes = 4 * learner.model.count_params() / 1e6
         seconds = passes + applying
         self.rows["Forward and backward"] = f"{passes:.3f} s an update"
-        self.rows["All-reduce and optimizer"] = f"{applying:.3f} s for {megabytes:,.0f} MB"
+        self.rows["All-reduce and optimizer"] = f"{applying:.3f} s for {megabytes:,.1f} MB"
         self.rows["Speed"] = (
             f"{self.hparams.tokens_per_update / seconds:,.0f} target tokens a second"
         )
@@ -162,7 +162,9 @@ class Preflight:
         kept = self.job.options.keep_checkpoint_max + self.hparams.average_checkpoints
         needed = (kept + 4) * weights + (STATES_KEPT + 2) * rest
         free = shutil.disk_usage(disk).free
-        self.rows["Disk"] = f"at most {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free"
+        self.rows["Disk"] = (
+            f"at most {math.ceil(needed / 1e8) / 10} GB; {free / 1e9:.1f} GB is free"
+        )
         if needed > free:
             console.warn(f"{disk} may fill up. Free some space, or lower --keep_checkpoint_max.")
         return saved - began
@@ -187,6 +189,10 @@ class Preflight:
         if budget.seconds:
             steps = min(steps, max(0, budget.seconds - compiling) // step)
         self.rows["Whole run"] = (
-            f"about {console.duration(compiling + steps * step)} for {steps:,.0f} steps, "
+            f"about {_in_words(compiling + steps * step)} for {steps:,.0f} steps, "
             f"with {'compiling, ' if compiling else ''}checkpoints and evaluations"
         )
+
+
+def _in_words(seconds: float) -> str:
+    return f"{seconds / 60:.1f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"

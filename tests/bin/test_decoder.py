@@ -1,5 +1,7 @@
 import json
 import os
+import pty
+import select
 import shutil
 import subprocess
 import sys
@@ -77,6 +79,21 @@ def test_interactive_use_answers_each_line_at_once_and_a_closed_pipe_ends_quietl
         print(ENGLISH[0], file=process.stdin, flush=True)
         assert process.wait() == 141
         assert len(process.stderr.readlines()) == 2  # which checkpoint, and how to end
+
+
+def test_arrow_keys_edit_a_typed_line(trained_run):
+    keyboard, terminal = pty.openpty()
+    command = [Path(sys.executable).with_name("t2t-decoder"), "--engine=ctranslate2"]
+    command.append(f"--output_dir={trained_run.path}")
+    screen = b""
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal) as process:
+        for prompts, keys in enumerate([b"The girl sees a hose.\x1b[D\x1b[D\x1b[Dr\n", b"\x04"], 1):
+            while screen.count(b"en> ") < prompts:
+                assert select.select([keyboard], [], [], 60)[0], screen
+                screen += os.read(keyboard, 1000)
+            os.write(keyboard, keys)
+    assert process.returncode == 0
+    assert "Das Mädchen sieht ein Pferd." in screen.decode()
 
 
 def test_a_failure_leaves_the_earlier_output_file(decode):

@@ -50,7 +50,12 @@ def test_shards_hold_every_pair_once_and_each_samples_the_whole_corpus(monkeypat
 
 
 def test_several_processes_write_what_sentencepiece_and_protobuf_give(monkeypatch):
-    odd = ["  two  spaces\tand a tab ", "e\u0301 \u0301 猫\u00a0\u200b🐈", "long " * 20_000]
+    odd = [
+        "  two  spaces\tand a tab ",
+        "a▁ b ▁ c",
+        "e\u0301 \u0301 猫\u00a0\u200b🐈",
+        "long " * 20_000,
+    ]
     pairs = [*TRAIN, *zip(odd, reversed(odd), strict=True)]
     monkeypatch.setattr(encoding, "PAIRS_PER_PROCESS", 100)
     monkeypatch.setattr(generation, "PAIRS_PER_CHUNK", 64)

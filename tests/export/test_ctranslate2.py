@@ -107,6 +107,23 @@ def test_heads_that_the_format_cannot_express_are_refused(call, random_run):
         assert "d_k=2 and d_v=4" in call(command, "--output_dir=copy", flag).refusal()
 
 
+def test_weights_of_another_shape_are_refused(call, copied_run):
+    settings = copied_run.path / "run.json"
+    settings.write_text(settings.read_text().replace('size": 128', 'size": 32'))
+    refusal = call(t2t_exporter, "--output_dir=copy", "--format=ctranslate2").refusal()
+    assert "kernel_1 has the shape (64, 128)" in refusal
+
+
+def test_a_line_gets_the_same_beams_alone_and_beside_a_longer_one(call, random_run):
+    random_run("")
+    flags = ["--output_dir=copy", ENGINE]
+    flags.append("--decode_hparams=extra_length=2,return_beams=true,write_beam_scores=true")
+    alone = call(t2t_decoder, *flags, stdin=b"The dog.\n").out
+    assert call(t2t_decoder, *flags, stdin=b"The dog.\nThe old dog sees a cat.").out.startswith(
+        alone
+    )
+
+
 def test_without_the_extra_the_message_says_how_to_get_it(call, trained_run, monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     assert (

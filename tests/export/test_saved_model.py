@@ -1,6 +1,7 @@
 import errno
 import json
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import t2t_repro
 from t2t_repro.bin import t2t_decoder, t2t_exporter
 from t2t_repro.export import ctranslate2_model
 from t2t_repro.text.lines import read_lines
+from tests.processes import exit_code, fork, run_command
 
 GIRL, MÄDCHEN = "The girl sees a horse.", "Das Mädchen sieht ein Pferd."
 
@@ -64,7 +66,9 @@ def test_a_fresh_process_gives_the_decoders_translations_of_multi30k(
         np.testing.assert_allclose(*np.compress(fitting, [answer["scores"], theirs], 1), atol=0.006)
 
 
-def test_odd_lines_are_answered_and_spare_their_batch(export, trained_run):
+def test_odd_lines_are_answered_and_spare_their_batch_and_the_guides_examples_run(
+    export, trained_run, capfd
+):
     folder = export()
     odd = ["", " \t\u200b", "Gr\udcfc\udcdfe", "a\0b\r\nc", "Vie\u0302\u0323t", "x" * 999]
     long = " ".join([GIRL] * 30)
@@ -76,6 +80,13 @@ def test_odd_lines_are_answered_and_spare_their_batch(export, trained_run):
     assert mixed["text"][3:6] == t2t_repro.load(trained_run.path).translate(same)
     assert mixed["text"][6]
     assert (empty, blank) == ({"text": [], "scores": []}, {"text": [""], "scores": [0]})
+
+    t2t_repro.export_model(trained_run.path, "fast", format="ctranslate2")
+    guide = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
+    examples = "".join(re.findall(r"```python\n(.*?)```", guide, re.S))
+    capfd.readouterr()
+    exec(examples.replace("Two dogs play in the snow.", GIRL), {})
+    assert capfd.readouterr().out.count(MÄDCHEN) == 2
 
     stored = tf.train.list_variables(f"{folder}/variables/variables")
     weights = np.load(trained_run.checkpoints.for_decoding())
@@ -101,6 +112,13 @@ def test_saved_model_cli_runs_it(export):
     assert "[[b'Der Hund sieht eine Katze.' b'" in subprocess.check_output(
         command, text=True
     ).replace("\n ", "")
+
+
+def test_a_disk_without_room_leaves_no_version(trained_run):
+    flags = [f"--output_dir={trained_run.path}", "--export_dir=served"]
+    assert exit_code(fork(run_command, flags, 100_000, "t2t_exporter")) == 2
+    assert Path("log").read_text().endswith("export in served: File too large\n")
+    assert [path.name for path in Path("served").iterdir()] == [".lock"]
 
 
 def test_the_ids_export_needs_only_tensorflow_and_its_vocabulary(export):
@@ -147,6 +165,8 @@ def test_a_failed_export_leaves_the_versions_as_they_were(call, trained_run, mon
     Path("served/.exporting.partial/left/by/a/kill").mkdir(parents=True)
     assert call(t2t_exporter, *flags).out == "served/2\n"
     assert sorted(path.name for path in Path("served").iterdir()) == [".lock", "1", "2"]
+    assert "is an export" in call(t2t_decoder, "--output_dir=served/2").refusal()
+    assert "is one version" in call(t2t_exporter, *flags, "--export_dir=served/2").refusal()
     assert "holds ctranslate2 exports" in call(t2t_exporter, *flags[:2]).refusal()
 
 

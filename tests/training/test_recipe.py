@@ -89,6 +89,7 @@ def test_fine_tuning_starts_from_the_parents_weights_and_vocabulary_and_outlives
         ("--hparams_set=transformer_base", "copy has num_hidden_layers=2, not 6"),
         ("--vocab_size=500", "copy has --vocab_size=800, not 500"),
         ("--output_dir=copy", "copy was started without --warm_start_from"),
+        ("--warm_start_from=copy/checkpoints/weights-300.npz", "weights-00000300.npz"),
         ("--warm_start_from=absent", "absent is not a run"),
     ],
 )
@@ -121,6 +122,6 @@ def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_not
     assert re.search(r"Peak memory +\d+\.\d GB", report)
     assert "All-reduce and optimizer  1.000 s" in report
     # Three buckets on three replicas are one round: 4 s an update, give or take its work.
-    hours, minutes = map(int, re.search(r"about (?:(\d):)?(\d+):\d\d for 900", report).groups(0))
-    assert 60 * hours + minutes == pytest.approx(60, abs=10)
+    minutes = float(re.search(r"about (.+) minutes for 900 steps", report)[1])
+    assert minutes == pytest.approx(60, abs=10)
     assert not list(Path().iterdir())

@@ -12,7 +12,7 @@ import pytest
 from t2t_repro.bin import t2t_decoder
 from t2t_repro.run.checkpoints import Checkpoints, is_whole
 from t2t_repro.run.directory import Run
-from tests.processes import exit_code, fork, trainer, wait_until
+from tests.processes import exit_code, fork, run_command, wait_until
 
 CHECKPOINTS = Checkpoints(Path("run/checkpoints"))
 
@@ -29,7 +29,7 @@ def newest_step():
 def assert_same_as_one_unbroken_run(flags, step):
     for folder in ("run", "unbroken"):
         arguments = [*flags, f"--output_dir={folder}", f"--train_steps={step}"]
-        assert exit_code(fork(trainer, arguments)) == 0, Path("log").read_text()
+        assert exit_code(fork(run_command, arguments)) == 0, Path("log").read_text()
     for kind in ("weights", "state"):
         ours, theirs = (
             np.load(Run.open(Path(run)).checkpoints.path(kind, step)) for run in ("run", "unbroken")
@@ -43,7 +43,7 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
     flags.append("--hparams=checkpoint_steps=1,average_checkpoints=1")
     rng, kills_while_saving = random.Random(0), 0
     for kill in range(20):
-        before, process = newest_step(), fork(trainer, flags)
+        before, process = newest_step(), fork(run_command, flags)
         if kill % 4 == 0:  # while it starts, restores or traces
             time.sleep(rng.uniform(0, 1.5))
         else:
@@ -66,7 +66,7 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_very_step_that_it_stops_at(flags, number):
     flags.append("--hparams=precision=float16" if number == signal.SIGINT else "--hparams=")
-    process = fork(trainer, flags)
+    process = fork(run_command, flags)
     wait_until(Path("run/metrics.jsonl").exists)
     os.kill(process.pid, number)
     assert exit_code(process) == 128 + number
@@ -75,10 +75,10 @@ def test_a_signal_saves_the_very_step_that_it_stops_at(flags, number):
 
 
 def test_a_disk_without_room_leaves_the_last_good_checkpoint(flags, call):
-    assert exit_code(fork(trainer, [*flags, "--train_steps=2"])) == 0
+    assert exit_code(fork(run_command, [*flags, "--train_steps=2"])) == 0
     before = {path: path.read_bytes() for path in CHECKPOINTS.directory.iterdir()}
     too_little = CHECKPOINTS.path("state", 2).stat().st_size // 2
-    assert exit_code(fork(trainer, [*flags, "--train_steps=4"], "log", too_little)) == 2
+    assert exit_code(fork(run_command, [*flags, "--train_steps=4"], too_little)) == 2
     assert "error: run/checkpoints/state-00000004.npz: File too large" in Path("log").read_text()
     assert {path: path.read_bytes() for path in CHECKPOINTS.directory.iterdir()} == before
     assert "Using step 2" in call(t2t_decoder, "--output_dir=run").err
