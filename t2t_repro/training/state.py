@@ -66,7 +66,7 @@ def restore(checkpoints: Checkpoints, learner: Learner) -> Progress:
     if not checkpoints.steps("weights"):
         raise UserError(
             f"{checkpoints.directory.parent} has only final weights, such as an average, so it "
-            "cannot resume. To train it on, give it as --warm_start_from, with another --output_dir."
+            "cannot resume. To train on, give it as --warm_start_from, with another --output_dir."
         )
     raise UserError(
         f"{checkpoints.directory} has no whole pair of weights-N.npz and state-N.npz to resume "
