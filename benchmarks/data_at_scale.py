@@ -1,17 +1,19 @@
 """Data generation and the input pipeline on stand-in corpora of WMT14's size, and a tenth of it."""
 
 import argparse
+import contextlib
 import itertools
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
+import psutil
 
 from t2t_repro.config import HParams
 from t2t_repro.data import generation
@@ -24,7 +26,8 @@ from .stand_in import StandIn, write_corpus
 REPLICAS = 8
 
 
-def generate(folder: Path) -> DataDirectory:
+def generate(folder: Path) -> tuple[DataDirectory, str]:
+    """The data, and its row of the table but for the memory."""
     seconds: dict[str, float] = {}
 
     def timed(name: str) -> Any:
@@ -42,11 +45,22 @@ def generate(folder: Path) -> DataDirectory:
     with timed("_spool"), timed("_learn_vocabulary"), timed("write_shards"):
         data = generation.ensure_data(StandIn("stand_in"), folder / "data", folder)
     total, pairs = time.monotonic() - began, data.pair_counts["train"]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts kibibytes
     phases = " | ".join(f"{value:.0f} s" for value in [*seconds.values(), total])
     rate = pairs / seconds["write_shards"]
-    print(f"| {pairs:,} | {phases} | {rate:,.0f} | {peak / 1e9:.1f} GB |", flush=True)
-    return data
+    return data, f"| {pairs:,} | {phases} | {rate:,.0f} |"
+
+
+def in_a_fresh_process(function: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    """Its result, and the peak memory of it and its own processes together."""
+    peak = 0
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        future = pool.submit(function, *arguments)
+        while not future.done():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                family = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            time.sleep(0.2)
+    return future.result(), peak
 
 
 def feed(data: DataDirectory, count: int) -> None:
@@ -92,15 +106,11 @@ def main() -> None:
     flags = parser.parse_args()
     print("| Pairs | Reading | Vocabulary | Encoding | In all | Encoded pairs/s | Peak memory |")
     print("|---" * 7 + "|", flush=True)
-    with (
-        tempfile.TemporaryDirectory() as root,
-        # A fresh process for each task, so that each has its own peak of memory.
-        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh,
-    ):
+    with tempfile.TemporaryDirectory() as root:
         for pairs in flags.pairs:
-            folder = Path(tempfile.mkdtemp(dir=root))
-            fresh.apply(write_corpus, (folder, pairs))
-            data = fresh.apply(generate, (folder,))
+            write_corpus(folder := Path(tempfile.mkdtemp(dir=root)), pairs)
+            (data, row), peak = in_a_fresh_process(generate, folder)
+            print(f"{row} {peak / 1e9:.1f} GB |", flush=True)
         feed(data, flags.updates)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import multiprocessing
 import random
 import signal
 from collections import Counter, deque
@@ -52,7 +53,7 @@ def _encode_all(
     import loky  # unlike multiprocessing, it does not run the user's own script again
 
     processes = min(loky.cpu_count(), total // PAIRS_PER_PROCESS, MAX_PROCESSES)
-    if processes < 2:
+    if processes < 2 or multiprocessing.current_process().daemon:  # which may have no children
         yield from map(functools.partial(_encode, PackedWords(vocabulary)), chunks)
         return
     # With the timeout, they also end by themselves if this process is killed.

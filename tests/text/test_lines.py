@@ -65,7 +65,7 @@ def test_lines_may_straddle_the_lookahead(end, lookahead, monkeypatch):
     [
         ("fine\nGrüße\n".encode("cp1252"), "sample.txt, line 2: this is not UTF-8"),
         ("no mark\n".encode("utf-16-le"), "sample.txt, line 1: this is not UTF-8"),
-        (gzip.compress(TEXT.encode())[:-9], "sample.txt is a damaged gzip file"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-9], "sample.txt is a damaged gzip file"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_place(content, message):
