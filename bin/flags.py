@@ -24,6 +24,10 @@ class Flags(argparse.ArgumentParser):
         metavar = {str: "TEXT", path: "PATH"}.get(kind, "N")
         self.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
 
+    def repeated(self, name: str, help: str) -> None:
+        self._names.append(f"--{name}")
+        self.add_argument(f"--{name}", action="append", metavar="PATHS", help=help)
+
     def switch(self, name: str, help: str) -> None:
         self._names.append(f"--{name}")
         self.add_argument(

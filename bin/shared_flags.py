@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from t2t_repro import registry
+from t2t_repro import console, registry
+from t2t_repro.config import DecodeHParams
 from t2t_repro.errors import UserError
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.plan import DEFAULT_PROBLEM
 
-from .flags import Flags, path, whole_number
+from .flags import Flags, path, positive_number, whole_number
 
 
 def add_data_flags(flags: Flags) -> None:
@@ -18,6 +19,11 @@ def add_data_flags(flags: Flags) -> None:
     flags.add("data_dir", path, "where generated data goes", TrainingOptions.data_dir)
     flags.add("tmp_dir", path, "where downloads go, or are found (default: <data_dir>/raw)")
     flags.add("vocab_size", whole_number(1), "pieces in the vocabulary (default: the problem's)")
+    flags.repeated("train_files", "your own files or folders, with commas, or the flag again")
+    flags.repeated("dev_files", "the same, for development (default: a share of the training set)")
+    flags.repeated("test_files", "the same, for testing")
+    flags.repeated("silver_files", "automatically parsed trees, for semi-supervised parsing")
+    flags.add("gold_share", positive_number, "of gold trees beside --silver_files (default: 0.1)")
     flags.add("t2t_usr_dir", path, "a Python package that registers your own problems and sets")
     flags.switch("registry_help", "list the problems and hparams sets, and exit")
 
@@ -46,6 +52,13 @@ def add_engine_flags(flags: Flags) -> None:
 
 def add_quantization_flag(flags: Flags) -> None:
     flags.add("quantization", str, "of CTranslate2's weights: float32 or int8", "float32")
+
+
+def chosen_search(flags: argparse.Namespace, run: Run) -> DecodeHParams:
+    search = run.settings.hparams.decoding().overridden(flags.decode_hparams)
+    if "constrained" in flags.decode_hparams and run.settings.task != "parsing":
+        console.warn("constrained has no effect on translation.")
+    return search
 
 
 def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:

@@ -21,4 +21,4 @@ def main(argv: Arguments) -> None:
         parser.error("both --model_dir and --output_dir are needed")
 
     write_averaged_run(Run.open(flags.model_dir), flags.output_dir, flags.n)
-    console.note(f"To translate: t2t-decoder --output_dir={shlex.quote(str(flags.output_dir))}")
+    console.note(f"To use it: t2t-decoder --output_dir={shlex.quote(str(flags.output_dir))}")

@@ -3,7 +3,7 @@
 import json
 
 from t2t_repro.errors import UserError
-from t2t_repro.metrics.bleu import chrf_score, paper_bleu, sacrebleu_score
+from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.text.pairs import read_aligned
 
 from .command import Arguments, command
@@ -24,19 +24,10 @@ def main(argv: Arguments) -> None:
     if not (pairs := list(read_aligned(flags.translation, flags.reference))):
         raise UserError(f"{flags.translation} and {flags.reference} are empty: nothing to score.")
     translations, references = zip(*pairs, strict=True)
-    bleu, signature = sacrebleu_score(translations, references)
-    chrf = chrf_score(translations, references)
-    paper = paper_bleu(translations, references, flags.language)
+    metric = METRICS["bleu"]
+    bleu = metric.score(translations, references)
+    details = metric.details(translations, references, flags.language)
     if flags.json:
-        scores = {"sacrebleu": bleu, "signature": signature, "chrf": chrf, "paper_bleu": paper}
-        print(json.dumps(scores))
+        print(json.dumps({"sacrebleu": bleu, **details}))
     else:
-        print(format_scores(bleu, signature, chrf, paper))
-
-
-def format_scores(bleu: float, signature: str, chrf: float, paper: float) -> str:
-    return (
-        f"sacreBLEU   {bleu:6.2f}  {signature}\n"
-        f"chrF        {chrf:6.2f}\n"
-        f"paper BLEU  {paper:6.2f}  the paper's method: tokenised, compounds split; not sacreBLEU"
-    )
+        print(metric.describe({"bleu": bleu, **details}))

@@ -2,6 +2,7 @@
 
 from t2t_repro import console, registry
 from t2t_repro.data.generation import ensure_data
+from t2t_repro.data.sources import Sources
 from t2t_repro.training.plan import DEFAULT_PROBLEM
 
 from .command import Arguments, command
@@ -16,7 +17,8 @@ def main(argv: Arguments) -> None:
     flags = parser.parse(argv)
     if not open_registry(flags):
         return
-    problem = registry.problem(flags.problem or DEFAULT_PROBLEM)
+    sources = Sources(**{name: getattr(flags, name) for name in Sources.__dataclass_fields__})
+    problem = registry.problem(flags.problem or DEFAULT_PROBLEM, sources)
     data = ensure_data(problem, flags.data_dir, flags.tmp_dir, flags.vocab_size)
     console.note(f"The data of {problem.name} is ready.")
     print(data.path)

@@ -1,4 +1,4 @@
-"""Translates with a trained run: one line out for each line in."""
+"""Translates or parses with a trained run: one line out for each line in."""
 
 import argparse
 import contextlib
@@ -14,12 +14,13 @@ from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Translation, Transl
 from t2t_repro.engines import load_translator
 from t2t_repro.errors import UserError
 from t2t_repro.storage import whole_file
+from t2t_repro.text import penn_style
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_tab_separated
 
 from .command import Arguments, command
 from .flags import Flags, path
-from .shared_flags import add_engine_flags, add_run_flags, chosen_run
+from .shared_flags import add_engine_flags, add_run_flags, chosen_run, chosen_search
 
 
 @command
@@ -31,11 +32,16 @@ def main(argv: Arguments) -> None:
     parser.add("decode_to_file", path, "where the results go (default: standard output)")
     parser.switch("decode_interactive", "answer each line at once (default on a terminal)")
     parser.add("score_file", path, "lines of source TAB target: print each one's loss per token")
+    parser.switch("tokenize", "a parser's input is raw text, not yet split into Penn tokens")
     flags = parser.parse(argv)
     source = _check_files(flags)
 
     run, checkpoint = chosen_run(flags)
-    hparams = run.settings.hparams.decoding().overridden(flags.decode_hparams)
+    hparams = chosen_search(flags, run)
+    parsing = run.settings.task == "parsing"
+    if flags.tokenize and (flags.score_file or not parsing):
+        raise UserError("--tokenize is only for the sentences that a parser is to parse.")
+    prepare = penn_style.tokenize if flags.tokenize else str
     if flags.score_file and flags.decode_hparams:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")
     to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
@@ -44,10 +50,14 @@ def main(argv: Arguments) -> None:
         if flags.score_file:
             results = _scores(translator, flags.score_file)
         elif flags.decode_interactive or (not source and sys.stdin.isatty()):
-            results = _converse(translator, hparams, run.settings.languages[0])
+            lines = map(prepare, _conversation(run.settings.languages[0]))
+            results = _answers(translator, lines, hparams, drawing=parsing)
         else:
-            lines = read_lines(source) if source else _standard_input()
-            results = (_format(beams, hparams) for beams in translator.translate(lines, hparams))
+            lines = map(prepare, read_lines(source) if source else _standard_input())
+            found = translator.translate(lines, hparams)
+            if parsing and not hparams.constrained:
+                found = _reporting_repairs(found)
+            results = (_format(beams, hparams) for beams in found)
         for result in _counted(results) if source and to_file else results:
             output.write(f"{result}\n".encode())
             output.flush()
@@ -74,13 +84,29 @@ def _standard_input() -> Iterator[str]:
     return stream_lines(sys.stdin.buffer, "standard input")
 
 
-def _converse(translator: Translator, hparams: DecodeHParams, language: str) -> Iterator[str]:
+def _conversation(language: str) -> Iterator[str]:
     console.note("Type a sentence and press Enter. Ctrl-D ends.")
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    lines = _typed(f"{language}> ") if on_terminal else _standard_input()
+    return _typed(f"{language}> ") if on_terminal else _standard_input()
+
+
+def _answers(
+    translator: Translator, lines: Iterable[str], hparams: DecodeHParams, drawing: bool
+) -> Iterator[str]:
     for number, line in enumerate(lines, start=1):
         (beams,) = translator.translate([line], hparams, first_line=number)
+        if drawing and beams[0].text:
+            console.note(penn_style.draw(beams[0].text) + "\n(repaired)" * beams[0].repaired)
         yield _format(beams, hparams)
+
+
+def _reporting_repairs(found: Iterable[list[Translation]]) -> Iterator[list[Translation]]:
+    repaired = trees = 0
+    for beams in found:
+        repaired += beams[0].repaired
+        trees += bool(beams[0].text)
+        yield beams
+    console.note(f"Repaired {repaired:,} of {trees:,} trees.")
 
 
 def _typed(prompt: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Scores a run on its development or test set: perplexity, and BLEU of decoded text."""
+"""Scores a run on its development or test set: perplexity, and BLEU or F1 of decoded text."""
 
 import json
 
@@ -6,13 +6,12 @@ from t2t_repro import console
 from t2t_repro.decoding.evaluation import evaluate
 from t2t_repro.engines import load_translator
 from t2t_repro.errors import UserError
-from t2t_repro.metrics.bleu import chrf_score, paper_bleu
+from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.run.checkpoints import step_of
 
 from .command import Arguments, command
 from .flags import Flags
-from .shared_flags import add_engine_flags, add_run_flags, chosen_run
-from .t2t_bleu import format_scores
+from .shared_flags import add_engine_flags, add_run_flags, chosen_run, chosen_search
 
 
 @command
@@ -26,7 +25,7 @@ def main(argv: Arguments) -> None:
 
     run, checkpoint = chosen_run(flags)
     settings = run.settings
-    hparams = settings.hparams.decoding().overridden(flags.decode_hparams)
+    hparams = chosen_search(flags, run)
     if hparams.return_beams or hparams.write_beam_scores:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
     split = "test" if flags.eval_use_test_set else "dev"
@@ -35,20 +34,19 @@ def main(argv: Arguments) -> None:
 
     translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
     result = evaluate(translator, pairs, hparams)
-    references = [reference for _, reference in pairs]
-    chrf = chrf_score(result.translations, references)
-    paper = paper_bleu(result.translations, references, settings.languages[1])
-    step = step_of(checkpoint)
+    metric, references = METRICS[result.metric], [reference for _, reference in pairs]
+    scores = {"step": step_of(checkpoint), **result.scores()}
+    scores |= metric.details(result.outputs, references, settings.languages[1])
+    if settings.task == "parsing":
+        scores["repaired"] = result.repaired
     if flags.json:
-        scores = {"loss": result.loss, "perplexity": result.perplexity, "bleu": result.bleu}
-        others = {"signature": result.signature, "chrf": chrf, "paper_bleu": paper}
         about = {"split": split, "beam_size": hparams.beam_size, "synthetic": settings.synthetic}
-        print(json.dumps({"step": step, **scores, **others, **about}))
+        print(json.dumps(scores | about))
         return
     caveat = " (synthetic data)" if settings.synthetic else ""
     print(
         f"{settings.problem}{caveat}, {split} set of {len(pairs):,} pairs, "
-        f"step {step:,}, beam {hparams.beam_size}"
+        f"step {scores['step']:,}, beam {hparams.beam_size}"
     )
     print(f"perplexity  {result.perplexity:6.2f}  for each piece; loss {result.loss:.4f}")
-    print(format_scores(result.bleu, result.signature, chrf, paper))
+    print(metric.describe(scores))

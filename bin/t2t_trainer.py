@@ -18,7 +18,7 @@ from .shared_flags import add_data_flags, open_registry
 def _flags() -> Flags:
     flags = Flags("t2t-trainer", __doc__)
     add_data_flags(flags)
-    flags.add("hparams_set", str, f"how to learn it (default: {DEFAULT_HPARAMS_SET})")
+    flags.add("hparams_set", str, f"how to learn it (default: usually {DEFAULT_HPARAMS_SET})")
     flags.add("hparams", str, "changes to the set, as num_heads=4,label_smoothing=0", "")
     flags.add("output_dir", path, "the run (default: t2t_train/<problem>-<hparams_set>)")
     flags.add("warm_start_from", path, "a run, or one of its checkpoints, to fine-tune")
@@ -38,7 +38,7 @@ def _flags() -> Flags:
     flags.add(
         "eval_early_stopping_steps",
         whole_number(1),
-        "stop this many steps after the best evaluation, by BLEU and then loss (default: never)",
+        "stop this many steps after the best evaluation, by its score and then its loss (default: never)",
     )
     flags.add(
         "save_checkpoints_secs",
@@ -83,5 +83,5 @@ def _report(outcome: Outcome) -> int:
         console.note(f"Stopped early: no evaluation has bettered {describe_checkpoint(best)}.")
         console.note("To go on, raise --eval_early_stopping_steps or leave it out.")
         model = f"--checkpoint_path={shlex.quote(str(best))}"
-    console.note(f"To translate: t2t-decoder {model}")
+    console.note(f"To use it: t2t-decoder {model}")
     return 0

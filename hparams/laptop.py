@@ -25,3 +25,16 @@ def transformer_tiny() -> HParams:
     hparams.checkpoint_steps = 500
     hparams.average_checkpoints = 1  # a rate that decays to zero leaves no noise to average out
     return hparams
+
+
+@registry.register_hparams
+def transformer_parsing_tiny() -> HParams:
+    """A small parser that learns a treebank in half an hour on two cores."""
+    hparams = transformer_tiny()
+    hparams.feed_next_word = True
+    hparams.learning_rate = 0.005
+    hparams.train_steps = 5000
+    hparams.checkpoint_steps = 2500
+    hparams.alpha = 0.3
+    hparams.extra_length = 300
+    return hparams

@@ -1,4 +1,4 @@
-"""The paper's translation models. These never change: a variation gets a name of its own."""
+"""The paper's models. These never change: a variation gets a name of its own."""
 
 from t2t_repro import registry
 from t2t_repro.config import HParams
@@ -29,4 +29,20 @@ def transformer_big_enfr() -> HParams:
     """The paper's big model for English-French, with less dropout (section 6.1)."""
     hparams = transformer_big()
     hparams.layer_prepostprocess_dropout = 0.1
+    return hparams
+
+
+@registry.register_hparams
+def transformer_parsing() -> HParams:
+    """The paper's constituency parser (section 6.3)."""
+    hparams = transformer_base()
+    hparams.num_hidden_layers = 4
+    hparams.hidden_size = 1024
+    hparams.beam_size = 21
+    hparams.alpha = 0.3
+    hparams.extra_length = 300
+    # The paper tuned these and does not print them. They are tensor2tensor's.
+    hparams.layer_prepostprocess_dropout = hparams.attention_dropout = 0.2
+    hparams.learning_rate_warmup_steps = 16_000
+    hparams.max_length = 512
     return hparams

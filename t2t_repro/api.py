@@ -4,7 +4,7 @@ import math
 import os
 import signal
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
 AnyPath = str | os.PathLike[str]
+Files = AnyPath | Sequence[AnyPath]  # a list is the flag given several times
 MAY_BE_ZERO = ("random_seed", "worker_gpu", "local_eval_frequency", "save_checkpoints_secs")
 
 
@@ -72,20 +73,33 @@ def load(
     return TrainedModel(Path(run_dir), engine, quantization)
 
 
+class SourceFlags(TypedDict, total=False):
+    train_files: Files | None
+    dev_files: Files | None
+    test_files: Files | None
+    silver_files: Files | None
+    gold_share: float | None
+
+
 def generate_data(
     problem: str,
     *,
     data_dir: AnyPath = TrainingOptions.data_dir,
     tmp_dir: AnyPath | None = None,
     vocab_size: int | None = None,
+    **sources: Unpack[SourceFlags],
 ) -> Path:
     """Does what `t2t-datagen` does, and returns the data's folder."""
-    options = _options({"data_dir": data_dir, "tmp_dir": tmp_dir, "vocab_size": vocab_size})
+    if unknown := sources.keys() - SourceFlags.__annotations__:
+        raise unknown_name("flag", min(unknown), SourceFlags.__annotations__)
+    options = _options(
+        {"data_dir": data_dir, "tmp_dir": tmp_dir, "vocab_size": vocab_size, **sources}
+    )
     settings = options.data_dir, options.tmp_dir, options.vocab_size
-    return ensure_data(registry.problem(problem), *settings).path
+    return ensure_data(registry.problem(problem, options), *settings).path
 
 
-class TrainingFlags(TypedDict, total=False):
+class TrainingFlags(SourceFlags, total=False):
     problem: str
     hparams_set: str
     hparams: str
@@ -141,6 +155,9 @@ def _options(flags: Mapping[str, Any]) -> TrainingOptions:
             del values[name]
         elif name.endswith(("_dir", "_from")):
             values[name] = Path(value)
+        elif name.endswith("_files"):
+            uses = [value] if isinstance(value, str | os.PathLike) else value
+            values[name] = list(map(os.fspath, uses))
         elif kinds[name] is str:
             if not isinstance(value, str):
                 raise UserError(f"{name} must be a string, as on the command line, not {value!r}.")

@@ -26,6 +26,7 @@ class HParams(Settings):
     norm_epsilon: float = bounded(1e-6, at_least=1e-30)
     pos: Literal["sinusoidal", "learned"] = "sinusoidal"
     shared_embedding_and_softmax_weights: bool = True
+    feed_next_word: bool = False  # for parsing; not the paper's
 
     # Batches (section 5.1).
     tokens_per_update: int = bounded(25_000, at_least=1)  # real target tokens
@@ -101,6 +102,7 @@ class HParams(Settings):
             "norm_epsilon",
             "pos",
             "shared_embedding_and_softmax_weights",
+            "feed_next_word",
         ]
         if self.pos == "learned":
             names.append("max_length")  # the height of the table of positions
@@ -120,6 +122,7 @@ class DecodeHParams(Settings):
     beam_size: int = bounded(4, at_least=1)  # 1 is greedy
     alpha: float = bounded(0.6, at_least=0, below=10)  # the length penalty's exponent
     extra_length: int = bounded(50, at_least=0, below=10_000)  # beyond the input's length
+    constrained: bool = True  # a parser writes only well-formed trees
     return_beams: bool = False
     write_beam_scores: bool = False
     batch_tokens: int = bounded(32_768, at_least=1)  # sentences * beam_size * length limit

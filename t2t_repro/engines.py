@@ -13,6 +13,7 @@ from t2t_repro.export.ctranslate2_cache import converted
 from t2t_repro.export.ctranslate2_model import Quantization, check_quantization
 from t2t_repro.run.checkpoints import describe_checkpoint
 from t2t_repro.run.directory import Run
+from t2t_repro.text.tasks import TASKS
 
 EngineName = Literal["tensorflow", "ctranslate2"]
 
@@ -37,4 +38,4 @@ def load_translator(
         from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 
         engine = TensorFlowEngine(model)
-    return Translator(engine, vocabulary, hparams.max_length)
+    return Translator(engine, vocabulary, hparams.max_length, TASKS[run.settings.task])

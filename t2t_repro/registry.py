@@ -10,21 +10,22 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from t2t_repro.config import HParams
-from t2t_repro.data.problem import TranslationProblem
+from t2t_repro.data.problem import Problem
+from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError, reporting_user_code, unknown_name, user_directories
 
 REVERSED_SUFFIX = "_rev"
 
 HParamsSet = Callable[[], HParams]
-ProblemClass = TypeVar("ProblemClass", bound=type[TranslationProblem])
+ProblemClass = TypeVar("ProblemClass", bound=type[Problem])
 
-_problems: dict[str, type[TranslationProblem]] = {}
+_problems: dict[str, type[Problem]] = {}
 _hparams_sets: dict[str, HParamsSet] = {}
 
 
 def register_problem(problem_class: ProblemClass) -> ProblemClass:
     """Registers a class under its name in snake case: `Wmt14Ende` becomes `wmt14_ende`."""
-    if not (isinstance(problem_class, type) and issubclass(problem_class, TranslationProblem)):
+    if not (isinstance(problem_class, type) and issubclass(problem_class, Problem)):
         raise UserError("@registry.register_problem goes on a subclass of TranslationProblem.")
     words = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
     _add(_problems, "problem", re.sub(words, "_", problem_class.__name__).lower(), problem_class)
@@ -37,7 +38,7 @@ def register_hparams(function: HParamsSet) -> HParamsSet:
     return function
 
 
-def problem(name: str) -> TranslationProblem:
+def problem(name: str, sources: Sources | None = None) -> Problem:
     """The problem of that name. The suffix `_rev` swaps source and target."""
     _load_built_ins()
     base = name if name in _problems else name.removesuffix(REVERSED_SUFFIX)
@@ -45,6 +46,7 @@ def problem(name: str) -> TranslationProblem:
         raise unknown_name("problem", base, _problems)
     with reporting_user_code(f"problem {base}"):
         instance = _problems[base](name=base, reverse=base != name)
+        instance.sources = sources or Sources()
         instance.check()
     return instance
 
@@ -71,7 +73,7 @@ def describe() -> str:
             summary = (entry.__doc__ or "").strip().partition("\n")[0]
             yield f"  {name:{width}}  {summary}".rstrip()
 
-    problems = f"Problems (--problem; add {REVERSED_SUFFIX} to swap the direction):"
+    problems = f"Problems (--problem; add {REVERSED_SUFFIX} to swap a translation):"
     sets = "Hparams sets (--hparams_set):"
     return "\n".join([problems, *rows(_problems), "", sets, *rows(_hparams_sets)])
 

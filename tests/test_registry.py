@@ -91,8 +91,10 @@ def test_a_folder_that_is_no_package_is_refused(call):
 def test_the_listing_has_every_built_in_name(call):
     listed = re.findall(r"^  (\w+) +\w", call(t2t_datagen, "--registry_help").out, re.M)
     assert listed == [
-        *["demo_ende", "multi30k_ende", "multi30k_enfr", "wmt14_ende", "wmt14_enfr"],
-        *["transformer_base", "transformer_big", "transformer_big_enfr", "transformer_tiny"],
+        *["demo_ende", "multi30k_ende", "multi30k_enfr", "treebank_parsing"],
+        *["wmt14_ende", "wmt14_enfr", "wsj_parsing", "wsj_parsing_semisupervised"],
+        *["transformer_base", "transformer_big", "transformer_big_enfr"],
+        *["transformer_parsing", "transformer_parsing_tiny", "transformer_tiny"],
     ]
 
 

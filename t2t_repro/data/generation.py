@@ -15,11 +15,13 @@ from t2t_repro import console
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.encoding import write_shards
-from t2t_repro.data.problem import Split, TranslationProblem
+from t2t_repro.data.problem import Problem, Split
 from t2t_repro.errors import UserError
 from t2t_repro.storage import PARTIAL_SUFFIX, exclusive, whole_folder, write_whole
+from t2t_repro.text.linearization import in_vocabulary_order
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.tasks import TASKS, Task
 from t2t_repro.text.vocabulary import Vocabulary
 
 PAIRS_FOR_VOCABULARY = 1_000_000  # a uniform sample of the training set
@@ -27,7 +29,7 @@ PAIRS_PER_CHUNK = 10_000
 
 
 def ensure_data(
-    problem: TranslationProblem,
+    problem: Problem,
     data_dir: Path,
     tmp_dir: Path | None = None,
     vocab_size: int | None = None,
@@ -53,13 +55,14 @@ def ensure_data(
             if not path.exists():
                 with whole_folder(path, data_dir / f".generating{PARTIAL_SUFFIX}") as partial:
                     pairs = functools.partial(problem.pairs, data_dir, tmp_dir)
-                    _generate(pairs, recipe, vocabulary, partial)
+                    _generate(pairs, TASKS[problem.task], recipe, vocabulary, partial)
                 console.note(_summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
 
 
 def _generate(
     pairs: Callable[[Split], Iterator[Pair]],
+    task: Task,
     recipe: Recipe,
     vocabulary: Vocabulary | None,
     path: Path,
@@ -71,12 +74,15 @@ def _generate(
 
     # The text is needed twice, before and after the vocabulary exists, and may not fit in memory.
     with tempfile.TemporaryFile(dir=path) as spool:
-        total, sample = _spool(pairs("train"), spool)
+        symbols: set[str] = set()
+        total, sample = _spool(_as_the_model_sees(pairs("train"), task, symbols), spool)
         if not sample:
             raise UserError(
                 f'problem {recipe.problem} gave no "train" pairs with text on both sides.'
             )
-        vocabulary = vocabulary or _learn_vocabulary(sample, recipe.vocab_size)
+        vocabulary = vocabulary or _learn_vocabulary(sample, recipe.vocab_size, symbols)
+        if unknown := sorted(symbols - vocabulary.symbols.keys()):
+            console.warn(f"the vocabulary lacks {' '.join(unknown):.200}. They cannot be learned.")
         del sample
         write_whole(path / VOCABULARY, vocabulary.to_bytes())
         lengths = write_shards(_unspool(spool), total, vocabulary, path)
@@ -93,6 +99,14 @@ def _summary(data: DataDirectory) -> str:
         f"  Dropped from training for an empty side: {counts['dropped_empty']:,}. "
         f"Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
     )
+
+
+def _as_the_model_sees(pairs: Iterator[Pair], task: Task, symbols: set[str]) -> Iterator[Pair]:
+    """Also gathers the `symbols`, from every pair: a sample would miss the rare ones."""
+    for line, reference in pairs:
+        target = task.target(reference)
+        symbols.update(task.symbols(target))
+        yield task.source(line), target
 
 
 def _spool(pairs: Iterator[Pair], spool: IO[bytes]) -> tuple[int, list[Pair]]:
@@ -120,9 +134,10 @@ def _unspool(spool: IO[bytes]) -> Iterator[list[Pair]]:
         yield pickle.load(spool)
 
 
-def _learn_vocabulary(sample: list[Pair], size: int) -> Vocabulary:
+def _learn_vocabulary(sample: list[Pair], size: int, symbols: set[str]) -> Vocabulary:
     console.note(f"Learning a vocabulary of {size:,} pieces from {len(sample):,} training pairs.")
-    vocabulary = SentencePieceVocabulary.learn(itertools.chain.from_iterable(sample), size)
+    texts = (source for source, _ in sample) if symbols else itertools.chain.from_iterable(sample)
+    vocabulary = SentencePieceVocabulary.learn(texts, size, in_vocabulary_order(symbols))
     if len(vocabulary) < size:
         console.warn(
             f"the corpus is too small for {size:,} pieces; the vocabulary has {len(vocabulary):,}."

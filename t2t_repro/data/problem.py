@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, final
 
+from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError, reporting_user_code
 from t2t_repro.text.pairs import Pair
 
@@ -13,9 +14,13 @@ Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 
 
-class TranslationProblem:
-    """A parallel corpus. Subclass it, write `generate_samples`, and register the class."""
+class Problem:
+    """Pairs of texts: what the model is given, and what it should give back."""
 
+    task: str  # a key of text.tasks.TASKS
+    hparams_set = "transformer_tiny"  # the default for this problem
+    source_flags: tuple[str, ...] = ()  # the fields of Sources that it uses
+    sources = Sources()
     languages: tuple[str, str] = ("source", "target")
     vocab_size: int = 8_000
     synthetic: bool = False  # if true, every score says so
@@ -51,6 +56,11 @@ class TranslationProblem:
 
     @final
     def check(self) -> None:
+        for flag in self.sources.given():
+            if flag not in self.source_flags:
+                raise UserError(f"--{flag} has no effect on {self.name}. See --registry_help.")
+        if self.reverse and self.task != "translation":
+            raise UserError(f"{self.name} is a {self.task} problem, and cannot be reversed.")
         if type(self.vocab_size) is not int or self.vocab_size < 1:
             raise UserError(f"problem {self.name}: vocab_size must be a whole number above 0.")
         match self.languages:
@@ -72,3 +82,9 @@ class TranslationProblem:
                             f"problem {self.name}: generate_samples must yield (source, target) "
                             f"strings, but gave {sample!r:.80}."
                         )
+
+
+class TranslationProblem(Problem):
+    """A parallel corpus. Subclass it, write `generate_samples`, and register the class."""
+
+    task = "translation"

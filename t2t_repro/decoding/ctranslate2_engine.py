@@ -24,9 +24,15 @@ class CTranslate2Engine:
         self._pieces = vocabulary.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
         self._positions = positions
+        self._writes_trees = bool(vocabulary.symbols)
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         """A call of CTranslate2 has one length limit, so each length gets a call of its own."""
+        if self._writes_trees and hparams.constrained:
+            raise UserError(
+                "CTranslate2's search cannot be constrained to trees. "
+                "Give --decode_hparams=constrained=false, or use the TensorFlow engine."
+            )
         results = []
         for length, alike in itertools.groupby(sources, len):
             results += self._translator.translate_batch(

@@ -1,4 +1,4 @@
-"""Perplexity and decoded BLEU on held-out pairs."""
+"""Perplexity, and the score of decoded text, on held-out pairs."""
 
 import dataclasses
 import math
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from t2t_repro import console
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Translator
-from t2t_repro.metrics.bleu import sacrebleu_score
+from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.text.pairs import Pair
 
 
@@ -15,15 +15,19 @@ from t2t_repro.text.pairs import Pair
 class Evaluation:
     loss: float  # cross-entropy for each target piece, without smoothing
     perplexity: float
-    bleu: float  # sacreBLEU
-    signature: str
+    metric: str  # "bleu" or "f1"
+    score: float
     beam_size: int
-    translations: list[str]
+    outputs: list[str]
+    repaired: int
+
+    def scores(self) -> dict[str, float]:
+        return {"loss": self.loss, "perplexity": self.perplexity, self.metric: self.score}
 
     def summary(self, synthetic: bool) -> str:
         search = "greedy" if self.beam_size == 1 else f"beam {self.beam_size}"
-        caveat = " on synthetic data" if synthetic else ""
-        return f"perplexity {self.perplexity:.2f}, sacreBLEU {self.bleu:.2f} ({search}){caveat}"
+        score = f"{METRICS[self.metric].title} {self.score:.2f} ({search})"
+        return f"perplexity {self.perplexity:.2f}, {score}{' on synthetic data' * synthetic}"
 
 
 def evaluate(translator: Translator, pairs: Sequence[Pair], hparams: DecodeHParams) -> Evaluation:
@@ -34,7 +38,14 @@ def evaluate(translator: Translator, pairs: Sequence[Pair], hparams: DecodeHPara
     loss = sum(score.cross_entropy for score in scores) / tokens if tokens else math.nan
 
     sources, references = zip(*pairs, strict=True)
-    translations = [beams[0].text for beams in translator.translate(sources, hparams)]
-    bleu, signature = sacrebleu_score(translations, references)
-    perplexity = math.exp(min(loss, 700))  # a larger exponent overflows
-    return Evaluation(loss, perplexity, bleu, signature, hparams.beam_size, translations)
+    best = [beams[0] for beams in translator.translate(sources, hparams)]
+    outputs, metric = [output.text for output in best], translator.task.metric
+    return Evaluation(
+        loss=loss,
+        perplexity=math.exp(min(loss, 700)),  # a larger exponent overflows
+        metric=metric,
+        score=METRICS[metric].score(outputs, references),
+        beam_size=hparams.beam_size,
+        outputs=outputs,
+        repaired=sum(output.repaired for output in best),
+    )

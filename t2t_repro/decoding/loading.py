@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING
 from t2t_repro.run.checkpoints import assign, open_arrays
 from t2t_repro.run.directory import Run
 from t2t_repro.runtime import start_tensorflow
+from t2t_repro.text.linearization import roles
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
 
 def load_model(run: Run, checkpoint: Path) -> "Transformer":
-    vocab_size = len(run.vocabulary())
+    vocabulary = run.vocabulary()
     with open_arrays(checkpoint) as arrays:
         start_tensorflow()
         from t2t_repro.model.transformer import Transformer
 
-        model = Transformer(run.settings.hparams, vocab_size, dtype="float32")
+        model = Transformer(
+            run.settings.hparams, len(vocabulary), roles(vocabulary), dtype="float32"
+        )
         model.build()
         assign(model.named_weights(), arrays, checkpoint)
     return model

@@ -10,12 +10,15 @@ import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
-from t2t_repro.decoding.beam_search import Beams, beam_search
+from t2t_repro.decoding.beam_search import Beams, Scorer, beam_search
 from t2t_repro.decoding.engine import Hypothesis, Ids
+from t2t_repro.decoding.tree_constraint import only_trees
 from t2t_repro.errors import UserError
 from t2t_repro.model.attention import KeysAndValues
 from t2t_repro.model.layers import LayerCache
+from t2t_repro.model.next_word import having_role, next_word_states
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.text.linearization import Role
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 IDS = tf.TensorSpec([None, None], tf.int32)
@@ -33,17 +36,30 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
         shapes = ([None, heads, None, size] for size in sizes)
         return KeysAndValues(*map(tf.ensure_shape, pair, shapes))
 
-    def scorer(last_ids: tf.Tensor, pasts: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
-        padding, projected = encoded
+    def scorer(last_ids: tf.Tensor, state: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
+        (pasts, tags), (padding, projected, source) = state, encoded
         caches = [LayerCache(*map(restore, pairs)) for pairs in zip(pasts, projected, strict=True)]
-        logits = model.decode_step(last_ids, padding, caches)
-        return tf.nn.log_softmax(logits), [(c.past.keys, c.past.values) for c in caches]
+        next_words = None
+        if source and model.roles:
+            tags += having_role(last_ids, model.roles, Role.TAG)
+            by_sentence = tf.reshape(tags, [tf.shape(padding)[0], -1])
+            states = next_word_states(source[0], source[1], by_sentence, model.roles)
+            next_words = tf.reshape(states, [-1, model.hparams.hidden_size])
+        logits = model.decode_step(last_ids, padding, caches, next_words)
+        return tf.nn.log_softmax(logits), ([(c.past.keys, c.past.values) for c in caches], tags)
 
+    limits = tf.math.count_nonzero(inputs, axis=1, dtype=tf.int32) + hparams.extra_length
+    start: tuple[Scorer, Any] = scorer, ([no_past] * len(projected), tf.zeros_like(limits))
+    if model.roles and hparams.constrained:
+        start = only_trees(*start, model.roles, inputs, limits)
     return beam_search(
-        scorer,
-        hypothesis_state=[no_past] * len(projected),
-        sentence_state=(padding, projected),
-        limits=tf.math.count_nonzero(inputs, axis=1, dtype=tf.int32) + hparams.extra_length,
+        *start,
+        sentence_state=(
+            padding,
+            projected,
+            (inputs, memory) if model.hparams.feed_next_word else (),
+        ),
+        limits=limits,
         beam_size=hparams.beam_size,
         alpha=hparams.alpha,
         n_best=hparams.beam_size if hparams.return_beams else 1,

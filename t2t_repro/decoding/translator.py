@@ -10,6 +10,7 @@ from t2t_repro.data.batches import by_tokens
 from t2t_repro.decoding.engine import Engine, Hypothesis
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.splitting import split_line
+from t2t_repro.text.tasks import Task
 from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
 
 # Input is sorted by length within windows of this size.
@@ -17,6 +18,7 @@ WINDOW_LINES = 4096
 WINDOW_CHARACTERS = 1 << 20
 SCORE_BATCH_TOKENS = 2048
 MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in pieces, and attention's memory is quadratic
+MAX_UNSPLIT_LENGTH = 2048  # the same goes for parsing a sentence
 
 Item = TypeVar("Item")
 
@@ -24,6 +26,7 @@ Item = TypeVar("Item")
 class Translation(NamedTuple):
     text: str
     score: float  # log-probability divided by the length penalty
+    repaired: bool = False  # what the model wrote was not a tree over the line's words
 
 
 class PairScore(NamedTuple):
@@ -32,7 +35,8 @@ class PairScore(NamedTuple):
 
 
 class Translator:
-    def __init__(self, engine: Engine, vocabulary: Vocabulary, max_length: int) -> None:
+    def __init__(self, engine: Engine, vocabulary: Vocabulary, max_length: int, task: Task) -> None:
+        self.task = task
         self.engine = engine
         self.vocabulary = vocabulary
         self.max_length = max_length
@@ -42,21 +46,24 @@ class Translator:
     ) -> Iterator[list[Translation]]:
         """For each line its translations, best first. A blank line gets one blank translation."""
         for window in _windows(lines, len):
-            encoded = zip(window, self.vocabulary.encode(window), strict=True)
+            sources = list(map(self.task.source, window))
+            encoded = zip(sources, self.vocabulary.encode(sources), strict=True)
             pieces = [
                 self._pieces(*line, number) for number, line in enumerate(encoded, first_line)
             ]
             found = iter(self._search([piece for line in pieces for piece in line], hparams))
-            for line in pieces:
-                yield self._join(list(itertools.islice(found, len(line))))
+            for line, own in zip(window, pieces, strict=True):
+                yield self._join(line, list(itertools.islice(found, len(own))))
             first_line += len(window)
 
     def score(self, pairs: Iterable[Pair]) -> Iterator[PairScore | None]:
         """For each pair how unlikely its target is, or None if it is too long to tell."""
         for window in _windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
             sources, targets = (
-                [[*ids, EOS_ID] for ids in self.vocabulary.encode(side)]
-                for side in zip(*window, strict=True)
+                [[*ids, EOS_ID] for ids in self.vocabulary.encode(list(map(prepare, side)))]
+                for prepare, side in zip(
+                    (self.task.source, self.task.target), zip(*window, strict=True), strict=True
+                )
             )
             lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
             scores: list[PairScore | None] = [None] * len(window)
@@ -68,8 +75,14 @@ class Translator:
             yield from scores
 
     def _pieces(self, line: str, ids: list[int], number: int) -> list[list[int]]:
-        if len(ids) < self.max_length:
+        if len(ids) < (self.max_length if self.task.splits_long_lines else MAX_UNSPLIT_LENGTH):
             return [[*ids, EOS_ID]] if ids else []
+        if not self.task.splits_long_lines:
+            console.warn(
+                f"line {number} has {len(ids) + 1:,} tokens, over the limit of "
+                f"{MAX_UNSPLIT_LENGTH:,} for one sentence. It gets a flat tree."
+            )
+            return []
         pieces = list(split_line(line, self.vocabulary, self.max_length - 1))
         console.warn(
             f"line {number} has {len(ids) + 1:,} tokens, and the model's max_length is "
@@ -85,15 +98,12 @@ class Translator:
             found.update(zip(rows, self.engine.search(batch, hparams), strict=True))
         return [found[row] for row in range(len(sources))]
 
-    def _join(self, pieces: Sequence[list[Hypothesis]]) -> list[Translation]:
+    def _join(self, line: str, pieces: Sequence[list[Hypothesis]]) -> list[Translation]:
         """A line's k-th translation is made of its pieces' k-th, and has their total score."""
-        translations = [
-            Translation(
-                " ".join(self.vocabulary.decode(hypothesis.ids) for hypothesis in rank),
-                sum(hypothesis.score for hypothesis in rank),
-            )
-            for rank in zip(*pieces, strict=False)
-        ]
+        translations = []
+        for rank in zip(*pieces, strict=False) if pieces else [()]:
+            text, repaired = self.task.output(line, [self.vocabulary.decode(h.ids) for h in rank])
+            translations.append(Translation(text, sum((h.score for h in rank), 0.0), repaired))
         return translations or [Translation("", 0.0)]
 
 

@@ -31,6 +31,10 @@ def check(hparams: HParams) -> None:
         raise UserError(
             "CTranslate2 is not installed. In your clone, run: pip install -e '.[ctranslate2]'"
         )
+    if hparams.feed_next_word:
+        raise UserError(
+            "CTranslate2 cannot express feed_next_word. Use TensorFlow or a SavedModel."
+        )
     widths = {hparams.num_heads * size for size in (hparams.key_size, hparams.value_size)}
     if widths != {hparams.hidden_size}:
         raise UserError(

@@ -46,6 +46,12 @@ def export(
     elif search.write_beam_scores:
         console.warn("write_beam_scores has no effect: an export always returns scores.")
     vocabulary = run.vocabulary()
+    if vocabulary.symbols and format == "ctranslate2":
+        console.warn("CTranslate2's search is not constrained, so its trees can be malformed.")
+    if vocabulary.symbols and format == "saved_model" and not search.constrained:
+        raise UserError(
+            "an export cannot repair trees. Keep constrained=true, or use saved_model_ids."
+        )
 
     with _next_version(export_dir or run.path / "export" / format, format) as (path, partial):
         console.note(f"Exporting {describe_checkpoint(checkpoint)} of {run.path}.")
@@ -56,13 +62,13 @@ def export(
             model = load_model(run, checkpoint)
             from t2t_repro.export import saved_model
 
-            saved_model.write(
-                model, vocabulary if format == "saved_model" else None, search, partial
-            )
+            in_graph = vocabulary if format == "saved_model" else None
+            saved_model.write(model, run.settings.task, in_graph, search, partial)
             particulars = {"decode_hparams": dataclasses.asdict(search)}
         write_whole(partial / VOCABULARY, vocabulary.to_bytes())
         description = {
             "format": format,
+            "task": run.settings.task,
             "problem": run.settings.problem,
             "languages": run.settings.languages,
             "checkpoint": checkpoint.name,

@@ -8,10 +8,13 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 from t2t_repro.config import HParams
+from t2t_repro.errors import UserError
 from t2t_repro.model.configured import ConfiguredLayer
 from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.layers import LayerCache
+from t2t_repro.model.next_word import having_role, next_word_states
 from t2t_repro.model.stacks import Decoder, Encoder
+from t2t_repro.text.linearization import Role
 from t2t_repro.text.vocabulary import PAD_ID
 
 
@@ -19,9 +22,15 @@ from t2t_repro.text.vocabulary import PAD_ID
 class Transformer(ConfiguredLayer, keras.Model):
     """Ids are [batch, length], end with the end-of-sentence id, and are padded with zeros."""
 
-    def __init__(self, hparams: HParams, vocab_size: int, **kwargs: Any) -> None:
+    def __init__(
+        self, hparams: HParams, vocab_size: int, roles: Sequence[int] | None = None, **kwargs: Any
+    ) -> None:
+        """A parser has the `roles` of its ids, from `text.linearization`."""
         super().__init__(hparams, **{"name": "transformer", **kwargs})
         self.vocab_size = vocab_size
+        self.roles = roles and tuple(roles)
+        if self.hparams.feed_next_word and not roles:
+            raise UserError("feed_next_word is for parsing problems only.")
         tied = self.hparams.shared_embedding_and_softmax_weights
         names = ["embedding"] if tied else ["source_embedding", "target_embedding", "softmax"]
         self.embeddings = [
@@ -59,6 +68,9 @@ class Transformer(ConfiguredLayer, keras.Model):
         memory, padding = self.encode(inputs, seed, training)
         shifted = ops.pad(targets[:, :-1], [(0, 0), (1, 0)], constant_values=PAD_ID)
         x = self.target_embedding(shifted)
+        if self.roles and self.hparams.feed_next_word:
+            tags = ops.cumsum(having_role(shifted, self.roles, Role.TAG), axis=1)
+            x += next_word_states(inputs, memory, tags, self.roles)
         return self.decoder(x, memory=memory, memory_padding=padding, seed=seed, training=training)
 
     def encode(
@@ -69,12 +81,20 @@ class Transformer(ConfiguredLayer, keras.Model):
         x = self.source_embedding(inputs)
         return self.encoder(x, padding=padding, seed=seed, training=training), padding
 
-    def decode_step(self, ids: Tensor, padding: Tensor, caches: Sequence[LayerCache]) -> Tensor:
+    def decode_step(
+        self,
+        ids: Tensor,
+        padding: Tensor,
+        caches: Sequence[LayerCache],
+        next_words: Tensor | None = None,
+    ) -> Tensor:
         """Logits of the token after `ids`, [hypotheses] -> [hypotheses, vocabulary].
 
         Start with the padding id. Each call extends the caches by one position.
         """
         x = self.target_embedding(ids[:, None])
+        if next_words is not None:
+            x += next_words[:, None]
         hidden = self.decoder(x, memory_padding=padding, caches=caches)
         return ops.squeeze(self.softmax.logits(hidden), axis=1)
 
@@ -83,4 +103,8 @@ class Transformer(ConfiguredLayer, keras.Model):
         return {w.path.removeprefix(f"{self.path}/"): w for w in self.trainable_weights}
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "vocab_size": self.vocab_size}
+        return {
+            **super().get_config(),
+            "vocab_size": self.vocab_size,
+            "roles": self.roles and list(self.roles),
+        }

@@ -39,6 +39,7 @@ class RunSettings:
     hparams: HParams
     random_seed: int
     warm_start_from: str | None  # as it was given
+    sources: dict[str, Any] = dataclasses.field(default_factory=dict)  # the problem's own flags
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":

@@ -1,6 +1,7 @@
 """A shared byte-pair vocabulary (section 5.1), through SentencePiece."""
 
 import io
+import itertools
 import re
 import sys
 import unicodedata
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import sentencepiece
 
 from t2t_repro.errors import UserError
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, SYMBOL
 
 UNKNOWN_ID = 2  # SentencePiece insists on one; with byte fallback no text ever produces it
 INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, BOM
@@ -21,10 +22,14 @@ class SentencePieceVocabulary:
     def __init__(self, model: bytes) -> None:
         self._model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        reserved = itertools.takewhile(self._processor.is_control, range(UNKNOWN_ID + 1, len(self)))
+        self.symbols = {self._processor.id_to_piece(number): number for number in reserved}
 
     @classmethod
-    def learn(cls, texts: Iterable[str], size: int) -> "SentencePieceVocabulary":
-        """Learns `size` pieces, or as many as the texts allow."""
+    def learn(
+        cls, texts: Iterable[str], size: int, symbols: Sequence[str] = ()
+    ) -> "SentencePieceVocabulary":
+        """Learns `size` pieces, or as many as the texts allow, among them the `symbols`."""
         model = io.BytesIO()
         sentencepiece.set_min_log_level(2)
         normalizer = sentencepiece.SentencePieceNormalizer(
@@ -38,7 +43,10 @@ class SentencePieceVocabulary:
                 sentence_iterator=iter(texts),
                 model_writer=model,
                 model_type="bpe",
-                vocab_size=max(size, UNKNOWN_ID + 1),  # or it fails without saying what fits
+                vocab_size=max(
+                    size, UNKNOWN_ID + 1 + len(symbols) + 256
+                ),  # or its error is obscure
+                control_symbols=list(symbols),
                 hard_vocab_limit=False,
                 normalizer=normalizer,
                 character_coverage=0.9999,
@@ -63,11 +71,18 @@ class SentencePieceVocabulary:
         return self._processor.vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        if len(texts) < 2:  # a list would start threads
-            return [self._processor.encode(text) for text in texts]
+        if self.symbols or len(texts) < 2:  # a list would start threads
+            return [self._encode_one(text) for text in texts]
         return self._processor.encode(list(texts))
 
+    def _encode_one(self, text: str) -> list[int]:
+        if self.symbols and SYMBOL.match(text):
+            return [self.symbols.get(symbol, UNKNOWN_ID) for symbol in text.split(" ")]
+        return self._processor.encode(text)
+
     def decode(self, ids: Sequence[int]) -> str:
+        if self.symbols:
+            return " ".join(map(self._processor.id_to_piece, ids))
         # Byte pieces can spell any character, so a poor model can put out a line break.
         spaced = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", self._processor.decode(list(ids)))
         return spaced.strip()

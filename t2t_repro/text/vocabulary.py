@@ -1,16 +1,21 @@
 """What the rest of the code asks of a vocabulary."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
 PAD_ID = 0
 EOS_ID = 1
+SYMBOL = re.compile(r"<(open|close|tag):([^ ]+)>")  # the form of the reserved symbols
 
 
 class Vocabulary(Protocol):
     """Maps text to ids and back. Id 0 is padding and id 1 ends a sentence."""
 
     kind: str  # recorded in a run, to say how to read the file
+    # Reserved ids, which no ordinary text produces. If there are any, a text that begins with a
+    # symbol is a list of them, and `decode` gives such a list.
+    symbols: dict[str, int]
 
     def __len__(self) -> int: ...
 

@@ -27,7 +27,7 @@ class Chief:
         self.meter = meter
         self.options = options
         self.validation = Validation(
-            learner, run.checkpoints, run.vocabulary(), run.held_out("dev")
+            learner, run.checkpoints, run.vocabulary(), run.held_out("dev"), run.settings.task
         )
         self.history = History(run, resumed_at=step)
         self.saved_step, self.saved_at = step, time.monotonic()
@@ -48,7 +48,7 @@ class Chief:
             self._save(progress)  # best weights must not outlive the settings that they fit
         result = self.validation.greedy()
         best = ", the best so far" if self.validation.keep_if_best(step, result) else ""
-        self._record_scores("dev", step, result)
+        self.history.record("dev", step, **result.scores())
         summary = result.summary(self.run.settings.synthetic)
         console.note(f"Step {step:,}, development set: {summary}{best}")
 
@@ -68,9 +68,9 @@ class Chief:
             checkpoints.path("average", step).unlink(missing_ok=True)
         if not evaluating:
             return None
-        console.note(f"Translating the {len(self.validation.pairs):,} development sentences.")
+        console.note(f"Decoding the {len(self.validation.pairs):,} development sentences.")
         result = self.validation.final(checkpoints.for_decoding())
-        self._record_scores("final", step, result)
+        self.history.record("final", step, **result.scores())
         return result
 
     def _record(self, progress: Progress) -> None:
@@ -87,10 +87,6 @@ class Chief:
             seconds=progress.seconds,
             **({"loss_scale": scale.value} if scale.needed else {}),
         )
-
-    def _record_scores(self, kind: str, step: int, result: Evaluation) -> None:
-        scores = {"loss": result.loss, "perplexity": result.perplexity, "bleu": result.bleu}
-        self.history.record(kind, step, **scores)
 
     def _save(self, progress: Progress) -> None:
         if progress.step == self.saved_step:

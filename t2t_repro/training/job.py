@@ -7,6 +7,7 @@ import time
 from t2t_repro import __version__, console
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
+from t2t_repro.text.linearization import roles
 from t2t_repro.training import devices
 from t2t_repro.training.learner import Learner
 from t2t_repro.training.options import TrainingOptions
@@ -42,9 +43,11 @@ class Job:
 
     @functools.cached_property
     def learner(self) -> Learner:
-        plan, vocab_size = self.plan, len(self.data.vocabulary())
+        plan, vocabulary = self.plan, self.data.vocabulary()
         shapes, strategy = self.pipeline.shapes, self.team.strategy
-        return Learner(plan.hparams, vocab_size, strategy, plan.random_seed, shapes)
+        return Learner(
+            plan.hparams, len(vocabulary), strategy, plan.random_seed, shapes, roles(vocabulary)
+        )
 
     def describe(self) -> str:
         learner = self.learner
@@ -57,7 +60,7 @@ class Job:
 
     def _what_workers_must_share(self) -> dict[str, object]:
         settings = dataclasses.asdict(self.run.settings)
-        del settings["warm_start_from"]  # its path may differ
+        del settings["warm_start_from"], settings["sources"]  # their paths may differ
         return {
             "version": __version__,
             "devices": devices.describe(self.team.strategy, self.team.cluster),

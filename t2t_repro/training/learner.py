@@ -44,6 +44,7 @@ class Learner:
         strategy: tf.distribute.Strategy,
         seed: int,
         shapes: BucketShapes | None = None,
+        roles: Sequence[int] | None = None,
     ) -> None:
         """Without the buckets' `shapes`, XLA is off."""
         self.hparams = hparams
@@ -61,7 +62,7 @@ class Learner:
 
         keras.utils.set_random_seed(seed)
         with noticing_no_room_for_weights(), strategy.scope():
-            self.model = Transformer(hparams, vocab_size, dtype=keras_policy(self.precision))
+            self.model = Transformer(hparams, vocab_size, roles, dtype=keras_policy(self.precision))
             self.model.build()
             self.weights = {name: w.value for name, w in self.model.named_weights().items()}
             self.optimizer = Optimizer(self.weights, hparams)

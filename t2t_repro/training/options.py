@@ -3,12 +3,13 @@
 import dataclasses
 from pathlib import Path
 
+from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError
 from t2t_repro.training.cluster import Cluster
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
+class TrainingOptions(Sources):
     """The flags of t2t-trainer. None takes the existing run's value, or else the default."""
 
     problem: str | None = None

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from t2t_repro import console, registry
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import DataDirectory
-from t2t_repro.data.problem import TranslationProblem
+from t2t_repro.data.problem import Problem
+from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError
 from t2t_repro.run.directory import Run, RunSettings
 from t2t_repro.run.locating import default_run_path, find_weights
@@ -20,7 +21,7 @@ from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.schedule import Budget
 
 DEFAULT_PROBLEM = "demo_ende"
-DEFAULT_HPARAMS_SET = "transformer_tiny"
+DEFAULT_HPARAMS_SET = Problem.hparams_set
 DEFAULT_SEED = 1
 EVALUATIONS = 100  # in a long run: all replicas wait for each
 START_AFRESH = "Give another --output_dir to start a new run."
@@ -33,7 +34,7 @@ class Plan:
     path: Path
     stored: RunSettings | None  # of the run that is there already
     problem_name: str
-    problem: TranslationProblem
+    problem: Problem
     vocab_size: int
     hparams_set: str
     hparams: HParams
@@ -57,7 +58,7 @@ class Plan:
                 "Point --data_dir at the run's original data."
             )
         settings = RunSettings(
-            task="translation",
+            task=self.problem.task,
             problem=self.problem_name,
             languages=list(self.problem.languages[:: -1 if self.problem.reverse else 1]),
             synthetic=self.problem.synthetic,
@@ -69,6 +70,7 @@ class Plan:
             hparams=self.hparams,
             random_seed=self.random_seed,
             warm_start_from=self.warm_start_from,
+            sources=self.problem.sources.given(),
         )
         return Run(self.path, settings)
 
@@ -81,6 +83,8 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
         parent, parent_weights = find_weights(options.warm_start_from)
     default_problem = parent.settings.problem if parent else DEFAULT_PROBLEM
     default_set = parent.settings.hparams_set if parent else DEFAULT_HPARAMS_SET
+    if options.problem and not (parent or begun):
+        default_set = registry.problem(options.problem).hparams_set
     path = options.output_dir or default_run_path(
         options.problem or default_problem, options.hparams_set or default_set
     )
@@ -98,7 +102,7 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
 
     warm_start_from = settled("warm_start_from", None)
     problem_name = settled("problem", default_problem)
-    problem = registry.problem(problem_name)
+    problem = _problem(problem_name, options, stored or (parent.settings if parent else None))
     hparams_set = settled("hparams_set", default_set)
     vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
     if stored:
@@ -110,6 +114,8 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
         hparams = _fine_tuning_hparams(parent, hparams_set, vocab_size, options.hparams)
     else:
         hparams = registry.hparams(hparams_set).overridden(options.hparams)
+    if hparams.feed_next_word and problem.task != "parsing":
+        raise UserError(f"{hparams_set} has feed_next_word, which is for parsing problems only.")
 
     # A budget in minutes replaces the set's steps, but not steps that were asked for.
     steps = options.train_steps
@@ -135,6 +141,17 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
         parent_weights=parent_weights,
         vocabulary=parent.vocabulary() if parent else None,
     )
+
+
+def _problem(name: str, options: TrainingOptions, earlier: RunSettings | None) -> Problem:
+    """With the files that the run, or its parent, was given, unless others are named."""
+    sources = options.given()
+    if earlier and earlier.problem == name:
+        sources = sources or earlier.sources
+    problem = registry.problem(name, Sources(**sources))
+    if earlier and earlier.task != problem.task:
+        raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
+    return problem
 
 
 def _stored_settings(path: Path) -> RunSettings | None:

@@ -133,7 +133,9 @@ class Preflight:
         """On ever larger samples, until one takes long enough to scale from."""
         console.note("Timing an evaluation.")
         pairs = list(self.job.data.held_out("dev", self.job.plan.problem.reverse))
-        validation = Validation(self.learner, checkpoints, self.job.data.vocabulary(), pairs)
+        validation = Validation(
+            self.learner, checkpoints, self.job.data.vocabulary(), pairs, self.job.plan.problem.task
+        )
         search = {"beam_size": 1, "extra_length": TRAINED_EXTRA_LENGTH}
         validation.evaluate(pairs[:1], **search)  # traces its graphs
         for stride in (256, 64, 16, 4, 1):

@@ -19,6 +19,7 @@ from t2t_repro.run.checkpoints import (
     read_through,
 )
 from t2t_repro.text.pairs import Pair
+from t2t_repro.text.tasks import TASKS
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.training.learner import Learner, noticing_no_room_for_weights
 
@@ -27,7 +28,7 @@ SEARCH_TOKENS_PER_BATCH_TOKEN = 8  # so that a lower batch_size also spares an e
 
 class Best(NamedTuple):
     step: int
-    score: float  # greedy BLEU
+    score: float  # greedy BLEU or F1
     loss: float  # decides between equal scores, as early on, when BLEU is zero
 
 
@@ -35,18 +36,25 @@ class Validation:
     """Evaluates in float32, as the decoder will, whatever the precision of training."""
 
     def __init__(
-        self, learner: Learner, checkpoints: Checkpoints, vocabulary: Vocabulary, pairs: list[Pair]
+        self,
+        learner: Learner,
+        checkpoints: Checkpoints,
+        vocabulary: Vocabulary,
+        pairs: list[Pair],
+        task: str,
     ) -> None:
         self._checkpoints = checkpoints
         self._hparams = learner.hparams
         self._weights = learner.weights
         self._model = learner.model
         if learner.precision != "float32":
-            self._model = Transformer(learner.hparams, learner.model.vocab_size, dtype="float32")
+            self._model = Transformer(
+                learner.hparams, len(vocabulary), learner.model.roles, dtype="float32"
+            )
             with noticing_no_room_for_weights():
                 self._model.build()
         engine = TensorFlowEngine(self._model)
-        self._translator = Translator(engine, vocabulary, self._hparams.max_length)
+        self._translator = Translator(engine, vocabulary, self._hparams.max_length, TASKS[task])
         self.pairs = pairs
         self.best = self._stored_best()
 
@@ -65,18 +73,18 @@ class Validation:
 
     def keep_if_best(self, step: int, result: Evaluation) -> bool:
         """The file holds its own scores, so no crash can part the weights from them."""
-        if self.best and not (result.bleu, -result.loss) > (self.best.score, -self.best.loss):
+        if self.best and not (result.score, -result.loss) > (self.best.score, -self.best.loss):
             return False
 
         def arrays() -> Iterator[tuple[str, np.ndarray]]:
-            yield "dev/score", np.array(result.bleu)
+            yield "dev/score", np.array(result.score)
             yield "dev/loss", np.nan_to_num(result.loss)  # NaN if no pair could be scored
             yield from ((name, weight.numpy()) for name, weight in self._weights.items())
 
         self._checkpoints.write("best", step, arrays())
         for other in set(self._checkpoints.steps("best")) - {step}:
             self._checkpoints.path("best", other).unlink()
-        self.best = Best(step, result.bleu, result.loss)
+        self.best = Best(step, result.score, result.loss)
         return True
 
     def evaluate(self, pairs: list[Pair], **changes: int) -> Evaluation:

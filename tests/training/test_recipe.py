@@ -23,7 +23,7 @@ def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
 
     def scripted(*arguments):
         bleu, loss = next(scores)
-        return Evaluation(loss, 1.0, bleu, "", 1, [])
+        return Evaluation(loss, 1.0, "bleu", bleu, 1, [], 0)
 
     monkeypatch.setattr(validation, "evaluate", scripted)
     flags = [*speck, "--output_dir=run", "--hparams=checkpoint_steps=2,average_checkpoints=1"]

@@ -1,0 +1,38 @@
+"""Any treebank of bracketed trees."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from t2t_repro import registry
+from t2t_repro.data.parsing_problem import ParsingProblem, sentences_and_trees
+from t2t_repro.data.problem import Split
+from t2t_repro.errors import UserError
+from t2t_repro.text.pairs import Pair
+
+HELD_OUT_ONE_IN = 20
+
+
+@registry.register_problem
+class TreebankParsing(ParsingProblem):
+    """Your own trees, from --train_files, --dev_files and --test_files."""
+
+    vocab_size = 3_000
+    source_flags = ("train_files", "dev_files", "test_files")
+
+    def files(self, tmp_dir: Path, split: Split) -> list[Path]:
+        if not self.sources.train_files:
+            raise UserError(
+                f"{self.name} needs --train_files: files or folders of bracketed trees."
+            )
+        return self.tree_files(f"{split}_files")
+
+    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
+        if self.sources.dev_files or split == "test":
+            return sentences_and_trees(self.files(tmp_dir, split))
+        # By the sentence's hash, so that a repeated one cannot be on both sides.
+        return (
+            (sentence, tree)
+            for sentence, tree in sentences_and_trees(self.files(tmp_dir, "train"))
+            if (zlib.crc32(sentence.encode()) % HELD_OUT_ONE_IN == 0) == (split == "dev")
+        )

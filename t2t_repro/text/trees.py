@@ -1,0 +1,73 @@
+"""Constituency trees, held as the flat list of their brackets, so that nothing here recurses."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+ROOT = "TOP"
+ROOT_LABELS = ("", "TOP", "ROOT")
+TRACE = "-NONE-"
+ASCII_SPACE = " \t\n\r\f\v"  # real treebanks have other spaces inside their words
+WORD = re.compile(f"[^{ASCII_SPACE}]+")
+ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+
+
+class Node(NamedTuple):
+    """The start or the end of a constituent, or a word under its tag."""
+
+    kind: Literal["open", "close", "tag"]
+    label: str
+    word: str = ""
+
+
+Tree = list[Node]
+
+
+def words_of(tree: Tree) -> list[str]:
+    return [node.word for node in tree if node.kind == "tag"]
+
+
+def split_words(sentence: str) -> list[str]:
+    """The words of tokenised text, as a tree must spell them."""
+    return WORD.findall(sentence.translate(str.maketrans(ESCAPES)))
+
+
+def category(label: str) -> str:
+    """`NP` for `NP-SBJ=2`."""
+    return re.split("[-=]", label, maxsplit=1)[0]
+
+
+def clean(tree: Tree) -> Tree:
+    """Without its root, traces, the constituents that held only traces, and function tags."""
+    while len(tree) > 1 and tree[0].label in ROOT_LABELS and _is_one_constituent(tree):
+        tree = tree[1:-1]
+    return without_empty_constituents(
+        node if node.kind == "tag" else Node(node.kind, category(node.label) or node.label or "X")
+        for node in tree
+        if node.label != TRACE or node.kind != "tag"
+    )
+
+
+def without_empty_constituents(nodes: Iterable[Node]) -> Tree:
+    tree: Tree = []
+    for node in nodes:
+        if node.kind == "close" and tree[-1].kind == "open":
+            tree.pop()
+        else:
+            tree.append(node)
+    return tree
+
+
+def bracketed(tree: Tree) -> str:
+    """On one line, under a TOP root. An empty tree is blank."""
+    forms = {"open": " ({0.label}", "close": ")", "tag": " ({0.label} {0.word})"}
+    return f"({ROOT}{''.join(forms[node.kind].format(node) for node in tree)})" if tree else ""
+
+
+def _is_one_constituent(tree: Tree) -> bool:
+    depth = 0
+    for node in tree[:-1]:
+        depth += (node.kind == "open") - (node.kind == "close")
+        if not depth:
+            return False
+    return True
