@@ -17,6 +17,7 @@ from t2t_repro.storage import whole_file
 from t2t_repro.text import penn_style
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_tab_separated
+from t2t_repro.text.treebanks import parse_trees
 
 from .command import Arguments, command
 from .flags import Flags, path
@@ -41,6 +42,9 @@ def main(argv: Arguments) -> None:
     parsing = run.settings.task == "parsing"
     if flags.tokenize and (flags.score_file or not parsing):
         raise UserError("--tokenize is only for the sentences that a parser is to parse.")
+    if parsing and flags.score_file and flags.score_file.is_file():
+        for number, (_, tree) in enumerate(read_tab_separated(flags.score_file), start=1):
+            list(parse_trees([tree], str(flags.score_file), first_line=number))
     prepare = penn_style.tokenize if flags.tokenize else str
     if flags.score_file and flags.decode_hparams:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")

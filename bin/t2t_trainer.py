@@ -38,7 +38,7 @@ def _flags() -> Flags:
     flags.add(
         "eval_early_stopping_steps",
         whole_number(1),
-        "stop this many steps after the best evaluation, by its score and then its loss (default: never)",
+        "stop this many steps after the best evaluation (default: never)",
     )
     flags.add(
         "save_checkpoints_secs",

@@ -25,7 +25,17 @@ class TreebankParsing(ParsingProblem):
             raise UserError(
                 f"{self.name} needs --train_files: files or folders of bracketed trees."
             )
-        return self.tree_files(f"{split}_files")
+        files = self.tree_files(f"{split}_files")
+        if split != "train":
+            return files
+        held_out = {
+            f.resolve() for flag in ("dev_files", "test_files") for f in self.tree_files(flag)
+        }
+        if both := [file for file in files if file.resolve() in held_out]:
+            raise UserError(
+                f"{both[0]} is both in --train_files and held out. Train on other files."
+            )
+        return files
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         if self.sources.dev_files or split == "test":

@@ -60,6 +60,8 @@ class WsjParsingSemisupervised(WsjParsing):
         for pair in sentences_and_trees(self._silver_files()):
             silver += bool(pair[0])
             yield pair
+        if not silver:
+            raise UserError("--silver_files has no trees.")
         count = max(len(gold), round(silver * share / (1 - share)))
         yield from itertools.islice(itertools.cycle(gold), count)
         console.note(

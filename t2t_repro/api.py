@@ -44,11 +44,13 @@ class TrainedModel:
         beam_size: int | None = None,
         alpha: float | None = None,
         extra_length: int | None = None,
+        constrained: bool | None = None,
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
         if isinstance(lines, str):
             raise UserError("translate takes a list of strings, not one string.")
         given = {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
+        given["constrained"] = constrained
         changes = {name: _plain(value) for name, value in given.items() if value is not None}
         hparams = self._run.settings.hparams.decoding().updated(changes)
         return [beams[0].text for beams in self._translator.translate(map(_text, lines), hparams)]
@@ -157,7 +159,7 @@ def _options(flags: Mapping[str, Any]) -> TrainingOptions:
             values[name] = Path(value)
         elif name.endswith("_files"):
             uses = [value] if isinstance(value, str | os.PathLike) else value
-            values[name] = list(map(os.fspath, uses))
+            values[name] = [os.fspath(use) for use in uses]
         elif kinds[name] is str:
             if not isinstance(value, str):
                 raise UserError(f"{name} must be a string, as on the command line, not {value!r}.")

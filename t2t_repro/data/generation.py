@@ -82,7 +82,7 @@ def _generate(
             )
         vocabulary = vocabulary or _learn_vocabulary(sample, recipe.vocab_size, symbols)
         if unknown := sorted(symbols - vocabulary.symbols.keys()):
-            console.warn(f"the vocabulary lacks {' '.join(unknown):.200}. They cannot be learned.")
+            console.warn(f"the vocabulary lacks {' '.join(unknown):.200}. They become X or XX.")
         del sample
         write_whole(path / VOCABULARY, vocabulary.to_bytes())
         lengths = write_shards(_unspool(spool), total, vocabulary, path)

@@ -34,7 +34,8 @@ class ParsingProblem(Problem):
     def tree_files(self, flag: str) -> list[Path]:
         """What the flag names. In a folder, a licence or a read-me is passed over."""
         if flag not in self._tree_files:
-            self._tree_files[flag] = [f for p in self.sources.paths(flag) for f in _treebank(p)]
+            files = (file for path in self.sources.paths(flag) for file in _treebank(path))
+            self._tree_files[flag] = list({file.resolve(): file for file in files}.values())
         return self._tree_files[flag]
 
     @functools.cached_property

@@ -9,7 +9,7 @@ from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.linearization import UNKNOWN_TAG, Role
 from t2t_repro.text.subwords import INVISIBLE
 from t2t_repro.text.tasks import SYMBOL_START, UNESCAPES
-from t2t_repro.text.trees import ASCII_SPACE, ESCAPES, ROOT
+from t2t_repro.text.trees import ASCII_SPACE, ESCAPES, LAST_BACKSLASH, ROOT
 from t2t_repro.text.vocabulary import SYMBOL, Vocabulary
 
 
@@ -33,7 +33,7 @@ class TextToTree(Servable):
         text = tf.strings.regex_replace(normalized(text), f"[{ASCII_SPACE}]+", " ")
         words = tf.strings.split(tf.strings.regex_replace(text, "^ | $", ""), " ")
         words = tf.ragged.boolean_mask(words, tf.strings.length(words) > 0)
-        leaves = _replace_all(words, ESCAPES)
+        leaves = tf.strings.regex_replace(_replace_all(words, ESCAPES), r"\\$", LAST_BACKSLASH)
         read = tf.strings.regex_replace(
             _replace_all(words, UNESCAPES), rf"[\p{{Z}}\p{{Cc}}▁{INVISIBLE}]", "_"
         )
@@ -71,5 +71,5 @@ class TextToTree(Servable):
 
 def _replace_all(words: tf.RaggedTensor, replacements: dict[str, str]) -> tf.RaggedTensor:
     for old, new in replacements.items():
-        words = tf.strings.regex_replace(words, rf"\Q{old}\E", new)
+        words = tf.strings.regex_replace(words, rf"\Q{old}\E", new.replace("\\", r"\\"))
     return words

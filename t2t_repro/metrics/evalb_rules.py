@@ -41,7 +41,7 @@ class Rules:
                 raise UserError(f"{path}, line {number}: {keyword} takes {wanted}.")
             given[keyword].append(values)
         return cls(
-            cutoff=int([[cls.cutoff], *given["CUTOFF_LEN"]][-1][0]),
+            cutoff=int([[str(cls.cutoff)], *given["CUTOFF_LEN"]][-1][0]),
             labeled=int([["1"], *given["LABELED"]][-1][0]) != 0,
             deleted=frozenset(label for [label] in given["DELETE_LABEL"]),
             deleted_for_length=frozenset(label for [label] in given["DELETE_LABEL_FOR_LENGTH"]),

@@ -20,8 +20,7 @@ class LayerNorm(keras.layers.Layer):
         self.scale = self.add_weight(input_shape[-1:], "ones", autocast=False, name="scale")
         self.bias = self.add_weight(input_shape[-1:], "zeros", autocast=False, name="bias")
 
-    def call(self, x: Tensor) -> Tensor:
-        @ops.custom_gradient
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
         def standardize(x: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
             centred = x - _mean(x)
             inverse_deviation = ops.rsqrt(_mean(ops.square(centred)) + self.epsilon)
@@ -32,7 +31,10 @@ class LayerNorm(keras.layers.Layer):
 
             return y, gradient
 
-        y = ops.add(standardize(ops.cast(x, "float32")) * self.scale, self.bias)
+        # Only in training: whoever loads an export with a written gradient is warned about it.
+        wide = ops.cast(x, "float32")
+        y = ops.custom_gradient(standardize)(wide) if training else standardize(wide)[0]
+        y = ops.add(y * self.scale, self.bias)
         return ops.cast(y, x.dtype)
 
     def get_config(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import enum
 from collections.abc import Iterator, Sequence
 
 from t2t_repro.text.trees import Node, Tree, without_empty_constituents
-from t2t_repro.text.vocabulary import EOS_ID, SYMBOL, Vocabulary
+from t2t_repro.text.vocabulary import EOS_ID, FALLBACKS, SYMBOL, Vocabulary
 
 MAX_WRITTEN_DEPTH = 100  # deeper than any natural tree, and within what other programs can read
 UNKNOWN_TAG = "XX"
@@ -28,13 +28,13 @@ def linearize(tree: Tree) -> str:
 
 
 def in_vocabulary_order(symbols: set[str]) -> list[str]:
-    """Each opening symbol just before its closing one."""
+    """With the fallbacks, if there are any, and each opening symbol just before its closing one."""
 
     def place(symbol: str) -> tuple[bool, str, bool]:
         kind, _, label = symbol.partition(":")
         return kind == "<tag", label, kind == "<close"
 
-    return sorted(symbols, key=place)
+    return sorted({*symbols, *FALLBACKS.values()}, key=place) if symbols else []
 
 
 def roles(vocabulary: Vocabulary) -> list[int] | None:

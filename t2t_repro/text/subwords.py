@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import sentencepiece
 
 from t2t_repro.errors import UserError
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, SYMBOL
+from t2t_repro.text.vocabulary import EOS_ID, FALLBACKS, PAD_ID, SYMBOL
 
 UNKNOWN_ID = 2  # SentencePiece insists on one; with byte fallback no text ever produces it
 INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, BOM
@@ -77,8 +77,11 @@ class SentencePieceVocabulary:
 
     def _encode_one(self, text: str) -> list[int]:
         if self.symbols and SYMBOL.match(text):
-            return [self.symbols.get(symbol, UNKNOWN_ID) for symbol in text.split(" ")]
+            return [self.symbols.get(s) or self._fallback(s) for s in text.split(" ")]
         return self._processor.encode(text)
+
+    def _fallback(self, symbol: str) -> int:
+        return self.symbols[FALLBACKS[symbol[1:].partition(":")[0]]]
 
     def decode(self, ids: Sequence[int]) -> str:
         if self.symbols:

@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 from t2t_repro.text.linearization import linearize, rebuild
 from t2t_repro.text.subwords import INVISIBLE
 from t2t_repro.text.treebanks import parse_tree
-from t2t_repro.text.trees import ASCII_SPACE, ESCAPES, bracketed, clean, split_words
+from t2t_repro.text.trees import ASCII_SPACE, ESCAPES, LAST_BACKSLASH, bracketed, clean, split_words
 
 # Treebanks differ in which brackets they escape, so the model reads them all plain.
 UNESCAPES = {escape: bracket for bracket, escape in ESCAPES.items()}
-UNESCAPES |= {"-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+UNESCAPES |= {"-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", LAST_BACKSLASH: "\\"}
 ESCAPE = re.compile("|".join(UNESCAPES))
 # The vocabulary would drop these or split a word at them, and miscount the words.
 NOT_IN_WORDS = re.compile(rf"(?![{ASCII_SPACE}])[\s\x00-\x1f\x7f-\x9f▁{INVISIBLE}]")

@@ -12,6 +12,7 @@ from t2t_repro.text.trees import ASCII_SPACE, Node, Tree
 MAX_DEPTH = 1000
 MAX_NODES = 100_000  # without a limit, one missing bracket would swallow a whole file
 TOKEN = re.compile(rf"\([^(){ASCII_SPACE}]*|\)|[^(){ASCII_SPACE}]+")
+NEXT_TREE = re.compile(r"\((TOP|ROOT)?\s*(\(|$)")  # a root in the first column
 COPYRIGHT_MARK = "*x*"  # begins the lines of a banner in some of the LDC's files
 
 
@@ -29,7 +30,7 @@ def parse_tree(text: str) -> Tree:
     return [node for placed in parse_trees([text], "a tree") for node in placed.tree]
 
 
-def parse_trees(lines: Iterable[str], name: str) -> Iterator[PlacedTree]:
+def parse_trees(lines: Iterable[str], name: str, first_line: int = 1) -> Iterator[PlacedTree]:
     tree: Tree = []
     labels: list[str] = []  # of the brackets that are open
     first = 0
@@ -37,9 +38,11 @@ def parse_trees(lines: Iterable[str], name: str) -> Iterator[PlacedTree]:
     def refusal(line: int, fault: str) -> UserError:
         return UserError(f"{name}, line {line}: {fault}.")
 
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines, start=first_line):
         if not tree and line.startswith(COPYRIGHT_MARK):
             continue
+        if tree and NEXT_TREE.match(line):
+            break
         for token in TOKEN.findall(line):
             in_leaf = bool(labels) and bool(tree[-1].word) and tree[-1].kind == "open"
             if token == ")":

@@ -10,6 +10,7 @@ TRACE = "-NONE-"
 ASCII_SPACE = " \t\n\r\f\v"  # real treebanks have other spaces inside their words
 WORD = re.compile(f"[^{ASCII_SPACE}]+")
 ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+LAST_BACKSLASH = "-BSL-"  # NLTK would take one before a closing bracket for an escape
 
 
 class Node(NamedTuple):
@@ -29,7 +30,7 @@ def words_of(tree: Tree) -> list[str]:
 
 def split_words(sentence: str) -> list[str]:
     """The words of tokenised text, as a tree must spell them."""
-    return WORD.findall(sentence.translate(str.maketrans(ESCAPES)))
+    return list(map(_spelt, WORD.findall(sentence.translate(str.maketrans(ESCAPES)))))
 
 
 def category(label: str) -> str:
@@ -42,7 +43,9 @@ def clean(tree: Tree) -> Tree:
     while len(tree) > 1 and tree[0].label in ROOT_LABELS and _is_one_constituent(tree):
         tree = tree[1:-1]
     return without_empty_constituents(
-        node if node.kind == "tag" else Node(node.kind, category(node.label) or node.label or "X")
+        Node("tag", node.label, _spelt(node.word))
+        if node.kind == "tag"
+        else Node(node.kind, category(node.label) or node.label or "X")
         for node in tree
         if node.label != TRACE or node.kind != "tag"
     )
@@ -62,6 +65,10 @@ def bracketed(tree: Tree) -> str:
     """On one line, under a TOP root. An empty tree is blank."""
     forms = {"open": " ({0.label}", "close": ")", "tag": " ({0.label} {0.word})"}
     return f"({ROOT}{''.join(forms[node.kind].format(node) for node in tree)})" if tree else ""
+
+
+def _spelt(word: str) -> str:
+    return word[:-1] + LAST_BACKSLASH if word.endswith("\\") else word
 
 
 def _is_one_constituent(tree: Tree) -> bool:

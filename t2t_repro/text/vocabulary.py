@@ -7,6 +7,7 @@ from typing import Protocol
 PAD_ID = 0
 EOS_ID = 1
 SYMBOL = re.compile(r"<(open|close|tag):([^ ]+)>")  # the form of the reserved symbols
+FALLBACKS = {"open": "<open:X>", "close": "<close:X>", "tag": "<tag:XX>"}  # for unknown labels
 
 
 class Vocabulary(Protocol):

@@ -70,7 +70,7 @@ class Plan:
             hparams=self.hparams,
             random_seed=self.random_seed,
             warm_start_from=self.warm_start_from,
-            sources=self.problem.sources.given(),
+            sources=self.problem.sources.to_store(),
         )
         return Run(self.path, settings)
 
@@ -102,7 +102,9 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
 
     warm_start_from = settled("warm_start_from", None)
     problem_name = settled("problem", default_problem)
-    problem = _problem(problem_name, options, stored or (parent.settings if parent else None))
+    problem = _problem(
+        problem_name, options, stored or (parent.settings if parent else None), bool(stored)
+    )
     hparams_set = settled("hparams_set", default_set)
     vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
     if stored:
@@ -143,11 +145,13 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     )
 
 
-def _problem(name: str, options: TrainingOptions, earlier: RunSettings | None) -> Problem:
+def _problem(
+    name: str, options: TrainingOptions, earlier: RunSettings | None, resuming: bool
+) -> Problem:
     """With the files that the run, or its parent, was given, unless others are named."""
     sources = options.given()
     if earlier and earlier.problem == name:
-        sources = sources or earlier.sources
+        sources = earlier.sources | sources if resuming else sources or earlier.sources
     problem = registry.problem(name, Sources(**sources))
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")

@@ -28,7 +28,6 @@ from t2t_repro.training.validation import Validation
 SECONDS_OF_TIMING = 20  # for each thing that is timed repeatedly
 MAX_REPEATS = 30
 SAMPLED_UPDATES = 100
-TRAINED_EXTRA_LENGTH = 5  # an untrained model never stops by itself; a trained one does about here
 
 
 class Preflight:
@@ -136,7 +135,7 @@ class Preflight:
         validation = Validation(
             self.learner, checkpoints, self.job.data.vocabulary(), pairs, self.job.plan.problem.task
         )
-        search = {"beam_size": 1, "extra_length": TRAINED_EXTRA_LENGTH}
+        search = {"beam_size": 1, "extra_length": self._usual_extra_length()}
         validation.evaluate(pairs[:1], **search)  # traces its graphs
         for stride in (256, 64, 16, 4, 1):
             began = time.monotonic()
@@ -146,6 +145,12 @@ class Preflight:
         seconds *= len(pairs) / len(sample)
         self.rows["Evaluation"] = f"{seconds:.1f} s, every {self.job.plan.eval_frequency:,} steps"
         return seconds
+
+    def _usual_extra_length(self) -> int:
+        """An untrained model never stops by itself. A trained one's batch ends about here."""
+        shapes = self.job.pipeline.shapes.shapes
+        usual = shapes[len(shapes) // 2]
+        return max(usual.target - usual.source, 0) + 5
 
     def _try_checkpoint(self, checkpoints: Checkpoints, disk: Path) -> float:
         console.note("Saving and restoring a checkpoint.")

@@ -7,6 +7,7 @@ import pytest
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Hypothesis
 from t2t_repro.decoding.translator import WINDOW_LINES, Translator
+from t2t_repro.text.tasks import Translating
 
 
 class Letters:
@@ -31,7 +32,7 @@ class Copier:
 
 @pytest.fixture
 def translator():
-    return Translator(Copier(), Letters(), max_length=20)
+    return Translator(Copier(), Letters(), max_length=20, task=Translating())
 
 
 def best(translator, lines, **settings):

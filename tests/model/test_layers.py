@@ -15,7 +15,7 @@ def test_layer_norms_written_gradient_is_autodiffs():
     x, upstream = tf.random.stateless_normal([2, 3, 5, 8], SEED)
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(x)
-        ours = LayerNorm()(x)
+        ours = LayerNorm()(x, training=True)
         mean, variance = tf.nn.moments(x, [-1], keepdims=True)
         plain = (x - mean) / tf.sqrt(variance + 1e-6)
     gradients = [tape.gradient(y, x, upstream) for y in (ours, plain)]

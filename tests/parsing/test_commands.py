@@ -21,7 +21,7 @@ from t2t_repro.run.directory import Run
 from t2t_repro.storage import exclusive
 from tests.export.test_saved_model import ask
 
-SMALL = "num_hidden_layers=1,hidden_size=32,filter_size=32,num_heads=2,tokens_per_update=400,extra_length=40"
+SMALL = "num_hidden_layers=1,hidden_size=32,filter_size=32,num_heads=2,tokens_per_update=400"
 SENTENCE = "the old dog sees a cat ."
 TREE = "(TOP (S (NP (DT the) (JJ old) (NN dog)) (VP (VBZ sees) (NP (DT a) (NN cat))) (. .)))"
 
@@ -52,7 +52,7 @@ def parser(common_folder):
             t2t_repro.train(
                 problem="treebank_parsing",
                 train_files=folder / "trees",
-                hparams=f"{SMALL},learning_rate=0.02,learning_rate_warmup_steps=10",
+                hparams=f"{SMALL},learning_rate=0.02,learning_rate_warmup_steps=10,extra_length=40",
                 train_steps=150,
                 data_dir=folder / "data",
                 output_dir=folder / "run",
@@ -94,6 +94,17 @@ def test_raw_text_is_tokenised_and_drawn(parse):
     assert "┴" in result.err
 
 
+def test_nltk_reads_a_word_that_ends_in_a_backslash(parse):
+    assert nltk.Tree.fromstring(
+        parse("C:\\ a\\/b", "--decode_hparams=beam_size=1").out
+    ).leaves() == ["C:-BSL-", "a\\/b"]
+
+
+def test_a_bad_tree_to_score_names_its_line(parse):
+    Path("pairs").write_text(f"{SENTENCE}\t{TREE}\n{SENTENCE}\t{TREE[:-1]}\n")
+    assert "pairs, line 2: the tree" in parse("", "--score_file=pairs").refusal()
+
+
 def test_the_papers_search_reports_its_repairs(parse):
     result = parse(f"{SENTENCE}\n\n{'dog ' * 60}", "--decode_hparams=constrained=false")
     first, _, last = result.out.splitlines()
@@ -105,7 +116,7 @@ def test_the_saved_model_gives_the_decoders_trees(call, parser):
     lines = [
         SENTENCE,
         "",
-        " f(x)\t-LSB- <tag:NN> ▁ \u200b a\u2009b e\u0301 ",
+        " f(x) C:\\ -BSL-\t-LSB- <tag:NN> ▁ \u200b a\u2009b e\u0301 ",
         "dog " * 70,
         "x " * 2100,
     ]
@@ -173,6 +184,10 @@ def test_the_wsj_trains_and_so_does_it_with_its_parsers_own_output(call, shared_
         (["--problem=treebank_parsing"], "needs --train_files"),
         (["--problem=treebank_parsing", "--train_files=bad,absent"], "absent does not exist"),
         (["--problem=treebank_parsing", "--train_files=."], "bad, line 2: the tree that begins"),
+        (["--problem=treebank_parsing", "--train_files=" + "bad," * 99], "bad, line 2"),
+        (["--problem=treebank_parsing", "--train_files=/dev/null"], "cannot be a pipe"),
+        (["--problem=treebank_parsing", "--train_files="], "is empty"),
+        (["--problem=treebank_parsing", "--train_files=.", "--dev_files=bad"], "both in --train"),
         (["--problem=demo_ende", "--train_files=bad"], "--train_files has no effect on demo_ende"),
     ],
 )

@@ -108,6 +108,11 @@ def test_with_the_next_word_fed_the_search_scores_as_training_does(vocabulary):
         assert scores == pytest.approx([beam.score for beam in beams], abs=1e-3)
 
 
+def test_an_unknown_label_keeps_its_role(vocabulary):
+    [ids] = vocabulary.encode(["<open:NEW> <tag:NEW> <close:NEW>"])
+    assert vocabulary.decode(ids) == "<open:X> <tag:XX> <close:X>"
+
+
 def test_a_sentence_past_the_limit_gets_a_flat_tree_and_a_warning(vocabulary, monkeypatch, capsys):
     monkeypatch.setattr(translator, "MAX_UNSPLIT_LENGTH", 3)
     [[flat], [blank]] = parser(vocabulary)[1].translate(["the dogs bark", " "], DecodeHParams())

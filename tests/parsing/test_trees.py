@@ -34,13 +34,14 @@ def test_any_root_and_layout_gives_the_same_cleaned_tree(form, between):
     [
         ("(A (B c))\n(A (B c)\n(A (B c))", "line 2: the tree that begins here lacks a closing"),
         ("(A (B c))\n\n(A (B c)))", "line 3: a closing bracket has no opening one"),
+        ("(TOP (S (B c))\n(TOP (S (B c))))", "line 1: the tree that begins here lacks"),
         ("(A (B c d))", "line 1: expected a tree's bracket, but found 'd'"),
         ("(A (B c) d)", "found 'd'"),
         ("(A b (C d))", r"found '\(C'"),
         ("Just a sentence.", "found 'Just'"),
         ("\n" + "(A " * 1_000_000, "line 2: the tree that begins here is over 1,000 deep"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_malformed_tree_names_its_file_and_line(text, message):
     with pytest.raises(UserError, match=f"sample.mrg, .*{message}"):
