@@ -11,6 +11,8 @@ import pytest
 
 from t2t_repro.runtime import start_tensorflow
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a process already
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 start_tensorflow()
 
 import tensorflow as tf  # noqa: E402
@@ -42,6 +44,11 @@ class Finished(NamedTuple):
         message = self.err[self.err.index("error: ") :]
         assert len(message) < 1000
         return message
+
+
+def pytest_collection_modifyitems(items):
+    """The first process trains the shared run, while the others have tests that need not wait."""
+    items.sort(key=lambda item: "trained_run" not in item.fixturenames)
 
 
 @pytest.fixture(autouse=True)

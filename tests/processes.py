@@ -33,8 +33,20 @@ def wait_until(condition, pause=0.001):
 
 def run_command(flags, largest_file=resource.RLIM_INFINITY, name="t2t_trainer"):
     """On one CPU thread, with its messages in the file `log`."""
-    os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
-    with Path("log").open("w") as file:
-        os.dup2(file.fileno(), 2)
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    run_with({"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}, "log", flags, name)
+
+
+def run_unoptimised(flags):
+    """It reaches its first update in two thirds of the time."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    run_command(flags)
+
+
+def run_with(environment, log, flags, name="t2t_trainer"):
+    os.environ.update(environment)
+    with Path(log).open("w") as file:
+        os.dup2(file.fileno(), 2)
     sys.exit(importlib.import_module(f"t2t_repro.bin.{name}").main(flags))

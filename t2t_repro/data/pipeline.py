@@ -18,7 +18,7 @@ import tensorflow as tf
 
 from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch
-from t2t_repro.data.records import read_shard
+from t2t_repro.data.records import as_it_is, read_shard
 from t2t_repro.data.shapes import BucketShapes
 from t2t_repro.errors import UserError
 
@@ -60,13 +60,17 @@ class Pipeline:
 
     def updates(self, start: Position) -> Iterator[Update]:
         """Updates without end. Starting late skips the earlier shards without reading them."""
-        loaded = tf.data.Dataset.counter(start.shard).map(self._load_shard).prefetch(1)
-        buckets = loaded.flat_map(lambda *shard: self._buckets(start, *shard))
+        loaded = tf.data.Dataset.counter(start.shard).map(as_it_is(self._load_shard)).prefetch(1)
+        buckets = loaded.flat_map(as_it_is(lambda *shard: self._buckets(start, *shard)))
+        options = tf.data.Options()
+        options.experimental_optimization.apply_default_optimizations = False  # slow, and no gain
+        options.autotune.enabled = False
+        buckets = buckets.prefetch(2 * buckets_per_update(self.hparams)).with_options(options)
         count = buckets_per_update(self.hparams)
         nearly_all = self.hparams.tokens_per_update - self.bucket_tokens / 2
         update: list[Batch] = []
         with self._noticing_damage():
-            for shard, bucket, inputs, targets in buckets.prefetch(2 * count).as_numpy_iterator():
+            for shard, bucket, inputs, targets in buckets.as_numpy_iterator():
                 update.append(Batch(inputs, targets))
                 if len(update) >= count:
                     ready = Update(update, Position(int(shard), int(bucket) + 1))
@@ -152,4 +156,4 @@ class Pipeline:
             return shard, bucket, inputs[rows].to_tensor(), targets[rows].to_tensor()
 
         first = tf.where(shard == start.shard, np.int64(start.bucket), 0)
-        return tf.data.Dataset.range(first, tf.size(order, tf.int64)).map(padded)
+        return tf.data.Dataset.range(first, tf.size(order, tf.int64)).map(as_it_is(padded))

@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from t2t_repro.errors import UserError
 
+as_it_is = tf.autograph.experimental.do_not_convert  # converting takes seconds, and is not needed
+
 
 @contextlib.contextmanager
 def shard_writers(directory: Path, count: int) -> Iterator[list[Callable[[bytes], None]]]:
@@ -23,9 +25,8 @@ def shard_writers(directory: Path, count: int) -> Iterator[list[Callable[[bytes]
 def read_shard(path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
     """All of a shard's inputs and targets, as int32."""
     records = tf.data.TFRecordDataset(path).batch(4096)
-    serialized = records.reduce(
-        tf.constant([], tf.string), lambda so_far, more: tf.concat([so_far, more], axis=0)
-    )
+    join = as_it_is(lambda so_far, more: tf.concat([so_far, more], axis=0))
+    serialized = records.reduce(tf.constant([], tf.string), join)
     ids = tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64)
     examples = tf.io.parse_example(serialized, {"inputs": ids, "targets": ids})
     return tf.cast(examples["inputs"], tf.int32), tf.cast(examples["targets"], tf.int32)

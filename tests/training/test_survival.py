@@ -12,7 +12,7 @@ import pytest
 from t2t_repro.bin import t2t_decoder
 from t2t_repro.run.checkpoints import Checkpoints, is_whole
 from t2t_repro.run.directory import Run
-from tests.processes import exit_code, fork, run_command, wait_until
+from tests.processes import exit_code, fork, run_command, run_unoptimised, wait_until
 
 CHECKPOINTS = Checkpoints(Path("run/checkpoints"))
 
@@ -26,10 +26,10 @@ def newest_step():
     return max(CHECKPOINTS.steps("weights"), default=0)
 
 
-def assert_same_as_one_unbroken_run(flags, step):
+def assert_same_as_one_unbroken_run(flags, step, command=run_command):
     for folder in ("run", "unbroken"):
         arguments = [*flags, f"--output_dir={folder}", f"--train_steps={step}"]
-        assert exit_code(fork(run_command, arguments)) == 0, Path("log").read_text()
+        assert exit_code(fork(command, arguments)) == 0, Path("log").read_text()
     for kind in ("weights", "state"):
         ours, theirs = (
             np.load(Run.open(Path(run)).checkpoints.path(kind, step)) for run in ("run", "unbroken")
@@ -43,7 +43,7 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
     flags.append("--hparams=checkpoint_steps=1,average_checkpoints=1")
     rng, kills_while_saving = random.Random(0), 0
     for kill in range(20):
-        before, process = newest_step(), fork(run_command, flags)
+        before, process = newest_step(), fork(run_unoptimised, flags)
         if kill % 4 == 0:  # while it starts, restores or traces
             time.sleep(rng.uniform(0, 1.5))
         else:
@@ -59,7 +59,7 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
         if newest_step():
             assert Run.open(Path("run")).checkpoints.resumable_steps()[-1] >= before
     assert kills_while_saving
-    assert_same_as_one_unbroken_run(flags, newest_step() + 3)
+    assert_same_as_one_unbroken_run(flags, newest_step() + 3, run_unoptimised)
     assert not list(Path("run").rglob("*.partial"))
 
 

@@ -6,8 +6,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ import pytest
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.training.cluster import Cluster
-from tests.processes import PATIENCE, wait_until
+from tests.processes import exit_code, fork, run_with, wait_until
 
 CHECKPOINTS = Checkpoints(Path("folder0/checkpoints"))
 
@@ -29,25 +27,18 @@ def two_workers(*flags, second=()):
     workers = []
     for index in (0, 1):
         config = {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": index}}
-        command = [Path(sys.executable).with_name("t2t-trainer"), *flags, *second * index]
-        with Path(f"log{index}").open("w") as log:
-            workers.append(
-                subprocess.Popen(
-                    [*command, f"--output_dir=folder{index}"],
-                    env=os.environ | {"TF_CONFIG": json.dumps(config)},
-                    stderr=log,
-                )
-            )
+        arguments = [*flags, *second * index, f"--output_dir=folder{index}"]
+        workers.append(fork(run_with, {"TF_CONFIG": json.dumps(config)}, f"log{index}", arguments))
     try:
         yield workers
     finally:
         for worker in workers:
             worker.kill()
-            worker.wait()
+            worker.join()
 
 
 def statuses(workers):
-    return [worker.wait(PATIENCE) for worker in workers]
+    return list(map(exit_code, workers))
 
 
 def logs():
@@ -86,7 +77,7 @@ def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told
     with two_workers(*flags, "--hparams=checkpoint_steps=10") as (chief, other):
         wait_until(lambda: CHECKPOINTS.steps("weights"))
         other.kill()
-        assert chief.wait(PATIENCE) == 2
+        assert exit_code(chief) == 2
     assert logs()[0].splitlines()[-1].startswith("error: another worker has stopped")
 
     saved = CHECKPOINTS.resumable_steps()[-1]
@@ -102,8 +93,8 @@ def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told
 def test_a_chief_that_goes_silent_stops_the_other(speck):
     with two_workers(*speck, "--local_eval_frequency=0") as (chief, other):
         wait_until(Path("folder0/metrics.jsonl").exists)
-        chief.send_signal(signal.SIGSTOP)
-        assert other.wait(PATIENCE) == 2
+        os.kill(chief.pid, signal.SIGSTOP)
+        assert exit_code(other) == 2
     assert logs()[1].splitlines()[-1].startswith("error: another worker has stopped")
 
 
