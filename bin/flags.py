@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from t2t_repro import __version__
 from t2t_repro.errors import UserError, unknown_name
 from t2t_repro.settings import BOOLEANS
+from t2t_repro.text.encodings import codec_name
 
 
 class Flags(argparse.ArgumentParser):
@@ -21,7 +22,7 @@ class Flags(argparse.ArgumentParser):
         self._names.append(f"--{name}")
         if default not in (None, ""):
             help += f" (default: {default})"
-        metavar = {str: "TEXT", path: "PATH"}.get(kind, "N")
+        metavar = {str: "TEXT", encoding: "NAME", path: "PATH"}.get(kind, "N")
         self.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
 
     def repeated(self, name: str, help: str) -> None:
@@ -52,6 +53,14 @@ class Flags(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message.removeprefix('argument ')}. See {self.prog} --help.")
+
+
+def add_encoding_flag(flags: Flags) -> None:
+    flags.add("encoding", encoding, "of input that is not UTF-8 or marked UTF-16, as cp1252")
+
+
+def encoding(text: str) -> str:
+    return codec_name(text)
 
 
 def path(text: str) -> Path:

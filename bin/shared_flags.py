@@ -11,7 +11,7 @@ from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.plan import DEFAULT_PROBLEM
 
-from .flags import Flags, path, positive_number, whole_number
+from .flags import Flags, add_encoding_flag, path, positive_number, whole_number
 
 
 def add_data_flags(flags: Flags) -> None:
@@ -22,6 +22,10 @@ def add_data_flags(flags: Flags) -> None:
     flags.repeated("train_files", "your own files or folders, with commas, or the flag again")
     flags.repeated("dev_files", "the same, for development (default: a share of the training set)")
     flags.repeated("test_files", "the same, for testing")
+    flags.add("languages", str, "source and target, as en,de; or two columns' headings or numbers")
+    add_encoding_flag(flags)
+    flags.add("max_words", whole_number(1), "drop your longer training pairs (default: 250)")
+    flags.add("max_length_ratio", positive_number, "and those with more unequal sides (default: 5)")
     flags.repeated("silver_files", "automatically parsed trees, for semi-supervised parsing")
     flags.add("gold_share", positive_number, "of gold trees beside --silver_files (default: 0.1)")
     flags.add("t2t_usr_dir", path, "a Python package that registers your own problems and sets")

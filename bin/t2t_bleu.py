@@ -7,7 +7,7 @@ from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.text.pairs import read_aligned
 
 from .command import Arguments, command
-from .flags import Flags, path
+from .flags import Flags, add_encoding_flag, path
 
 
 @command
@@ -16,12 +16,13 @@ def main(argv: Arguments) -> None:
     parser.add("translation", path, "the system's output: raw text, one sentence a line")
     parser.add("reference", path, "the reference, in the same form")
     parser.add("language", str, "of both, for the Moses tokeniser of the paper's method", "de")
+    add_encoding_flag(parser)
     parser.switch("json", "print one JSON object")
     flags = parser.parse(argv)
     if not flags.translation or not flags.reference:
         parser.error("both --translation and --reference are needed")
 
-    if not (pairs := list(read_aligned(flags.translation, flags.reference))):
+    if not (pairs := list(read_aligned(flags.translation, flags.reference, flags.encoding))):
         raise UserError(f"{flags.translation} and {flags.reference} are empty: nothing to score.")
     translations, references = zip(*pairs, strict=True)
     metric = METRICS["bleu"]

@@ -20,7 +20,7 @@ from t2t_repro.text.pairs import read_tab_separated
 from t2t_repro.text.treebanks import parse_trees
 
 from .command import Arguments, command
-from .flags import Flags, path
+from .flags import Flags, add_encoding_flag, path
 from .shared_flags import add_engine_flags, add_run_flags, chosen_run, chosen_search
 
 
@@ -33,17 +33,18 @@ def main(argv: Arguments) -> None:
     parser.add("decode_to_file", path, "where the results go (default: standard output)")
     parser.switch("decode_interactive", "answer each line at once (default on a terminal)")
     parser.add("score_file", path, "lines of source TAB target: print each one's loss per token")
+    add_encoding_flag(parser)
     parser.switch("tokenize", "a parser's input is raw text, not yet split into Penn tokens")
     flags = parser.parse(argv)
-    source = _check_files(flags)
+    source, encoding = _check_files(flags), flags.encoding
 
     run, checkpoint = chosen_run(flags)
     hparams = chosen_search(flags, run)
     parsing = run.settings.task == "parsing"
     if flags.tokenize and (flags.score_file or not parsing):
         raise UserError("--tokenize is only for the sentences that a parser is to parse.")
-    if parsing and flags.score_file and flags.score_file.is_file():
-        for number, (_, tree) in enumerate(read_tab_separated(flags.score_file), start=1):
+    if parsing and flags.score_file and source and source.is_file():
+        for number, (_, tree) in enumerate(read_tab_separated(source, encoding), start=1):
             list(parse_trees([tree], str(flags.score_file), first_line=number))
     prepare = penn_style.tokenize if flags.tokenize else str
     if flags.score_file and flags.decode_hparams:
@@ -52,12 +53,12 @@ def main(argv: Arguments) -> None:
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
         translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
         if flags.score_file:
-            results = _scores(translator, flags.score_file)
+            results = _scores(translator, flags.score_file, encoding)
         elif flags.decode_interactive or (not source and sys.stdin.isatty()):
-            lines = map(prepare, _conversation(run.settings.languages[0]))
+            lines = map(prepare, _conversation(run.settings.languages[0], encoding))
             results = _answers(translator, lines, hparams, drawing=parsing)
         else:
-            lines = map(prepare, read_lines(source) if source else _standard_input())
+            lines = map(prepare, read_lines(source, encoding) if source else _piped(encoding))
             found = translator.translate(lines, hparams)
             if parsing and not hparams.constrained:
                 found = _reporting_repairs(found)
@@ -79,19 +80,19 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
     if target and target.is_file() and input_file.exists() and target.samefile(input_file):
         raise UserError(f"--decode_to_file would overwrite the input, {target}. Give another name.")
     if source and not (source.is_fifo() or source.is_char_device()):  # a pipe can be read only once
-        for _ in read_tab_separated(source) if flags.score_file else read_lines(source):
+        for _ in (read_tab_separated if flags.score_file else read_lines)(source, flags.encoding):
             pass
     return source
 
 
-def _standard_input() -> Iterator[str]:
-    return stream_lines(sys.stdin.buffer, "standard input")
+def _piped(encoding: str | None) -> Iterator[str]:
+    return stream_lines(sys.stdin.buffer, "standard input", encoding)
 
 
-def _conversation(language: str) -> Iterator[str]:
+def _conversation(language: str, encoding: str | None) -> Iterator[str]:
     console.note("Type a sentence and press Enter. Ctrl-D ends.")
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    return _typed(f"{language}> ") if on_terminal else _standard_input()
+    return _typed(f"{language}> ", encoding) if on_terminal else _piped(encoding)
 
 
 def _answers(
@@ -113,7 +114,7 @@ def _reporting_repairs(found: Iterable[list[Translation]]) -> Iterator[list[Tran
     console.note(f"Repaired {repaired:,} of {trees:,} trees.")
 
 
-def _typed(prompt: str) -> Iterator[str]:
+def _typed(prompt: str, encoding: str | None) -> Iterator[str]:
     with contextlib.suppress(ImportError):
         import readline  # noqa: F401  (gives `input` its arrow keys and history)
     assert isinstance(sys.stdin, io.TextIOWrapper)
@@ -121,12 +122,12 @@ def _typed(prompt: str) -> Iterator[str]:
     with contextlib.suppress(EOFError):
         while True:
             typed = f"{input(prompt)}\n".encode(errors="surrogateescape")
-            yield from stream_lines(io.BytesIO(typed), "the terminal")
+            yield from stream_lines(io.BytesIO(typed), "the terminal", encoding)
     print()
 
 
-def _scores(translator: Translator, file: Path) -> Iterator[str]:
-    pairs, to_score = itertools.tee(read_tab_separated(file))
+def _scores(translator: Translator, file: Path, encoding: str | None) -> Iterator[str]:
+    pairs, to_score = itertools.tee(read_tab_separated(file, encoding))
     for number, (score, pair) in enumerate(zip(translator.score(to_score), pairs, strict=True), 1):
         if score is None:
             console.warn(f"{file}, line {number} has over {MAX_SCORED_LENGTH:,} tokens: no score.")

@@ -13,7 +13,7 @@ from t2t_repro.text.treebanks import parse_trees
 from t2t_repro.text.trees import ROOT_LABELS, Tree
 
 from .command import Arguments, command
-from .flags import Flags, path
+from .flags import Flags, add_encoding_flag, path
 
 
 @command
@@ -23,13 +23,14 @@ def main(argv: Arguments) -> None:
     parser.add("test", path, "the parser's trees, in the same order")
     parser.add("params", path, "an EVALB parameter file (default: the rules of COLLINS.prm)")
     parser.switch("clean", "first remove the roots, and use the gold tags, as t2t-eval does")
+    add_encoding_flag(parser)
     parser.switch("json", "print one JSON object")
     flags = parser.parse(argv)
     if not flags.gold or not flags.test:
         parser.error("both --gold and --test are needed")
 
-    rules = Rules.read(flags.params) if flags.params else Rules()
-    pairs = _paired(flags.gold, flags.test)
+    rules = Rules.read(flags.params, flags.encoding) if flags.params else Rules()
+    pairs = _paired(flags.gold, flags.test, flags.encoding)
     if flags.clean:
         totals = compare_cleaned(pairs, rules)
     else:
@@ -50,9 +51,9 @@ def main(argv: Arguments) -> None:
         print("\n".join(report(totals, rules.cutoff)))
 
 
-def _paired(gold_file: Path, test_file: Path) -> list[tuple[Tree, Tree]]:
+def _paired(gold_file: Path, test_file: Path, encoding: str | None) -> list[tuple[Tree, Tree]]:
     """Tree by tree, or else line by line as EVALB does, where a blank line is a failed parse."""
-    lines = [list(read_lines(file)) for file in (gold_file, test_file)]
+    lines = [list(read_lines(file, encoding)) for file in (gold_file, test_file)]
     gold, test = (
         list(parse_trees(lines[0], str(gold_file))),
         list(parse_trees(lines[1], str(test_file))),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from t2t_repro import registry
-from t2t_repro.data.parsing_problem import ParsingProblem, sentences_and_trees
+from t2t_repro.data.parsing_problem import ParsingProblem
 from t2t_repro.data.problem import Split
 from t2t_repro.errors import UserError
 from t2t_repro.text.pairs import Pair
@@ -18,7 +18,7 @@ class TreebankParsing(ParsingProblem):
     """Your own trees, from --train_files, --dev_files and --test_files."""
 
     vocab_size = 3_000
-    source_flags = ("train_files", "dev_files", "test_files")
+    source_flags = ("train_files", "dev_files", "test_files", "encoding")
 
     def files(self, tmp_dir: Path, split: Split) -> list[Path]:
         if not self.sources.train_files:
@@ -39,10 +39,10 @@ class TreebankParsing(ParsingProblem):
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         if self.sources.dev_files or split == "test":
-            return sentences_and_trees(self.files(tmp_dir, split))
+            return self.sentences_and_trees(self.files(tmp_dir, split))
         # By the sentence's hash, so that a repeated one cannot be on both sides.
         return (
             (sentence, tree)
-            for sentence, tree in sentences_and_trees(self.files(tmp_dir, "train"))
+            for sentence, tree in self.sentences_and_trees(self.files(tmp_dir, "train"))
             if (zlib.crc32(sentence.encode()) % HELD_OUT_ONE_IN == 0) == (split == "dev")
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from t2t_repro import console, registry
-from t2t_repro.data.parsing_problem import ParsingProblem, sentences_and_trees
+from t2t_repro.data.parsing_problem import ParsingProblem
 from t2t_repro.data.problem import Split
 from t2t_repro.data.sources import digest_of
 from t2t_repro.errors import UserError
@@ -45,7 +45,7 @@ class WsjParsingSemisupervised(WsjParsing):
     """The WSJ with automatically parsed trees from --silver_files; the paper had 17M."""
 
     vocab_size = 32_000
-    source_flags = ("silver_files", "gold_share")
+    source_flags = ("silver_files", "gold_share", "encoding")
 
     def fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
         gold = super().fingerprint(data_dir, tmp_dir)
@@ -57,7 +57,7 @@ class WsjParsingSemisupervised(WsjParsing):
             yield from gold
             return
         silver, share = 0, self._gold_share()
-        for pair in sentences_and_trees(self._silver_files()):
+        for pair in self.sentences_and_trees(self._silver_files()):
             silver += bool(pair[0])
             yield pair
         if not silver:

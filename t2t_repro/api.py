@@ -81,6 +81,10 @@ class SourceFlags(TypedDict, total=False):
     test_files: Files | None
     silver_files: Files | None
     gold_share: float | None
+    languages: str
+    encoding: str
+    max_words: int | None
+    max_length_ratio: float | None
 
 
 def generate_data(

@@ -15,6 +15,7 @@ from t2t_repro.text.vocabulary import Vocabulary
 FORMAT_VERSION = 1
 MANIFEST = "data.json"
 VOCABULARY = "vocabulary.model"
+REPORT = "report.txt"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,13 +7,15 @@ import itertools
 import pickle
 import random
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from t2t_repro import console
 from t2t_repro.config import HParams
-from t2t_repro.data.directory import VOCABULARY, DataDirectory, Recipe, write_manifest
+from t2t_repro.corpora.report import percentiles
+from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.problem import Problem, Split
 from t2t_repro.errors import UserError
@@ -24,7 +26,8 @@ from t2t_repro.text.subwords import SentencePieceVocabulary
 from t2t_repro.text.tasks import TASKS, Task
 from t2t_repro.text.vocabulary import Vocabulary
 
-PAIRS_FOR_VOCABULARY = 1_000_000  # a uniform sample of the training set
+SAMPLED_PAIRS_PER_PIECE = 25  # the vocabulary is learned from a uniform sample
+SAMPLED_PAIRS = 200_000, 1_000_000  # at least, and at most
 PAIRS_PER_CHUNK = 10_000
 
 
@@ -48,14 +51,23 @@ def ensure_data(
             given = hashlib.sha256(vocabulary.to_bytes()).hexdigest()
             recipe = dataclasses.replace(recipe, given_vocabulary=given)
     path = data_dir / recipe.folder_name
+    if (path / REPORT).exists():
+        console.note((path / REPORT).read_text("utf-8") + "\n" + _summary(DataDirectory.open(path)))
     if not path.exists():
         data_dir.mkdir(parents=True, exist_ok=True)
         busy = f"Waiting for another process, which is generating data in {data_dir}."
         with exclusive(data_dir / ".lock", busy, wait=True):
             if not path.exists():
                 with whole_folder(path, data_dir / f".generating{PARTIAL_SUFFIX}") as partial:
+                    if report := problem.report():
+                        console.note(report)
+                        write_whole(partial / REPORT, report.encode(errors="replace"))
                     pairs = functools.partial(problem.pairs, data_dir, tmp_dir)
                     _generate(pairs, TASKS[problem.task], recipe, vocabulary, partial)
+                    if problem.source_flags and fingerprint != problem.fingerprint(
+                        data_dir, tmp_dir
+                    ):
+                        raise UserError("the files changed while they were read. Run this again.")
                 console.note(_summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
 
@@ -75,7 +87,9 @@ def _generate(
     # The text is needed twice, before and after the vocabulary exists, and may not fit in memory.
     with tempfile.TemporaryFile(dir=path) as spool:
         symbols: set[str] = set()
-        total, sample = _spool(_as_the_model_sees(pairs("train"), task, symbols), spool)
+        least, most = SAMPLED_PAIRS
+        wanted = min(max(SAMPLED_PAIRS_PER_PIECE * recipe.vocab_size, least), most)
+        total, sample = _spool(_as_the_model_sees(pairs("train"), task, symbols), spool, wanted)
         if not sample:
             raise UserError(
                 f'problem {recipe.problem} gave no "train" pairs with text on both sides.'
@@ -92,12 +106,16 @@ def _generate(
 
 def _summary(data: DataDirectory) -> str:
     counts, limit = data.pair_counts, HParams.max_length
+    lengths = Counter({int(length): count for length, count in data.length_counts.items()})
+    empty = f" Dropped for an empty side: {counts['dropped_empty']:,}."
     return (
         f"Generated {data.recipe.problem}, with {len(data.vocabulary()):,} pieces: "
         f"{counts['train']:,} training pairs, {counts['dev']:,} development, "
         f"{counts['test']:,} test.\n"
-        f"  Dropped from training for an empty side: {counts['dropped_empty']:,}. "
-        f"Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
+        f"  Pieces in a pair's longer side: {percentiles(lengths)}.\n"
+        f"  Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
+        + empty
+        * bool(counts["dropped_empty"])
     )
 
 
@@ -109,7 +127,7 @@ def _as_the_model_sees(pairs: Iterator[Pair], task: Task, symbols: set[str]) -> 
         yield task.source(line), target
 
 
-def _spool(pairs: Iterator[Pair], spool: IO[bytes]) -> tuple[int, list[Pair]]:
+def _spool(pairs: Iterator[Pair], spool: IO[bytes], size: int) -> tuple[int, list[Pair]]:
     """Copies the pairs to `spool`. Returns their number and a reservoir sample."""
     rng = random.Random(0)
     sample: list[Pair] = []
@@ -119,9 +137,9 @@ def _spool(pairs: Iterator[Pair], spool: IO[bytes]) -> tuple[int, list[Pair]]:
             pickle.dump(chunk, spool)
             for pair in chunk:
                 total += 1
-                if len(sample) < PAIRS_FOR_VOCABULARY:
+                if len(sample) < size:
                     sample.append(pair)
-                elif (slot := rng.randrange(total)) < PAIRS_FOR_VOCABULARY:
+                elif (slot := rng.randrange(total)) < size:
                     sample[slot] = pair
             report(None, f"{total:,} pairs")
     return total, [pair for pair in sample if all(side.strip() for side in pair)]

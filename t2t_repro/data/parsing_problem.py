@@ -7,8 +7,9 @@ from pathlib import Path
 
 from t2t_repro import console
 from t2t_repro.data.problem import SPLITS, Problem, Split
-from t2t_repro.data.sources import digest_of, files_under
+from t2t_repro.data.sources import digest_of
 from t2t_repro.errors import UserError
+from t2t_repro.text.files import files_under
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.treebanks import COPYRIGHT_MARK, read_trees
@@ -26,15 +27,23 @@ class ParsingProblem(Problem):
         raise NotImplementedError
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
-        return sentences_and_trees(self.files(tmp_dir, split))
+        return self.sentences_and_trees(self.files(tmp_dir, split))
 
     def fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
-        return " ".join(digest_of(self.files(tmp_dir, split)) for split in SPLITS)
+        digests = [digest_of(self.files(tmp_dir, split)) for split in SPLITS]
+        return " ".join(filter(None, [*digests, self.sources.encoding]))
+
+    def sentences_and_trees(self, files: Iterable[Path]) -> Iterator[Pair]:
+        for file in files:
+            for placed in read_trees(file, self.sources.encoding):
+                tree = clean(placed.tree)
+                yield " ".join(words_of(tree)), bracketed(tree)
 
     def tree_files(self, flag: str) -> list[Path]:
         """What the flag names. In a folder, a licence or a read-me is passed over."""
         if flag not in self._tree_files:
-            files = (file for path in self.sources.paths(flag) for file in _treebank(path))
+            paths, encoding = self.sources.paths(flag), self.sources.encoding
+            files = (file for path in paths for file in _treebank(path, encoding))
             self._tree_files[flag] = list({file.resolve(): file for file in files}.values())
         return self._tree_files[flag]
 
@@ -43,10 +52,10 @@ class ParsingProblem(Problem):
         return {}
 
 
-def _treebank(path: Path) -> list[Path]:
+def _treebank(path: Path, encoding: str | None) -> list[Path]:
     if not path.is_dir():
         return [path]
-    has_trees = {file: _has_trees(file) for file in files_under(path)}
+    has_trees = {file: _has_trees(file, encoding) for file in files_under(path)}
     if not any(has_trees.values()):
         raise UserError(f"{path} has no file of bracketed trees.")
     if others := [str(file.relative_to(path)) for file, kept in has_trees.items() if not kept]:
@@ -54,19 +63,12 @@ def _treebank(path: Path) -> list[Path]:
     return [file for file, kept in has_trees.items() if kept]
 
 
-def sentences_and_trees(files: Iterable[Path]) -> Iterator[Pair]:
-    for file in files:
-        for placed in read_trees(file):
-            tree = clean(placed.tree)
-            yield " ".join(words_of(tree)), bracketed(tree)
-
-
-def _has_trees(file: Path) -> bool:
+def _has_trees(file: Path, encoding: str | None) -> bool:
     """Text in a wrong encoding is refused, not passed over, if it begins as a tree does."""
     with file.open("rb") as stream:
         if stream.read(100).lstrip().startswith(b"("):
             return True
     with contextlib.suppress(UserError):  # it is not text
-        text = (line.lstrip() for line in read_lines(file))
+        text = (line.lstrip() for line in read_lines(file, encoding))
         return next(filter(None, text), "").startswith(("(", COPYRIGHT_MARK))
     return False

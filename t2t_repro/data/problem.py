@@ -49,6 +49,10 @@ class Problem:
                 digest.update(json.dumps([split, pair]).encode())
         return digest.hexdigest()
 
+    def report(self) -> str:
+        """What the user should know of the text. It is kept with the data, and shown on its use."""
+        return ""
+
     @final
     def checked_fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
         with reporting_user_code(f"problem {self.name}"):

@@ -2,14 +2,17 @@
 
 import dataclasses
 import hashlib
+import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from t2t_repro.errors import UserError
+from t2t_repro.text.encodings import codec_name
 
 FILE_FLAGS = ("train_files", "dev_files", "test_files", "silver_files")
+MAX_COMMAS_IN_PATH = 5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,23 @@ class Sources:
     test_files: list[str] | None = None
     silver_files: list[str] | None = None
     gold_share: float | None = None
+    languages: str | None = None
+    encoding: str | None = None
+    max_words: int | None = None
+    max_length_ratio: float | None = None
+
+    def __post_init__(self) -> None:
+        self.language_pair()
+        if self.encoding is not None:
+            codec_name(self.encoding)
+
+    def language_pair(self) -> tuple[str, str] | None:
+        if self.languages is None:
+            return None
+        names = [name.strip() for name in self.languages.split(",")]
+        if len(names) != 2 or not all(names) or names[0].lower() == names[1].lower():
+            raise UserError(f"--languages takes two, as en,de, not {self.languages!r:.80}.")
+        return names[0], names[1]
 
     def given(self) -> dict[str, Any]:
         """The flags that have a value."""
@@ -28,16 +48,19 @@ class Sources:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def paths(self, flag: str) -> list[Path]:
-        """All that the flag names, each of which exists and can be read more than once."""
-        paths = [path for use in getattr(self, flag) or [] for path in _listed(use, flag)]
-        for path in paths:
+        return list(itertools.chain(*self.uses(flag)))
+
+    def uses(self, flag: str) -> list[list[Path]]:
+        """What each use of the flag names. All of it exists and can be read more than once."""
+        uses = [_listed(use, flag) for use in getattr(self, flag) or []]
+        for path in itertools.chain(*uses):
             if not path.exists():
                 raise UserError(f"--{flag}: {path} does not exist.")
             if not (path.is_file() or path.is_dir()):
                 raise UserError(
                     f"--{flag}: {path} is read twice, so it cannot be a pipe or device."
                 )
-        return paths
+        return uses
 
     def to_store(self) -> dict[str, Any]:
         """With absolute paths, so that a run resumes from any folder."""
@@ -50,21 +73,22 @@ class Sources:
 
 
 def _listed(use: str, flag: str) -> list[Path]:
-    # Not Path.exists, which raises if a long list is too long to be one name.
-    names = [use] if os.path.exists(use) else list(filter(None, use.split(",")))  # noqa: PTH110
-    if not names:
+    """A comma separates paths, unless it is part of one that exists."""
+    parts, paths = use.split(","), []
+    while parts:
+        counts = range(min(len(parts), MAX_COMMAS_IN_PATH + 1), 1, -1)
+        # Not Path.exists, which raises if the name is too long.
+        count = next((n for n in counts if os.path.exists(_path(parts[:n]))), 1)  # noqa: PTH110
+        paths += [_path(parts[:count])] * any(parts[:count])
+        del parts[:count]
+    if not paths:
         raise UserError(f"--{flag} is empty. Give a file or folder.")
-    return [Path(name).expanduser() if name.startswith("~/") else Path(name) for name in names]
+    return paths
 
 
-def files_under(path: Path) -> Iterator[Path]:
-    """The file itself, or a folder's files at any depth, in order and without hidden ones."""
-    if not path.is_dir():
-        yield path
-        return
-    for child in sorted(path.iterdir()):
-        if not child.name.startswith("."):
-            yield from files_under(child)
+def _path(parts: list[str]) -> Path:
+    name = ",".join(parts)
+    return Path(name).expanduser() if name.startswith("~/") else Path(name)
 
 
 def digest_of(files: Iterable[Path]) -> str:

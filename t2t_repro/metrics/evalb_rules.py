@@ -25,9 +25,9 @@ class Rules:
     equal_words: Equivalents = frozenset()
 
     @classmethod
-    def read(cls, path: Path) -> "Rules":
+    def read(cls, path: Path, encoding: str | None = None) -> "Rules":
         given: dict[str, list[list[str]]] = {keyword: [] for keyword in KEYWORDS}
-        for number, line in enumerate(read_lines(path), start=1):
+        for number, line in enumerate(read_lines(path, encoding), start=1):
             if not line.strip() or line.lstrip().startswith("#"):
                 continue
             keyword, *values = line.split()

@@ -5,38 +5,45 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from t2t_repro.errors import UserError
 from t2t_repro.storage import whole_file
 from t2t_repro.text.lines import read_lines
 
 Pair = tuple[str, str]
+Item = TypeVar("Item")
 
 
-def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
-    """Line n of one file with line n of the other.
+def read_aligned(first: Path, second: Path, encoding: str | None = None) -> Iterator[Pair]:
+    """Line n of one file with line n of the other."""
+    sides = read_lines(first, encoding), read_lines(second, encoding)
+    return side_by_side(*sides, names=(first, second))
 
-    Unequal lengths are an error, at the end, unless the surplus is only blank lines.
-    """
-    rows = itertools.zip_longest(read_lines(first), read_lines(second))
+
+def side_by_side(
+    first: Iterable[Item], second: Iterable[Item], names: tuple[object, object], unit: str = "lines"
+) -> Iterator[tuple[Item, Item]]:
+    """Unequal lengths are an error, at the end, unless the surplus is only blank lines."""
+    rows = itertools.zip_longest(first, second)
     for shorter, (left, right) in enumerate(rows):
         if left is not None and right is not None:
             yield left, right
             continue
         surplus = itertools.chain([(left, right)], rows)
-        has_text = Counter(bool((one or other or "").strip()) for one, other in surplus)
+        has_text = Counter(bool(str(one or other or "").strip()) for one, other in surplus)
         if has_text[True]:
             longer = shorter + has_text.total()
             counts = (shorter, longer) if left is None else (longer, shorter)
             raise UserError(
-                f"{first} has {counts[0]:,} lines but {second} has {counts[1]:,}. "
-                "They must match line by line."
+                f"{names[0]} has {counts[0]:,} {unit} but {names[1]} has {counts[1]:,}. "
+                "They must match one by one."
             )
 
 
-def read_tab_separated(path: Path) -> Iterator[Pair]:
+def read_tab_separated(path: Path, encoding: str | None = None) -> Iterator[Pair]:
     """Lines of `source<TAB>target`, where quotes are plain text. A blank line is two blanks."""
-    for number, line in enumerate(read_lines(path), start=1):
+    for number, line in enumerate(read_lines(path, encoding), start=1):
         source, tab, target = line.partition("\t")
         target = target.rstrip("\t")  # a spreadsheet's empty columns
         if line.strip() and (not tab or "\t" in target):

@@ -22,8 +22,8 @@ class PlacedTree(NamedTuple):
     last_line: int
 
 
-def read_trees(path: Path) -> Iterator[PlacedTree]:
-    return parse_trees(read_lines(path), str(path))
+def read_trees(path: Path, encoding: str | None = None) -> Iterator[PlacedTree]:
+    return parse_trees(read_lines(path, encoding), str(path))
 
 
 def parse_tree(text: str) -> Tree:

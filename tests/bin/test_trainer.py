@@ -177,12 +177,13 @@ def test_sigterm_saves_and_exits_and_tensorflow_stays_quiet(data_dir, monkeypatc
             if line.startswith("Step 3,"):
                 process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
-    [step] = Run.open(Path("run")).checkpoints.resumable_steps()
+    step = Run.open(Path("run")).checkpoints.resumable_steps()[-1]  # step 3 is the first best
     assert lines[-1] == f"Stopped at step {step}. Run the same command to continue.\n"
     ours = (
         "Learning",
         "Generated",
-        "  Dropped",
+        "  Pieces",
+        "  Kept",
         "Waiting",
         "Training",
         "Step",

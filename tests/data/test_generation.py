@@ -76,7 +76,7 @@ def test_development_pairs_are_unfiltered_and_teach_the_vocabulary_nothing():
 
 
 def test_the_vocabularys_sample_reaches_the_end_of_the_corpus(monkeypatch):
-    monkeypatch.setattr(generation, "PAIRS_FOR_VOCABULARY", 50)
+    monkeypatch.setattr(generation, "SAMPLED_PAIRS", (50, 50))
     data = ensure_data(Listed(TRAIN + [("zebra", "zebra")] * 300), DATA)
     assert len(data.vocabulary().encode(["zebra"])[0]) == 1
 
@@ -135,7 +135,7 @@ def test_the_report_counts_what_training_will_not_see(capsys):
     data = ensure_data(Listed([*TRAIN, long, long, ("", "leer")], dev=[long]), DATA)
     report = capsys.readouterr().err
     assert "302 training pairs, 1 development" in report
-    assert "empty side: 1. Kept, but over the usual max_length of 256: 2." in report
+    assert "over the usual max_length of 256: 2. Dropped for an empty side: 1." in report
     assert [data.pairs_longer_than(limit) for limit in (1, 300, 301)] == [302, 2, 0]
 
 

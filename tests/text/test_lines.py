@@ -1,15 +1,19 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import pty
+import tarfile
 import unicodedata
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from t2t_repro.errors import UserError
 from t2t_repro.text import lines
-from t2t_repro.text.lines import stream_lines
+from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_aligned, read_json_pairs, read_tab_separated, write_json_pairs
 
 LINES = ["Grüße aus Köln", "", "  l'été ½"]
@@ -71,6 +75,60 @@ def test_lines_may_straddle_the_lookahead(end, lookahead, monkeypatch):
 def test_what_cannot_be_read_is_refused_with_its_place(content, message):
     with pytest.raises(UserError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "cp1252"])
+def test_the_encoding_that_a_refusal_suggests_reads_the_file(encoding):
+    Path("a").write_bytes(TEXT.encode(encoding))
+    with pytest.raises(UserError, match=f"a, line 1: .*--encoding={encoding}"):
+        list(read_lines(Path("a")))
+    assert list(read_lines(Path("a"), encoding)) == LINES
+
+
+def test_an_encoding_never_garbles_utf8():
+    for saved_as in ("utf-8", "utf-8-sig", "utf-16"):
+        Path("a").write_bytes(TEXT.encode(saved_as))
+        assert list(read_lines(Path("a"), "cp1252")) == LINES
+    Path("a").write_bytes("Spaß…\nKöln\n".encode("cp1252"))  # the first line is valid UTF-8
+    assert list(read_lines(Path("a"), "cp1252")) == ["Spaß…", "Köln"]
+    Path("a").write_bytes("Köln\n".encode("cp1252") + "Köln\n".encode())
+    with pytest.raises(UserError, match="a, line 2 is UTF-8"):
+        list(read_lines(Path("a"), "cp1252"))
+
+
+@pytest.mark.parametrize("start", [b"", b"a\n", b"a\r"])
+def test_an_endless_line_is_refused_without_reading_it_all(start):
+    stream = io.BytesIO(start + b"a" * 3 * lines.MAX_LINE)
+    with pytest.raises(UserError, match="longer than the limit of 10,000,000"):
+        list(stream_lines(stream, "sample.txt"))
+    assert stream.tell() < 2 * lines.MAX_LINE
+
+
+def zipped(content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.txt", content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped])
+def test_packed_text_is_read_unless_it_is_damaged_or_a_bomb(pack):
+    for text, expected in ((TEXT, LINES), ("", [])):
+        Path("a").write_bytes(pack(text.encode()))
+        assert list(read_lines(Path("a"))) == expected
+    Path("a").write_bytes(pack(TEXT.encode())[:-12])
+    with pytest.raises(UserError, match="a is a damaged"):
+        list(read_lines(Path("a")))
+    Path("a").write_bytes(pack((b"a" * 9999 + b"\n") * 1500))
+    with pytest.raises(UserError, match="a unpacks to over 200 times"):
+        list(read_lines(Path("a")))
+
+
+def test_a_tar_archive_is_named_as_such():
+    Path("a").write_text(TEXT)
+    with tarfile.open("a.tgz", "w:gz") as archive:
+        archive.add("a")
+    with pytest.raises(UserError, match="tar archive"):
+        list(read_lines(Path("a.tgz")))
 
 
 @pytest.mark.parametrize(("first", "second"), [(2, 5), (5, 2), (0, 1)])

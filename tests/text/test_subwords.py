@@ -1,3 +1,4 @@
+import random
 import unicodedata
 
 import pytest
@@ -21,6 +22,16 @@ def test_any_text_comes_back_unchanged_and_uses_no_reserved_id(vocabulary, text)
     assert vocabulary.decode(ids) == text
     assert min(ids) > 2
     assert vocabulary.encode([unicodedata.normalize("NFD", text)]) == [ids]
+
+
+def test_random_text_comes_back_unchanged(vocabulary):
+    rng = random.Random(0)
+    printable = [c for c in map(chr, range(0x21, 0x1FA00)) if c.isprintable() and c != "▁"]
+    starters = [c for c in printable if unicodedata.category(c)[0] != "M"]
+    for _ in range(500):
+        words = ["".join(rng.choices(starters, k=rng.randint(1, 4))) for _ in range(3)]
+        text = unicodedata.normalize("NFC", " ".join([*words, rng.choice(CORPUS)]))
+        assert vocabulary.decode(vocabulary.encode([text])[0]) == text
 
 
 def test_white_space_and_invisible_characters_are_normalised(vocabulary):

@@ -1,0 +1,1 @@
+"""Parallel text as people have it: aligned files, tables, JSON Lines, TMX and SGML."""

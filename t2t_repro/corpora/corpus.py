@@ -1,0 +1,30 @@
+"""What every format is read into."""
+
+import dataclasses
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+Languages = tuple[str, str]  # source, target
+
+
+class Entry(NamedTuple):
+    """A side is None if the file has no place for it: no such cell, key or segment."""
+
+    line: int
+    source: str | None
+    target: str | None
+    surplus: bool = False  # its row has more columns than the others
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    name: str
+    layout: str  # how it was understood, for the report
+    languages: Languages | None  # if the files say
+    entries: Callable[[], Iterator[Entry]]  # reads it from the start
+
+
+def tidy(text: str | None) -> str:
+    """On one line, so that a sentence is the same in every format."""
+    return " ".join(unicodedata.normalize("NFC", text or "").replace("\0", " ").split())

@@ -1,0 +1,131 @@
+"""Finding the header and the two columns in any table."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from t2t_repro.corpora import labels
+from t2t_repro.corpora.corpus import Corpus, Entry, Languages, tidy
+from t2t_repro.errors import UserError
+
+ROWS_SAMPLED = 200
+MAX_TITLE_ROWS = 20
+MAX_WIDE_TITLE_ROWS = 3  # with two cells or more, as "Exported | today"; more than that are data
+MAX_COLUMNS = 1000
+NOT_PROSE = re.compile(r"[\W\d_]*|\S*\d\S*")  # a number, a date, an identifier
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Table(NamedTuple):
+    name: str
+    kind: str
+    rows: Callable[[], Iterator[Row]]
+    # In TSV, columns after the second are credits and the like. In CSV, they may be a comma that
+    # should have been quoted.
+    ignores_extra_columns: bool = False
+
+    def sample(self) -> list[Row]:
+        filled = (Row(row.line, row.cells[:MAX_COLUMNS]) for row in self.rows() if row.filled)
+        return [
+            Row(line, [cell[:1000] for cell in cells])
+            for line, cells in itertools.islice(filled, ROWS_SAMPLED)
+        ]
+
+
+def find_header(sample: Sequence[Row], wanted: Languages | None) -> Row | None:
+    wide = [row for row in sample[:MAX_TITLE_ROWS] if row.filled > 1]
+    for row in wide[: MAX_WIDE_TITLE_ROWS + 1]:
+        roles = {labels.understand(cell).role for cell in row.cells}
+        named = wanted and not _numbers(wanted) and None not in labels.find(row.cells, wanted)
+        if named or {"source", "target"} <= roles or len(labels.named_languages(row.cells)) > 1:
+            return row
+    return None
+
+
+def usual_width(sample: Sequence[Row]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in sample if row.filled > 1)
+    return min(widths.items(), key=lambda item: (-item[1], item[0]), default=(0, 0))
+
+
+def read_table(table: Table, wanted: Languages | None) -> Corpus:
+    sample = table.sample()
+    if not (wide := [row for row in sample if row.filled > 1]):
+        raise UserError(
+            f"{table.name} has no row with two columns of text. "
+            "For two aligned files, give both, as train.en,train.de."
+        )
+    header = find_header(sample, wanted)
+    width = len(header.cells) if header else usual_width(sample)[0]
+    if columns := wanted and _numbers(wanted):
+        if max(columns) >= (most := max(len(row.cells) for row in wide)):
+            raise UserError(f"{table.name} has only {most} columns. Check --languages.")
+    else:
+        chosen = header and labels.choose(header.cells, wanted, table.name)
+        columns = chosen or _prose_columns(table, wide, width)
+    first_line = header.line + 1 if header else wide[0].line
+
+    def entries() -> Iterator[Entry]:
+        for line, cells in table.rows():
+            if line < first_line or not "".join(cells).strip():
+                continue
+            if header and cells == header.cells:
+                continue  # files were joined, each with its header
+            surplus = len(cells) > width and bool("".join(cells[width:]).strip())
+            if surplus and table.kind == "CSV":
+                raise UserError(
+                    f"{table.name}, line {line} has {len(cells)} columns, not {width}. "
+                    "Text with a comma or semicolon in it needs double quotes around it."
+                )
+            source, target = (cells[column] if column < len(cells) else None for column in columns)
+            yield Entry(line, source, target, surplus)
+
+    layout = f"{table.kind}, columns {columns[0] + 1} and {columns[1] + 1}"
+    languages = None
+    if header:
+        source, target = (tidy("".join(header.cells[c : c + 1])) for c in columns)
+        layout += f" ({source} and {target} in line {header.line})"
+        languages = labels.languages_of(source, target)
+    else:
+        layout += ", no header"
+    if titles := sum(row.line < (header or wide[0]).line for row in sample):
+        layout += f", {titles} title row{'s' * (titles > 1)}"
+    return Corpus(table.name, layout, languages, entries)
+
+
+def _numbers(wanted: Languages) -> tuple[int, int] | None:
+    if not all(re.fullmatch("[1-9][0-9]{0,3}", name) for name in wanted):
+        return None
+    return int(wanted[0]) - 1, int(wanted[1]) - 1
+
+
+def _prose_columns(table: Table, rows: Sequence[Row], width: int) -> tuple[int, int]:
+    """Without a header: passes over columns of numbers, identifiers and language codes."""
+    columns = {c: [tidy(r.cells[c]) for r in rows if c < len(r.cells)] for c in range(width)}
+    filled = [c for c, cells in columns.items() if any(cells)]
+    prose = [c for c in filled if _is_prose(columns[c])]
+    chosen = filled if len(filled) == 2 else prose
+    if len(chosen) < 2 or (len(chosen) > 2 and not table.ignores_extra_columns):
+        first = ", ".join(f"{c + 1} {columns[c][0][:20]!r}" for c in filled[:8])
+        raise UserError(
+            f"{table.name} has no header that names two languages, and these columns: {first}. "
+            "Choose two by heading or by number, as --languages=2,3."
+        )
+    return chosen[0], chosen[1]
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    if len(cells) > 1 and len(set(cells)) == 1 and labels.understand(cells[0]).language:
+        return False
+    below_heading = cells[1:] or cells
+    return sum(not NOT_PROSE.fullmatch(cell) for cell in below_heading) > len(below_heading) / 10
