@@ -66,6 +66,9 @@ class ParallelText(TranslationProblem):
     def report(self) -> str:
         survey = self._survey
         lines = list(report.describe_training(survey))
+        if self.languages != TranslationProblem.languages:
+            source, target = self.languages[:: -1 if self.reverse else 1]
+            lines.append(f"The model will translate from {source} to {target}. See --languages.")
         held_out, removed = ([], 0) if self.sources.dev_files else survey.held_out()
         if removed == survey.kept:
             console.note("\n".join(lines))

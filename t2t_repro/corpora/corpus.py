@@ -14,7 +14,7 @@ class Entry(NamedTuple):
     line: int
     source: str | None
     target: str | None
-    surplus: bool = False  # its row has more columns than the others
+    doubt: str | None = None  # why it may have been misread
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,7 +23,7 @@ def tsv_table(file: File, encoding: str | None) -> Table:
         for number, line in enumerate(read_lines(file, encoding), start=1):
             yield Row(number, line.split("\t"))
 
-    return Table(str(file), "TSV", rows, ignores_extra_columns=True)
+    return Table(str(file), "TSV", rows)
 
 
 def csv_table(file: File, encoding: str | None, wanted: Languages | None) -> Table:

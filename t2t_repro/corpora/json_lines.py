@@ -17,9 +17,12 @@ from t2t_repro.text.lines import read_lines
 def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) -> Corpus:
     records = functools.partial(_records, file, encoding)
     has_text: dict[str, bool] = {}
-    for _, record in itertools.islice(records(), ROWS_SAMPLED):
-        for key, value in itertools.islice(record.items(), MAX_COLUMNS):
-            has_text[key] = has_text.get(key, False) or isinstance(value, str)
+    sample = [
+        {key: isinstance(value, str) for key, value in itertools.islice(r.items(), MAX_COLUMNS)}
+        for _, r in itertools.islice(records(), ROWS_SAMPLED)
+    ]
+    for kinds in sorted(sample, key=len, reverse=True):  # a whole record gives the keys' order
+        has_text |= {key: is_text or has_text.get(key, False) for key, is_text in kinds.items()}
     if not (keys := [key for key in has_text if has_text[key]]):
         raise UserError(f"{file} has no record with text in it.")
     if not (places := labels.choose(keys, wanted, str(file))):

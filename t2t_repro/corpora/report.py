@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from t2t_repro.corpora.corpus import Corpus
-from t2t_repro.corpora.survey import EMPTY, SURPLUS, TOO_LONG, WILD_RATIO, Example, Survey
+from t2t_repro.corpora.survey import EMPTY, TOO_LONG, WILD_RATIO, Example, Survey
 from t2t_repro.text.pairs import Pair
 
 SHOWN_CHARACTERS = 60
@@ -32,12 +32,9 @@ def describe_training(survey: Survey) -> Iterator[str]:
         yield f"Words in a target: {percentiles(survey.words[1])}."
         yield "The first pairs:"
         yield from _examples(survey, None)
-    if survey.counts[SURPLUS]:
-        yield (
-            f"warning: {survey.counts[SURPLUS]:,} rows have more columns than the others. "
-            "If that is a tab inside a sentence, they were misread:"
-        )
-        yield from _examples(survey, SURPLUS)
+    for doubt in sorted(survey.counts.keys() - rules.keys()):
+        yield f"warning: {survey.counts[doubt]:,} rows {doubt}:"
+        yield from _examples(survey, doubt)
     if total - survey.kept > WORRYING_SHARE * total:
         share = 1 - survey.kept / total
         yield f"warning: {share:.0%} of the pairs are dropped. Are the two sides aligned?"

@@ -20,7 +20,7 @@ CHARACTERS_PER_WORD = 20  # the limit on length, for scripts without spaces
 RATIO_SLACK = 10  # bytes added to both sides: "No." is a fair translation of four words
 PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027。、！？]+")
 VISIBLE = re.compile(f"[^\\s\x00-\x1f\x7f-\x9f{INVISIBLE}]")
-EMPTY, TOO_LONG, WILD_RATIO, SURPLUS = "empty side", "too long", "wild length ratio", "surplus"
+EMPTY, TOO_LONG, WILD_RATIO = "empty side", "too long", "wild length ratio"
 
 
 class Example(NamedTuple):
@@ -72,7 +72,7 @@ class Survey:
         self.source_side = source_side
         self.read: list[tuple[Corpus, int]] = []
         self.kept = 0
-        self.counts = Counter[str]()  # by fault
+        self.counts = Counter[str]()  # by fault, and by doubt
         self.examples: dict[str | None, list[Example]] = defaultdict(list)  # None: those kept
         self.words = Counter[int](), Counter[int]()
         self.seen_in_training = dict.fromkeys(map(self.key, watched), False)
@@ -89,7 +89,7 @@ class Survey:
         for count, entry in enumerate(corpus.entries(), start=1):
             pair = tidy(entry.source), tidy(entry.target)
             fault = self.limits.fault(pair)
-            for kind in (fault, SURPLUS) if entry.surplus else (fault,):
+            for kind in (fault, entry.doubt) if entry.doubt else (fault,):
                 if kind:
                     self.counts[kind] += 1
                 if len(self.examples[kind]) < EXAMPLES:

@@ -15,6 +15,8 @@ MAX_TITLE_ROWS = 20
 MAX_WIDE_TITLE_ROWS = 3  # with two cells or more, as "Exported | today"; more than that are data
 MAX_COLUMNS = 1000
 NOT_PROSE = re.compile(r"[\W\d_]*|\S*\d\S*")  # a number, a date, an identifier
+SURPLUS = "have more columns than the others. If that is a tab inside a sentence, they are misread"
+QUOTED = "may be quoted as spreadsheets do. If so, name the file .csv, for the quotes to be removed"
 
 
 class Row(NamedTuple):
@@ -30,9 +32,6 @@ class Table(NamedTuple):
     name: str
     kind: str
     rows: Callable[[], Iterator[Row]]
-    # In TSV, columns after the second are credits and the like. In CSV, they may be a comma that
-    # should have been quoted.
-    ignores_extra_columns: bool = False
 
     def sample(self) -> list[Row]:
         filled = (Row(row.line, row.cells[:MAX_COLUMNS]) for row in self.rows() if row.filled)
@@ -60,12 +59,13 @@ def usual_width(sample: Sequence[Row]) -> tuple[int, int]:
 
 def read_table(table: Table, wanted: Languages | None) -> Corpus:
     sample = table.sample()
-    if not (wide := [row for row in sample if row.filled > 1]):
+    wide, header = [row for row in sample if row.filled > 1], find_header(sample, wanted)
+    if not wide or (not header and 2 * len(wide) < sum(r.line >= wide[0].line for r in sample)):
         raise UserError(
-            f"{table.name} has no row with two columns of text. "
-            "For two aligned files, give both, as train.en,train.de."
+            f"{table.name} does not have two columns of text. "
+            + "If commas or semicolons separate them, name it .csv. " * (table.kind == "TSV")
+            + "For two aligned files, give both, as train.en,train.de."
         )
-    header = find_header(sample, wanted)
     width = len(header.cells) if header else usual_width(sample)[0]
     if columns := wanted and _numbers(wanted):
         if max(columns) >= (most := max(len(row.cells) for row in wide)):
@@ -88,7 +88,8 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
                     "Text with a comma or semicolon in it needs double quotes around it."
                 )
             source, target = (cells[column] if column < len(cells) else None for column in columns)
-            yield Entry(line, source, target, surplus)
+            quoted = table.kind == "TSV" and _looks_quoted(source or "", target or "")
+            yield Entry(line, source, target, QUOTED if quoted else SURPLUS if surplus else None)
 
     layout = f"{table.kind}, columns {columns[0] + 1} and {columns[1] + 1}"
     languages = None
@@ -103,6 +104,13 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
     return Corpus(table.name, layout, languages, entries)
 
 
+def _looks_quoted(source: str, target: str) -> bool:
+    """Both languages may have a quotation, but rarely with a quote doubled inside it."""
+    return any(
+        side.startswith('"') and side.endswith('"') and '""' in side for side in (source, target)
+    )
+
+
 def _numbers(wanted: Languages) -> tuple[int, int] | None:
     if not all(re.fullmatch("[1-9][0-9]{0,3}", name) for name in wanted):
         return None
@@ -115,7 +123,8 @@ def _prose_columns(table: Table, rows: Sequence[Row], width: int) -> tuple[int, 
     filled = [c for c, cells in columns.items() if any(cells)]
     prose = [c for c in filled if _is_prose(columns[c])]
     chosen = filled if len(filled) == 2 else prose
-    if len(chosen) < 2 or (len(chosen) > 2 and not table.ignores_extra_columns):
+    # In TSV, further columns are credits and the like. Elsewhere they may be anything.
+    if len(chosen) < 2 or (len(chosen) > 2 and table.kind != "TSV"):
         first = ", ".join(f"{c + 1} {columns[c][0][:20]!r}" for c in filled[:8])
         raise UserError(
             f"{table.name} has no header that names two languages, and these columns: {first}. "

@@ -19,6 +19,7 @@ BYTE_ORDER_MARKS = {  # UTF-32's begins with UTF-16's, so it goes first
 # As browsers do: what is called Latin-1 usually has Windows's quotes and dashes in it.
 WIDER = {"iso8859-1": "cp1252", "ascii": "utf-8", "utf-8-sig": "utf-8"}
 WIDER |= {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}  # only files without a mark use these
+NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape")  # they can give half characters
 # Strict decoding would fail a whole buffer at a time. Instead a bad byte becomes a character that
 # no text contains, and a surrogate with its value, so that the error can name and show its line.
 BAD = "\0"
@@ -36,7 +37,8 @@ codecs.register_error("t2t_mark", _mark)
 
 def codec_name(encoding: str) -> str:
     try:
-        name = codecs.lookup(encoding).name
+        if (name := codecs.lookup(encoding).name) in NOT_FOR_FILES:
+            raise LookupError(name)
         io.TextIOWrapper(io.BytesIO(b"\0\0\0\0"), WIDER.get(name, name), "t2t_mark").read()
     except (LookupError, ValueError):
         raise UserError(

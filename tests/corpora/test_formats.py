@@ -136,6 +136,7 @@ def test_a_workbook_gives_the_sheets_that_fit():
 def test_json_lines_may_lack_keys_or_be_lists():
     records = [{"id": "a", "tgt": "Ja", "src": "Yes", "score": 1}, {"src": "No", "tgt": None}]
     assert read({"a.jsonl": as_json_lines(records)}) == [("Yes", "Ja"), ("No", "")]
+    assert read({"a.jsonl": '{"de": "Ja"}\n{"en": "No", "de": "Nein"}'})[1] == ("No", "Nein")
     assert read({"a.jsonl": as_json_lines(PAIRS)}) == PAIRS
 
 
@@ -180,7 +181,8 @@ REFUSALS = {
     "a.csv, line 2: the quotes do not pair": {"a.csv": 'en,de\n"Yes,Ja\nNo,Nein\n'},
     "a.csv has no header that names": {"a.csv": "one,eins,un\ntwo,zwei,deux\n"},
     "a.tsv has en, de, fr. Choose": {"a.tsv": "en\tde\tfr\na\tb\tc\n"},
-    "a.tsv has no row with two columns": {"a.tsv": ""},
+    "a.tsv does not have two columns": {"a.tsv": ""},
+    "a.csv does not have two columns": {"a.csv": "One; two\nThree\nFour\n"},
     "a.tsv, line 2: .* --encoding=cp1252, if 'Grüße": {"a.tsv": b"a\tb\nGr\xfc\xdfe\tc"},
     "a.tmx, line 3: .* --encoding=cp1252": {"a.tmx": as_tmx(PAIRS).encode("cp1252")},
     "a.json, line 1 is not one JSON object": {"a.json": '[\n{"en": "a", "de": "b"}\n]'},

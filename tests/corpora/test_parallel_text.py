@@ -62,26 +62,29 @@ def test_later_corpora_follow_the_first_ones_languages():
 
 def test_the_report_says_what_was_dropped_and_where(call):
     odd = [("Lonely", ""), ("word " * 251, "Wort " * 251), ("No.", "Nein, " * 20), ("a", "b", "c")]
+    odd.append(('"A ""b"" c"', "d"))
     save({"a.tsv": as_tsv([("English", "German"), *PAIRS, *odd]), "b.tsv": as_tsv(PAIRS[:2])})
     flags = *DATAGEN, "--train_files=a.tsv", "--dev_files=b.tsv", "--test_files=b.tsv"
     first, second = call(t2t_datagen, *flags), call(t2t_datagen, *flags)
     for expected in (
-        "104 pairs read, 101 kept",
+        "105 pairs read, 102 kept",
         "a.tsv: TSV, columns 1 and 2 (English and German in line 1)",
         "empty side: 1\n  line 102: 'Lonely' -> ''",
         "too long (--max_words=250): 1\n  line 103: 'word word",
         "wild length ratio (--max_length_ratio=5): 1\n  line 104: 'No.'",
         "misread:\n  line 105: 'a' -> 'b'",
+        "for the quotes to be removed:\n  line 106:",
+        "translate from en to de",
         "Words in a source: median 6, 90% up to 6",
         f"The first pairs:\n  line 2: {PAIRS[0][0]!r} -> {PAIRS[0][1]!r}",
         "2 of the 2 sources in --dev_files are also in the training text",
         "2 of the 2 sources in --test_files are also in --dev_files",
-        "with 320 pieces: 101 training pairs, 2 development",
+        "with 320 pieces: 102 training pairs, 2 development",
     ):
         assert expected in first.err
         assert expected in second.err
     relaxed = call(t2t_datagen, *flags, "--max_words=300", "--max_length_ratio=20")
-    assert "104 pairs read, 103 kept" in relaxed.err
+    assert "105 pairs read, 104 kept" in relaxed.err
 
 
 @pytest.mark.parametrize(
@@ -93,6 +96,7 @@ def test_the_report_says_what_was_dropped_and_where(call):
         (["--train_files=a.en,b.de"], "b.de does not exist"),
         (["--train_files=a.en,a.de", "--languages=en"], "--languages takes two"),
         (["--train_files=a.en,a.de", "--encoding=rot13"], "unknown encoding"),
+        (["--train_files=a.en,a.de", "--encoding=utf7"], "unknown encoding"),
         (["--train_files=a.en,a.de", "--max_words=1"], "every training pair was dropped"),
         (["--train_files=short.en,short.de"], "none can be held out"),
         (["--train_files=a.en,a.de", "--dev_files=no.en,no.de"], "has no pairs"),
