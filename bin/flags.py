@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from t2t_repro import __version__
 from t2t_repro.errors import UserError, unknown_name
+from t2t_repro.legacy import flags as original_flags
 from t2t_repro.settings import BOOLEANS
 from t2t_repro.text.encodings import codec_name
 
@@ -44,6 +45,7 @@ class Flags(argparse.ArgumentParser):
 
     def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
         flags, extra = self.parse_known_args(argv)
+        extra = original_flags.take(self.prog, flags, extra)
         if extra and extra[0].startswith("-"):
             see_help = f"See {self.prog} --help."
             raise unknown_name("flag", extra[0].partition("=")[0], self._names, see_help)

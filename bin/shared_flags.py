@@ -6,6 +6,9 @@ from pathlib import Path
 from t2t_repro import console, registry
 from t2t_repro.config import DecodeHParams
 from t2t_repro.errors import UserError
+from t2t_repro.legacy import door
+from t2t_repro.legacy.runs import Hints
+from t2t_repro.legacy.user_folders import original_names
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
@@ -34,8 +37,7 @@ def add_data_flags(flags: Flags) -> None:
 
 def open_registry(flags: argparse.Namespace) -> bool:
     """Loads the user's folder. False if the registry was only to be listed."""
-    if flags.t2t_usr_dir:
-        registry.load_user_directory(flags.t2t_usr_dir)
+    _load_user_directory(flags)
     if flags.registry_help:
         print(registry.describe())
     return not flags.registry_help
@@ -47,6 +49,25 @@ def add_run_flags(flags: Flags) -> None:
     flags.add("hparams_set", str, "choose the run in t2t_train/ by its hparams set")
     flags.add("checkpoint_path", path, "one file in a run's checkpoints/ (default: the newest)")
     flags.add("decode_hparams", str, "changes to the run's search, as beam_size=1,alpha=0.6", "")
+    add_original_flags(flags)
+
+
+def add_original_flags(flags: Flags) -> None:
+    flags.add("data_dir", path, "for a tensor2tensor model: its vocabulary and held-out shards")
+    flags.add("hparams", str, "for a tensor2tensor model: what it was trained with", "")
+    flags.add("t2t_usr_dir", path, "for a tensor2tensor model: the package that has its set")
+
+
+def original_hints(flags: argparse.Namespace, model: Path | None) -> Hints | None:
+    """None if the model is ours."""
+    if door.is_original(model):
+        _load_user_directory(flags)
+        return Hints(flags.data_dir, flags.problem, flags.hparams_set, flags.hparams)
+    if idle := [
+        f"--{name}" for name in ("data_dir", "hparams", "t2t_usr_dir") if vars(flags)[name]
+    ]:
+        console.warn(f"{', '.join(idle)} had no effect: a run has all that it needs.")
+    return None
 
 
 def add_engine_flags(flags: Flags) -> None:
@@ -68,6 +89,8 @@ def chosen_search(flags: argparse.Namespace, run: Run) -> DecodeHParams:
 def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
     """The run, and the checkpoint of it to use."""
     checkpoint = flags.checkpoint_path
+    if hints := original_hints(flags, checkpoint or flags.output_dir):
+        return door.find_weights(checkpoint or flags.output_dir, hints)
     if not checkpoint:
         run = find_run(flags.output_dir, flags.problem, flags.hparams_set)
         return run, run.checkpoints.for_decoding()
@@ -77,3 +100,9 @@ def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
     if Run.exists(home) and not home.samefile(run.path):
         raise UserError(f"{checkpoint} belongs to another run than {run.path}. Give only one.")
     return run, checkpoint
+
+
+def _load_user_directory(flags: argparse.Namespace) -> None:
+    if flags.t2t_usr_dir:
+        with original_names():
+            registry.load_user_directory(flags.t2t_usr_dir)

@@ -1,24 +1,33 @@
 """Averages a run's last checkpoints into a new run directory."""
 
 import shlex
+from pathlib import Path
 
 from t2t_repro import console
+from t2t_repro.legacy import door
 from t2t_repro.run.averaging import write_averaged_run
 from t2t_repro.run.directory import Run
 
 from .command import Arguments, command
 from .flags import Flags, path, whole_number
+from .shared_flags import add_original_flags, original_hints
 
 
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-avg-all", __doc__)
     parser.add("model_dir", path, "the run to read")
-    parser.add("output_dir", path, "the run to write, which must not exist yet")
+    parser.add("output_dir", path, "the run to write, which must not exist yet", Path("avg"))
     parser.add("n", whole_number(1), "how many checkpoints (default: as when training ends)")
+    parser.add("problem", str, "for a tensor2tensor model: its problem")
+    parser.add("hparams_set", str, "for a tensor2tensor model with no hparams.json: its set")
+    add_original_flags(parser)
     flags = parser.parse(argv)
-    if not flags.model_dir or not flags.output_dir:
-        parser.error("both --model_dir and --output_dir are needed")
+    if not flags.model_dir:
+        parser.error("--model_dir is needed")
 
-    write_averaged_run(Run.open(flags.model_dir), flags.output_dir, flags.n)
+    if hints := original_hints(flags, flags.model_dir):
+        door.write_averaged_run(flags.model_dir, hints, flags.output_dir, flags.n)
+    else:
+        write_averaged_run(Run.open(flags.model_dir), flags.output_dir, flags.n)
     console.note(f"To use it: t2t-decoder --output_dir={shlex.quote(str(flags.output_dir))}")

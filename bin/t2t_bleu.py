@@ -3,6 +3,7 @@
 import json
 
 from t2t_repro.errors import UserError
+from t2t_repro.legacy.bleu import original_bleu
 from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.text.pairs import read_aligned
 
@@ -16,11 +17,14 @@ def main(argv: Arguments) -> None:
     parser.add("translation", path, "the system's output: raw text, one sentence a line")
     parser.add("reference", path, "the reference, in the same form")
     parser.add("language", str, "of both, for the Moses tokeniser of the paper's method", "de")
+    parser.add("bleu_variant", str, "tensor2tensor's lines: cased, uncased or both", "both")
     add_encoding_flag(parser)
     parser.switch("json", "print one JSON object")
     flags = parser.parse(argv)
     if not flags.translation or not flags.reference:
         parser.error("both --translation and --reference are needed")
+    if flags.bleu_variant not in ("cased", "uncased", "both"):
+        parser.error("--bleu_variant is cased, uncased or both")
 
     if not (pairs := list(read_aligned(flags.translation, flags.reference, flags.encoding))):
         raise UserError(f"{flags.translation} and {flags.reference} are empty: nothing to score.")
@@ -30,5 +34,9 @@ def main(argv: Arguments) -> None:
     details = metric.details(translations, references, flags.language)
     if flags.json:
         print(json.dumps({"sacrebleu": bleu, **details}))
-    else:
-        print(metric.describe({"bleu": bleu, **details}))
+        return
+    print(metric.describe({"bleu": bleu, **details}))
+    for variant in ("uncased", "cased"):
+        if flags.bleu_variant in (variant, "both"):
+            score = original_bleu(translations, references, cased=variant == "cased")
+            print(f"BLEU_{variant} = {score:6.2f}")

@@ -1,8 +1,9 @@
 """Generates a problem's vocabulary and shards, and prints the folder that holds them."""
 
-from t2t_repro import console, registry
+from t2t_repro import console
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.sources import Sources
+from t2t_repro.legacy.door import find_problem
 from t2t_repro.training.plan import DEFAULT_PROBLEM
 
 from .command import Arguments, command
@@ -18,7 +19,7 @@ def main(argv: Arguments) -> None:
     if not open_registry(flags):
         return
     sources = Sources(**{name: getattr(flags, name) for name in Sources.__dataclass_fields__})
-    problem = registry.problem(flags.problem or DEFAULT_PROBLEM, sources)
+    problem = find_problem(flags.problem or DEFAULT_PROBLEM, sources, flags.data_dir)
     data = ensure_data(problem, flags.data_dir, flags.tmp_dir, flags.vocab_size)
     console.note(f"The data of {problem.name} is ready.")
     print(data.path)

@@ -6,6 +6,7 @@ from t2t_repro import console
 from t2t_repro.decoding.evaluation import evaluate
 from t2t_repro.engines import load_translator
 from t2t_repro.errors import UserError
+from t2t_repro.legacy import door
 from t2t_repro.metrics.scoring import METRICS
 from t2t_repro.run.checkpoints import step_of
 
@@ -30,7 +31,9 @@ def main(argv: Arguments) -> None:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
     split = "test" if flags.eval_use_test_set else "dev"
     if not (pairs := run.held_out(split)):
-        raise UserError(f"{settings.problem} has no {split} set.")
+        advice = f" Give --data_dir with its {split} shards, and --problem."
+        is_original = door.is_original(flags.checkpoint_path or flags.output_dir)
+        raise UserError(f"{settings.problem} has no {split} set.{advice * is_original}")
 
     translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
     result = evaluate(translator, pairs, hparams)

@@ -1,6 +1,7 @@
 """Exports a run as the next version in a folder, and prints that version's path."""
 
 from t2t_repro.export.exporter import export
+from t2t_repro.legacy.door import default_export_dir
 
 from .command import Arguments, command
 from .flags import Flags, path
@@ -15,5 +16,7 @@ def main(argv: Arguments) -> None:
     parser.add("format", str, "saved_model, saved_model_ids or ctranslate2", "saved_model")
     add_quantization_flag(parser)
     flags = parser.parse(argv)
-    settings = flags.export_dir, flags.format, flags.quantization, flags.decode_hparams
-    print(export(*chosen_run(flags), *settings))
+    model = flags.checkpoint_path or flags.output_dir
+    folder = flags.export_dir or default_export_dir(model, flags.format)
+    run, checkpoint = chosen_run(flags)
+    print(export(run, checkpoint, folder, flags.format, flags.quantization, flags.decode_hparams))

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
-from t2t_repro import registry
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.decoding.loading import load_model
 from t2t_repro.engines import EngineName, load_translator
 from t2t_repro.errors import UserError, unknown_name
 from t2t_repro.export.ctranslate2_model import Quantization
 from t2t_repro.export.exporter import Format, export
+from t2t_repro.legacy.door import default_export_dir, find_problem, find_weights
 from t2t_repro.run.directory import Run
-from t2t_repro.run.locating import find_weights
 from t2t_repro.training.options import TrainingOptions
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ def generate_data(
         {"data_dir": data_dir, "tmp_dir": tmp_dir, "vocab_size": vocab_size, **sources}
     )
     settings = options.data_dir, options.tmp_dir, options.vocab_size
-    return ensure_data(registry.problem(problem, options), *settings).path
+    return ensure_data(find_problem(problem, options, options.data_dir), *settings).path
 
 
 class TrainingFlags(SourceFlags, total=False):
@@ -147,7 +146,7 @@ def export_model(
     decode_hparams: str = "",
 ) -> Path:
     """Does what `t2t-exporter` does, and returns the new version's folder."""
-    folder = None if export_dir is None else Path(export_dir)
+    folder = default_export_dir(Path(run_dir), format) if export_dir is None else Path(export_dir)
     return export(*find_weights(Path(run_dir)), folder, format, quantization, decode_hparams)
 
 

@@ -24,13 +24,15 @@ class HParams(Settings):
     attention_value_channels: int = bounded(0, at_least=0)  # h * d_v; 0 means hidden_size
     norm_position: Literal["post", "pre"] = "post"
     norm_epsilon: float = bounded(1e-6, at_least=1e-30)
-    pos: Literal["sinusoidal", "learned"] = "sinusoidal"
+    pos: Literal["sinusoidal", "learned", "timing"] = "sinusoidal"
     shared_embedding_and_softmax_weights: bool = True
+    use_target_space_embedding: bool = False  # tensor2tensor's; not in the paper
     feed_next_word: bool = False  # for parsing; not the paper's
 
     # Batches (section 5.1).
     tokens_per_update: int = bounded(25_000, at_least=1)  # real target tokens
     tokens_per_bucket: int = bounded(3_125, at_least=1)  # of one length, in an update
+    update_scales_with_replicas: bool = False  # tokens_per_update is then for each replica
     max_length: int = bounded(256, at_least=2)
 
     # Hardware. These change memory and speed, and what is learned only by rounding.
@@ -102,11 +104,17 @@ class HParams(Settings):
             "norm_epsilon",
             "pos",
             "shared_embedding_and_softmax_weights",
+            "use_target_space_embedding",
             "feed_next_word",
         ]
         if self.pos == "learned":
             names.append("max_length")  # the height of the table of positions
         return names
+
+    def on_replicas(self, replicas: int) -> "HParams":
+        """With `tokens_per_update` as the whole update's."""
+        tokens = self.tokens_per_update * (replicas if self.update_scales_with_replicas else 1)
+        return self.updated({"tokens_per_update": tokens, "update_scales_with_replicas": False})
 
     def decoding(self) -> "DecodeHParams":
         """This set's defaults for decoding."""

@@ -1,5 +1,6 @@
 """Problems and hparam sets by name. The built-in ones load as a user's own folder does."""
 
+import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -7,12 +8,14 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError, reporting_user_code, unknown_name, user_directories
+from t2t_repro.runtime import start_tensorflow
 
 REVERSED_SUFFIX = "_rev"
 
@@ -28,8 +31,12 @@ def register_problem(problem_class: ProblemClass) -> ProblemClass:
     if not (isinstance(problem_class, type) and issubclass(problem_class, Problem)):
         raise UserError("@registry.register_problem goes on a subclass of TranslationProblem.")
     words = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
-    _add(_problems, "problem", re.sub(words, "_", problem_class.__name__).lower(), problem_class)
+    add_problem(re.sub(words, "_", problem_class.__name__).lower(), problem_class)
     return problem_class
+
+
+def add_problem(name: str, problem_class: type[Problem]) -> None:
+    _add(_problems, "problem", name, problem_class)
 
 
 def register_hparams(function: HParamsSet) -> HParamsSet:
@@ -51,13 +58,18 @@ def problem(name: str, sources: Sources | None = None) -> Problem:
     return instance
 
 
-def hparams(name: str) -> HParams:
-    """A fresh copy of the set of that name."""
+def hparams_set(name: str) -> HParamsSet:
     _load_built_ins()
     if name not in _hparams_sets:
         raise unknown_name("hparams set", name, _hparams_sets)
+    return _hparams_sets[name]
+
+
+def hparams(name: str) -> HParams:
+    """A fresh copy of the set of that name."""
+    function = hparams_set(name)
     with reporting_user_code(f"hparams set {name}"):
-        result = _hparams_sets[name]()
+        result = function()
     if not isinstance(result, HParams):
         raise UserError(f"hparams set {name} must end with `return hparams`.")
     return result
@@ -96,12 +108,31 @@ def load_user_directory(directory: Path) -> None:
     assert spec is not None
     assert spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
+    if any(b"import tensorflow" in file.read_bytes() for file in init.parent.glob("*.py")):
+        start_tensorflow()  # with our settings, which count only on the first import
     try:
-        with reporting_user_code("--t2t_usr_dir"):
+        with reporting_user_code("--t2t_usr_dir"), _under_its_own_name(init, sys.modules[name]):
             spec.loader.exec_module(sys.modules[name])
     except UserError:
         del sys.modules[name]
         raise
+
+
+@contextlib.contextmanager
+def _under_its_own_name(init: Path, package: ModuleType) -> Iterator[None]:
+    """While it loads, `from my_folder import corpus` works too, if that name is free."""
+    name = init.parent.name
+    is_free = name.isidentifier() and name not in sys.modules
+    if is_free and (other := importlib.util.find_spec(name)) and other.origin:
+        is_free = init.samefile(other.origin) if other.has_location else False
+    if is_free:
+        sys.modules[name] = package
+    try:
+        yield
+    finally:
+        if is_free:
+            for loaded in [key for key in sys.modules if key.partition(".")[0] == name]:
+                del sys.modules[loaded]
 
 
 def _load_built_ins() -> None:

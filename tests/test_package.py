@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 OUTSIDE_THE_LIBRARY = ["bin", "hparams", "problems"]
 LEVELS = {"text": 0, "model": 0, "data": 1, "run": 1, "metrics": 1, "decoding": 2, "training": 3}
-LEVELS |= {"export": 3}
+LEVELS |= {"corpora": 1, "legacy": 2, "export": 3}
 
 
 def test_an_installed_copy_is_complete_and_trains_and_decodes(tmp_path, data_dir):

@@ -9,8 +9,8 @@ from pathlib import Path
 from t2t_repro.errors import UserError
 from t2t_repro.storage import read_versioned, write_versioned
 from t2t_repro.text.pairs import Pair, read_json_pairs
-from t2t_repro.text.subwords import SentencePieceVocabulary
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.vocabulary_kinds import load_vocabulary
 
 FORMAT_VERSION = 1
 MANIFEST = "data.json"
@@ -42,6 +42,7 @@ class DataDirectory:
     pair_counts: dict[str, int]  # by split, and those dropped
     length_counts: dict[str, int]  # training pairs, by the length of their longer side
     file_sizes: dict[str, int]  # in bytes
+    vocabulary_kind: str = "sentencepiece"
 
     @classmethod
     def open(cls, path: Path) -> "DataDirectory":
@@ -69,7 +70,7 @@ class DataDirectory:
         )
 
     def vocabulary(self) -> Vocabulary:
-        return SentencePieceVocabulary((self.path / VOCABULARY).read_bytes())
+        return load_vocabulary(self.vocabulary_kind, (self.path / VOCABULARY).read_bytes())
 
     def held_out(self, split: str, reverse: bool = False) -> Iterable[Pair]:
         """The development or test pairs, unfiltered."""
@@ -78,12 +79,17 @@ class DataDirectory:
 
 
 def write_manifest(
-    path: Path, recipe: Recipe, pair_counts: dict[str, int], length_counts: dict[int, int]
+    path: Path,
+    recipe: Recipe,
+    pair_counts: dict[str, int],
+    length_counts: dict[int, int],
+    kind: str,
 ) -> None:
     """Describes the files now in `path`."""
     fields = {
         "recipe": dataclasses.asdict(recipe),
         "vocabulary_sha256": hashlib.sha256((path / VOCABULARY).read_bytes()).hexdigest(),
+        "vocabulary_kind": kind,
         "pair_counts": pair_counts,
         "length_counts": dict(sorted(length_counts.items())),
         "file_sizes": {file.name: file.stat().st_size for file in sorted(path.iterdir())},

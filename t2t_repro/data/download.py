@@ -19,18 +19,19 @@ TIMEOUT_SECONDS = 30
 @dataclasses.dataclass(frozen=True)
 class Download:
     url: str
-    sha256: str
+    sha256: str | None  # only problems written for tensor2tensor have none
+    name: str = ""
 
     @property
     def filename(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.name or self.url.rpartition("/")[2]
 
     def fetch(self, directory: Path) -> Path:
         """The verified file in `directory`. If it is there already, no network is used."""
         path = directory / self.filename
         if path.exists():
             with path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
+                if self.sha256 not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
                     raise UserError(
                         f"{path} is damaged or incomplete: its checksum is wrong. "
                         f"Remove it to download it again, or replace it with {self.url}"
@@ -69,7 +70,7 @@ class Download:
                 report(received / size if size else None, f"{received / 1e6:,.0f} MB")
             if received < size:
                 raise ConnectionResetError("the transfer was cut short")
-            if digest.hexdigest() != self.sha256:
+            if self.sha256 not in (None, digest.hexdigest()):
                 raise OSError("what arrived has the wrong checksum")
 
 

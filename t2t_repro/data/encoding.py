@@ -14,8 +14,8 @@ from t2t_repro import console
 from t2t_repro.data.examples import PackedWords, count_ids, example
 from t2t_repro.runtime import start_tensorflow
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.subwords import SentencePieceVocabulary
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.vocabulary_kinds import load_vocabulary
 
 PAIRS_PER_SHARD = 100_000  # the trainer sorts one shard at a time, in memory
 MAX_SHARDS = 200  # all are open at once, and some systems allow only 256 open files
@@ -28,17 +28,19 @@ Encoded = tuple[list[bytes], Counter[int]]  # records, and how many have each le
 def write_shards(
     chunks: Iterable[list[Pair]], total: int, vocabulary: Vocabulary, path: Path
 ) -> Counter[int]:
-    """Deals each pair to a random shard, so that every shard is a sample of the whole corpus.
+    """Drops a pair with an empty side. Counts the others by the length of their longer side."""
+    return deal_to_shards(_encode_all(chunks, total, vocabulary), total, path)
 
-    A pair with an empty side is dropped. Counts the others by the length of their longer side.
-    """
+
+def deal_to_shards(encoded: Iterable[Encoded], total: int, path: Path) -> Counter[int]:
+    """Each record goes to a random shard, so that every shard is a sample of the whole corpus."""
     start_tensorflow()
     from t2t_repro.data.records import shard_writers
 
     rng, lengths = random.Random(0), Counter[int]()
     shards = min(math.ceil(total / PAIRS_PER_SHARD), MAX_SHARDS)
     with shard_writers(path, shards) as writers, console.progress("Encoding") as report:
-        for records, counts in _encode_all(chunks, total, vocabulary):
+        for records, counts in encoded:
             for write, record in zip(rng.choices(writers, k=len(records)), records, strict=True):
                 write(record)
             lengths += counts
@@ -60,7 +62,9 @@ def _encode_all(
     with loky.ProcessPoolExecutor(processes, timeout=60) as pool:
         pending: deque[Future[Encoded]] = deque()
         for chunk in chunks:
-            pending.append(pool.submit(_encode_in_worker, vocabulary.to_bytes(), chunk))
+            pending.append(
+                pool.submit(_encode_in_worker, vocabulary.kind, vocabulary.to_bytes(), chunk)
+            )
             if len(pending) > 2 * processes:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
@@ -72,11 +76,11 @@ def _encode(words: PackedWords, pairs: list[Pair]) -> Encoded:
     return [example(source, target) for source, target in kept], lengths
 
 
-def _encode_in_worker(model: bytes, pairs: list[Pair]) -> Encoded:
-    return _encode(_workers_words(model), pairs)
+def _encode_in_worker(kind: str, model: bytes, pairs: list[Pair]) -> Encoded:
+    return _encode(_workers_words(kind, model), pairs)
 
 
 @functools.cache
-def _workers_words(model: bytes) -> PackedWords:
+def _workers_words(kind: str, model: bytes) -> PackedWords:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to report
-    return PackedWords(SentencePieceVocabulary(model))
+    return PackedWords(load_vocabulary(kind, model))

@@ -26,7 +26,8 @@ class PackedWords(dict[str, bytes]):
 
     def sentence(self, text: str) -> bytes:
         """With the end of sentence. Blank text gives nothing."""
-        words = [text] if "▁" in text else text.split(" ")  # SentencePiece's own sign for a space
+        apart = self._vocabulary.splits_at_spaces and "▁" not in text  # its own sign for a space
+        words = text.split(" ") if apart else [text]
         ids = b"".join(map(self.__getitem__, words))
         return ids and ids + _varint(EOS_ID)
 

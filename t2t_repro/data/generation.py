@@ -18,6 +18,7 @@ from t2t_repro.corpora.report import percentiles
 from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.problem import Problem, Split
+from t2t_repro.data.provenance import locate_text, remember_text
 from t2t_repro.errors import UserError
 from t2t_repro.storage import PARTIAL_SUFFIX, exclusive, whole_folder, write_whole
 from t2t_repro.text.linearization import in_vocabulary_order
@@ -42,14 +43,33 @@ def ensure_data(
 
     Its vocabulary is learned from the training text, unless one is given.
     """
-    tmp_dir = tmp_dir or data_dir / "raw"
-    fingerprint = problem.checked_fingerprint(data_dir, tmp_dir)
+    if ready := problem.ready_data(vocab_size or problem.vocab_size, vocabulary):
+        return ready
+    raw, fingerprint = locate_text(problem, data_dir, tmp_dir)
     recipe = Recipe(problem.name, fingerprint, vocab_size or problem.vocab_size)
     if vocabulary:
         learned = data_dir / recipe.folder_name / VOCABULARY
         if not (learned.exists() and learned.read_bytes() == vocabulary.to_bytes()):
             given = hashlib.sha256(vocabulary.to_bytes()).hexdigest()
             recipe = dataclasses.replace(recipe, given_vocabulary=given)
+
+    def fill(path: Path) -> None:
+        if report := problem.report():
+            console.note(report)
+            write_whole(path / REPORT, report.encode(errors="replace"))
+        pairs = functools.partial(problem.pairs, data_dir, raw)
+        _generate(pairs, TASKS[problem.task], recipe, vocabulary, path)
+        if problem.source_flags and fingerprint != problem.fingerprint(data_dir, raw):
+            raise UserError("the files changed while they were read. Run this again.")
+
+    data = ensure_folder(data_dir, recipe, fill)
+    if tmp_dir:
+        remember_text(problem, data_dir, tmp_dir, fingerprint)
+    return data
+
+
+def ensure_folder(data_dir: Path, recipe: Recipe, fill: Callable[[Path], None]) -> DataDirectory:
+    """The recipe's folder, which one process fills, and which appears only when it is whole."""
     path = data_dir / recipe.folder_name
     if (path / REPORT).exists():
         console.note((path / REPORT).read_text("utf-8") + "\n" + _summary(DataDirectory.open(path)))
@@ -59,15 +79,7 @@ def ensure_data(
         with exclusive(data_dir / ".lock", busy, wait=True):
             if not path.exists():
                 with whole_folder(path, data_dir / f".generating{PARTIAL_SUFFIX}") as partial:
-                    if report := problem.report():
-                        console.note(report)
-                        write_whole(partial / REPORT, report.encode(errors="replace"))
-                    pairs = functools.partial(problem.pairs, data_dir, tmp_dir)
-                    _generate(pairs, TASKS[problem.task], recipe, vocabulary, partial)
-                    if problem.source_flags and fingerprint != problem.fingerprint(
-                        data_dir, tmp_dir
-                    ):
-                        raise UserError("the files changed while they were read. Run this again.")
+                    fill(partial)
                 console.note(_summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
 
@@ -101,7 +113,7 @@ def _generate(
         write_whole(path / VOCABULARY, vocabulary.to_bytes())
         lengths = write_shards(_unspool(spool), total, vocabulary, path)
     counts |= {"train": lengths.total(), "dropped_empty": total - lengths.total()}
-    write_manifest(path, recipe, counts, lengths)
+    write_manifest(path, recipe, counts, lengths, vocabulary.kind)
 
 
 def _summary(data: DataDirectory) -> str:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, final
 
+from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError, reporting_user_code
 from t2t_repro.text.pairs import Pair
+from t2t_repro.text.vocabulary import Vocabulary
 
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
@@ -48,6 +50,10 @@ class Problem:
             for pair in self.pairs(data_dir, tmp_dir, split):
                 digest.update(json.dumps([split, pair]).encode())
         return digest.hexdigest()
+
+    def ready_data(self, vocab_size: int, vocabulary: Vocabulary | None) -> DataDirectory | None:
+        """The data, if the problem has it in ids already and need not be generated from text."""
+        return None
 
     def report(self) -> str:
         """What the user should know of the text. It is kept with the data, and shown on its use."""

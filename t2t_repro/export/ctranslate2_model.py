@@ -12,6 +12,7 @@ from t2t_repro.decoding.translator import MAX_SCORED_LENGTH
 from t2t_repro.errors import UserError, unknown_name
 from t2t_repro.run.checkpoints import fitting_array, open_arrays
 from t2t_repro.run.directory import Run
+from t2t_repro.sinusoids import sinusoids
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 Quantization = Literal["float32", "int8"]
@@ -69,6 +70,8 @@ def write(run: Run, checkpoint: Path, quantization: Quantization, path: Path) ->
     spec.config.layer_norm_epsilon = hparams.norm_epsilon
     spec.config.bos_token = spec.config.decoder_start_token = pieces[PAD_ID]
     spec.config.eos_token = pieces[EOS_ID]
+    if "<unk>" not in pieces:  # CTranslate2 would add one, past the end of the embedding
+        spec.config.unk_token = pieces[PAD_ID]
     spec.config.add_source_eos = True
     spec.optimize(quantization)
     spec.save(str(path))
@@ -101,7 +104,10 @@ def _fill_stack(spec: Any, read: Reader, stack: str, hparams: HParams) -> None:
         linear.weight = read(f"{name}/feed_forward/kernel_{number}", *shape).T.copy()
         linear.bias = read(f"{name}/feed_forward/bias_{number}", shape[1])
 
-    spec.position_encodings.encodings = _position_table(read, stack, hparams)
+    positions = _position_table(read, stack, hparams)
+    if stack == "encoder" and hparams.use_target_space_embedding:
+        positions += read("encoder/target_space", hidden)  # the same at every position
+    spec.position_encodings.encodings = positions
     if hparams.norm_position == "pre":
         fill_norm(spec.layer_norm, stack)
     for i, layer in enumerate(spec.layer):
@@ -124,6 +130,6 @@ def _position_table(read: Reader, stack: str, hparams: HParams) -> np.ndarray:
     if hparams.pos == "learned":
         table = read(f"{stack}/positions/table", hparams.max_length, hparams.hidden_size)
         return table.take(rows, axis=0, mode="clip")
-    channels = np.arange(hparams.hidden_size)
-    angles = rows[:, None] / 10000.0 ** (channels // 2 * 2 / hparams.hidden_size)
-    return np.where(channels % 2 == 0, np.sin(angles), np.cos(angles)).astype(np.float32)
+    frequencies, is_sine = sinusoids(hparams.hidden_size, hparams.pos == "timing")
+    angles = rows[:, None] * frequencies
+    return np.where(is_sine, np.sin(angles), np.cos(angles)).astype(np.float32)

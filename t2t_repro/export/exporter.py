@@ -46,6 +46,11 @@ def export(
     elif search.write_beam_scores:
         console.warn("write_beam_scores has no effect: an export always returns scores.")
     vocabulary = run.vocabulary()
+    if format == "saved_model" and vocabulary.kind != "sentencepiece":
+        raise UserError(
+            f"a .{vocabulary.kind} vocabulary cannot go into a graph. "
+            "Give --format=saved_model_ids or --format=ctranslate2."
+        )
     if vocabulary.symbols and format == "ctranslate2":
         console.warn("CTranslate2's search is not constrained, so its trees can be malformed.")
     if vocabulary.symbols and format == "saved_model" and not search.constrained:
@@ -71,6 +76,7 @@ def export(
             "task": run.settings.task,
             "problem": run.settings.problem,
             "languages": run.settings.languages,
+            "vocabulary_kind": vocabulary.kind,
             "checkpoint": checkpoint.name,
             "max_length": run.settings.hparams.max_length,
         }

@@ -7,19 +7,21 @@ import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
+from t2t_repro.sinusoids import sinusoids
+
 
 @keras.saving.register_keras_serializable("t2t_repro")
 class SinusoidalPositions(keras.layers.Layer):
     """PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and PE(pos, 2i + 1) is the cosine."""
 
-    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+    def __init__(self, hidden_size: int, timing: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.timing = timing
         self.hidden_size = hidden_size
 
     def build(self, input_shape: Any = None) -> None:
-        channels = np.arange(self.hidden_size)
-        self.is_sine = channels % 2 == 0
-        self.frequencies = np.float32(10000.0 ** -(channels // 2 * 2 / self.hidden_size))
+        frequencies, self.is_sine = sinusoids(self.hidden_size, self.timing)
+        self.frequencies = frequencies.astype(np.float32)
 
     def call(self, positions: Tensor) -> Tensor:
         angles = ops.cast(positions, "float32")[:, None] * self.frequencies
@@ -27,7 +29,7 @@ class SinusoidalPositions(keras.layers.Layer):
         return ops.cast(encoding, self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "hidden_size": self.hidden_size}
+        return {**super().get_config(), "hidden_size": self.hidden_size, "timing": self.timing}
 
 
 @keras.saving.register_keras_serializable("t2t_repro")

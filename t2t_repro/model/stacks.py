@@ -26,7 +26,9 @@ class Stack(ConfiguredLayer):
         self.positions = (
             LearnedPositions(hparams.hidden_size, hparams.max_length, **self.named("positions"))
             if hparams.pos == "learned"
-            else SinusoidalPositions(hparams.hidden_size, **self.named("positions"))
+            else SinusoidalPositions(
+                hparams.hidden_size, hparams.pos == "timing", **self.named("positions")
+            )
         )
         self.dropout = Dropout(hparams.layer_prepostprocess_dropout, **self.named("dropout"))
         self.blocks = [
@@ -50,6 +52,14 @@ class Stack(ConfiguredLayer):
 class Encoder(Stack):
     layer_class = EncoderLayer
 
+    def build(self, x_shape: Any) -> None:
+        super().build(x_shape)
+        if self.hparams.use_target_space_embedding:
+            hidden = self.hparams.hidden_size
+            limit = (6 / (32 + hidden)) ** 0.5  # as one row of tensor2tensor's table of 32
+            initializer = keras.initializers.RandomUniform(-limit, limit)
+            self.target_space = self.add_weight((hidden,), initializer, name="target_space")
+
     def call(
         self,
         x: Tensor,
@@ -58,6 +68,8 @@ class Encoder(Stack):
         seed: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
+        if self.hparams.use_target_space_embedding:
+            x = ops.add(x, self.target_space)
         x = self.add_positions(x, 0, seed)
         for block in self.blocks:
             x = block(x, padding=padding, seed=seed)

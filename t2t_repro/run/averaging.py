@@ -61,15 +61,21 @@ def _open_whole(
     return whole
 
 
-def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
-    """A copy of the run whose one checkpoint is the average. It appears whole or not at all."""
+def new_run_folder(path: Path) -> contextlib.AbstractContextManager[Path]:
+    """A folder to fill, which becomes `path` whole or not at all."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists already. Give a new --output_dir.")
+    path = path.resolve()
+    return whole_folder(path, path.with_name(f".{path.name}{PARTIAL_SUFFIX}"))
+
+
+def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
+    """A copy of the run whose one checkpoint is the average."""
+    folder = new_run_folder(path)
     steps = _chosen_by_hand(run, count)
     if len(steps) == 1:
         console.warn(f"that is step {steps[0]:,} alone. Give --n=2 or more for an average.")
-    path = path.resolve()
-    with whole_folder(path, path.with_name(f".{path.name}{PARTIAL_SUFFIX}")) as partial:
+    with folder as partial:
         copy = run.copy_without_checkpoints(partial)
         write_average(run.checkpoints, steps, copy.checkpoints)
 

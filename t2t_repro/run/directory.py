@@ -12,8 +12,8 @@ from t2t_repro.errors import UserError
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.storage import read_versioned, write_versioned, write_whole
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
-from t2t_repro.text.subwords import SentencePieceVocabulary
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.vocabulary_kinds import load_vocabulary
 
 FORMAT_VERSION = 1
 SETTINGS = "run.json"
@@ -22,6 +22,7 @@ CHECKPOINTS = "checkpoints"
 METRICS = "metrics.jsonl"
 LOCK = ".trainer.lock"
 EXPORT_DESCRIPTION = "export.json"
+UNNAMED = "tensor2tensor"  # the problem or set of a converted model that did not record it
 RESTORE = "Restore it from a copy."
 
 
@@ -40,6 +41,7 @@ class RunSettings:
     random_seed: int
     warm_start_from: str | None  # as it was given
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)  # the problem's own flags
+    original_hparams: dict[str, Any] | None = None  # if the set is in tensor2tensor's terms
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
@@ -110,7 +112,7 @@ class Run:
             raise UserError(
                 f"{self.path / VOCABULARY} is not the vocabulary of this run's weights. {RESTORE}"
             )
-        return SentencePieceVocabulary(model)
+        return load_vocabulary(self.settings.vocabulary_kind, model)
 
     def held_out(self, split: str) -> list[Pair]:
         """The development or test pairs, in this run's direction."""

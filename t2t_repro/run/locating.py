@@ -6,7 +6,7 @@ from pathlib import Path
 from t2t_repro import console
 from t2t_repro.errors import UserError
 from t2t_repro.run.checkpoints import step_of
-from t2t_repro.run.directory import Run
+from t2t_repro.run.directory import UNNAMED, Run
 
 RUNS_ROOT = Path("t2t_train")
 
@@ -20,7 +20,8 @@ def find_run(output_dir: Path | None, problem: str | None, hparams_set: str | No
 
     def fits(run: Run) -> bool:
         settings = run.settings
-        return problem in (None, settings.problem) and hparams_set in (None, settings.hparams_set)
+        names = (problem, settings.problem), (hparams_set, settings.hparams_set)
+        return all(given in (None, kept) or kept == UNNAMED for given, kept in names)
 
     if output_dir:
         run = Run.open(output_dir)

@@ -18,6 +18,7 @@ INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word jo
 
 class SentencePieceVocabulary:
     kind = "sentencepiece"
+    splits_at_spaces = True
 
     def __init__(self, model: bytes) -> None:
         self._model = model

@@ -14,6 +14,7 @@ class Vocabulary(Protocol):
     """Maps text to ids and back. Id 0 is padding and id 1 ends a sentence."""
 
     kind: str  # recorded in a run, to say how to read the file
+    splits_at_spaces: bool  # a text's ids are those of its words, one after another
     # Reserved ids, which no ordinary text produces. If there are any, a text that begins with a
     # symbol is a list of them, and `decode` gives such a list.
     symbols: dict[str, int]

@@ -48,6 +48,10 @@ def choose_strategy(
     return tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(cpu_replicas)])
 
 
+def visible_gpus() -> int:
+    return len(tf.config.get_visible_devices("GPU"))
+
+
 def lanes(strategy: tf.distribute.Strategy) -> int:
     """How many micro-batches a replica works on at the same time."""
     threading = tf.config.threading

@@ -23,6 +23,7 @@ class Job:
         self.plan = plan
         self.options = options
         self.team = team
+        self.hparams = plan.hparams.on_replicas(team.strategy.num_replicas_in_sync)
         self.data = ensure_data(
             plan.problem, options.data_dir, options.tmp_dir, plan.vocab_size, plan.vocabulary
         )
@@ -33,7 +34,7 @@ class Job:
     @functools.cached_property
     def pipeline(self) -> Pipeline:
         plan = self.plan
-        pipeline = Pipeline(self.data.shards, plan.hparams, plan.random_seed, plan.problem.reverse)
+        pipeline = Pipeline(self.data.shards, self.hparams, plan.random_seed, plan.problem.reverse)
         if skipped := self.data.pairs_longer_than(plan.hparams.max_length):
             console.note(
                 f"Skipping {skipped:,} of {self.data.pair_counts['train']:,} training pairs, "
@@ -46,7 +47,7 @@ class Job:
         plan, vocabulary = self.plan, self.data.vocabulary()
         shapes, strategy = self.pipeline.shapes, self.team.strategy
         return Learner(
-            plan.hparams, len(vocabulary), strategy, plan.random_seed, shapes, roles(vocabulary)
+            self.hparams, len(vocabulary), strategy, plan.random_seed, shapes, roles(vocabulary)
         )
 
     def describe(self) -> str:

@@ -14,8 +14,11 @@ from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError
+from t2t_repro.legacy import door, sets
+from t2t_repro.legacy.conversion import convert
+from t2t_repro.legacy.runs import Hints
 from t2t_repro.run.directory import Run, RunSettings
-from t2t_repro.run.locating import default_run_path, find_weights
+from t2t_repro.run.locating import default_run_path
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.schedule import Budget
@@ -44,6 +47,7 @@ class Plan:
     warm_start_from: str | None
     parent_weights: Path | None  # for a run that is still to start from them
     vocabulary: Vocabulary | None  # the parent's, in place of one learned from the data
+    original_hparams: dict[str, Any] | None  # if the set is in tensor2tensor's terms
 
     def run(self, data: DataDirectory) -> Run:
         """The run, with the settings that it has from now on."""
@@ -71,6 +75,7 @@ class Plan:
             random_seed=self.random_seed,
             warm_start_from=self.warm_start_from,
             sources=self.problem.sources.to_store(),
+            original_hparams=self.original_hparams,
         )
         return Run(self.path, settings)
 
@@ -80,11 +85,11 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     parent, parent_weights = None, None
     begun = options.output_dir and _stored_settings(options.output_dir)
     if options.warm_start_from and not begun:  # a run that has begun no longer needs its parent
-        parent, parent_weights = find_weights(options.warm_start_from)
+        parent, parent_weights = _parent(options.warm_start_from, options)
     default_problem = parent.settings.problem if parent else DEFAULT_PROBLEM
     default_set = parent.settings.hparams_set if parent else DEFAULT_HPARAMS_SET
     if options.problem and not (parent or begun):
-        default_set = registry.problem(options.problem).hparams_set
+        default_set = door.find_problem(options.problem, Sources(), options.data_dir).hparams_set
     path = options.output_dir or default_run_path(
         options.problem or default_problem, options.hparams_set or default_set
     )
@@ -107,15 +112,26 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     )
     hparams_set = settled("hparams_set", default_set)
     vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
+    original = stored.original_hparams if stored else None
+    if options.hparams_set and not stored:
+        original = sets.changes_of(hparams_set, door.is_original(options.warm_start_from))
+    base = None if original is None else convert(original)
+    if original is not None:
+        original, overrides = sets.in_our_terms(original, options.hparams)
+        if options.local_eval_frequency:  # which also spaced the original's checkpoints
+            overrides = f"checkpoint_steps={options.local_eval_frequency},{overrides}"
+        options = dataclasses.replace(options, hparams=overrides, hparams_set=None)
     if stored:
         hparams = _resumed_hparams(stored, options, path)
         parent_weights = None
         if warm_start_from and Run.exists(path):
             parent = Run(path, stored)  # it has its parent's vocabulary
     elif parent:
-        hparams = _fine_tuning_hparams(parent, hparams_set, vocab_size, options.hparams)
+        if not base and hparams_set != parent.settings.hparams_set:
+            base = registry.hparams(hparams_set)
+        hparams = _fine_tuning_hparams(parent, base, vocab_size, options.hparams)
     else:
-        hparams = registry.hparams(hparams_set).overridden(options.hparams)
+        hparams = (base or registry.hparams(hparams_set)).overridden(options.hparams)
     if hparams.feed_next_word and problem.task != "parsing":
         raise UserError(f"{hparams_set} has feed_next_word, which is for parsing problems only.")
 
@@ -142,7 +158,16 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
         warm_start_from=warm_start_from,
         parent_weights=parent_weights,
         vocabulary=parent.vocabulary() if parent else None,
+        original_hparams=original,
     )
+
+
+def _parent(path: Path, options: TrainingOptions) -> tuple[Run, Path]:
+    """The flags describe the new run. They describe an original parent only if it has no record."""
+    hints = Hints(options.data_dir)
+    if door.is_original(path) and not door.has_hparams(path):
+        hints = Hints(options.data_dir, None, options.hparams_set, options.hparams)
+    return door.find_weights(path, hints, for_training=not options.hparams_set)
 
 
 def _problem(
@@ -152,7 +177,7 @@ def _problem(
     sources = options.given()
     if earlier and earlier.problem == name:
         sources = earlier.sources | sources if resuming else sources or earlier.sources
-    problem = registry.problem(name, Sources(**sources))
+    problem = door.find_problem(name, Sources(**sources), options.data_dir)
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
     return problem
@@ -165,6 +190,11 @@ def _stored_settings(path: Path) -> RunSettings | None:
         return run.settings if run.checkpoints.exist() else None
     if path.exists() and not path.is_dir():
         raise UserError(f"--output_dir: {path} is a file, not a folder.")
+    if door.is_original(path):
+        raise UserError(
+            f"{path} is tensor2tensor's, and is never written to. To train on from it, give it as "
+            "--warm_start_from, with another --output_dir."
+        )
     if foreign := Run.names_taken(path):
         raise UserError(
             f"{path} is not a run, and a new one would overwrite its {foreign[0]}. "
@@ -191,11 +221,12 @@ def _resumed_hparams(stored: RunSettings, options: TrainingOptions, path: Path) 
     return hparams
 
 
-def _fine_tuning_hparams(parent: Run, hparams_set: str, vocab_size: int, overrides: str) -> HParams:
+def _fine_tuning_hparams(
+    parent: Run, base: HParams | None, vocab_size: int, overrides: str
+) -> HParams:
     """The parent's own values, unless another set is named. The weights must fit either way."""
     theirs = parent.settings
-    base = theirs.hparams if hparams_set == theirs.hparams_set else registry.hparams(hparams_set)
-    hparams = base.overridden(overrides)
+    hparams = (base or theirs.hparams).overridden(overrides)
     names = theirs.hparams.architecture()
     fixed = [(name, getattr(theirs.hparams, name), getattr(hparams, name)) for name in names]
     for name, old, new in [*fixed, ("--vocab_size", theirs.vocab_size, vocab_size)]:

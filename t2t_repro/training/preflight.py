@@ -36,7 +36,7 @@ class Preflight:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.learner = job.learner
-        self.hparams = job.plan.hparams
+        self.hparams = job.hparams
         self.rows: dict[str, str] = {}
 
     def report(self) -> str:

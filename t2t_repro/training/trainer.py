@@ -40,12 +40,15 @@ def _job(options: TrainingOptions, purpose: str) -> Iterator["Job"]:
     options.check(cluster)
     plan = make_plan(options)
     start_tensorflow()
-    from t2t_repro.training.devices import choose_strategy
+    from t2t_repro.training.devices import choose_strategy, visible_gpus
     from t2t_repro.training.job import Job
     from t2t_repro.training.team import Team
 
     # Before the data, which can take hours, and after which devices can no longer be arranged.
-    team = Team(choose_strategy(options.worker_gpu, options.cpu_replicas, cluster), cluster)
+    gpus = options.worker_gpu
+    if gpus is None and plan.hparams.update_scales_with_replicas:
+        gpus = min(visible_gpus(), 1)  # more would change the recipe, so they must be asked for
+    team = Team(choose_strategy(gpus, options.cpu_replicas, cluster), cluster)
     with team.noticing_broken_links():
         chiefs = team.gather(plan.stored and dataclasses.asdict(plan.stored))[0]
         if chiefs and not plan.stored:  # this worker cannot see the run directory

@@ -29,10 +29,11 @@ def test_the_papers_method_counts_the_parts_of_a_compound():
     assert sacrebleu_score(translation, reference)[0] < by_hand
 
 
-def test_the_command_labels_its_three_scores(call):
+def test_the_command_labels_its_scores(call):
     Path("text").write_text("Zwei Hunde spielen im Schnee.\n")
     lines = call(t2t_bleu, "--translation=text", "--reference=text").out.splitlines()
-    assert [line[:18].split() for line in lines] == [
+    assert lines[3:] == ["BLEU_uncased = 100.00", "BLEU_cased = 100.00"]
+    assert [line[:18].split() for line in lines[:3]] == [
         ["sacreBLEU", "100.00"],
         ["chrF", "100.00"],
         ["paper", "BLEU", "100.00"],

@@ -1,0 +1,8 @@
+"""The original's sets, under their own names. Its transformer_base is transformer_base_v3."""
+
+from t2t_repro.legacy.sets import register_original
+
+register_original("transformer_base_v1", "tensor2tensor's first base: post-norm, as the paper.")
+register_original("transformer_base_v3", "What tensor2tensor later called transformer_base.")
+register_original("transformer_base_single_gpu", "tensor2tensor's base for one GPU.")
+register_original("transformer_big_single_gpu", "tensor2tensor's big for one GPU.")

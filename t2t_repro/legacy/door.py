@@ -1,0 +1,81 @@
+"""Where a command's paths may be the original's. What comes out is a run or a problem of ours."""
+
+from pathlib import Path
+
+from t2t_repro import console, registry
+from t2t_repro.cache import cached
+from t2t_repro.data.problem import Problem
+from t2t_repro.data.sources import Sources
+from t2t_repro.errors import UserError
+from t2t_repro.legacy import shards
+from t2t_repro.legacy.runs import Hints, OriginalRun
+from t2t_repro.legacy.weights import prefix_of, prefixes_in, step_of
+from t2t_repro.run import locating
+from t2t_repro.run.averaging import new_run_folder
+from t2t_repro.run.directory import Run
+
+CONVERSIONS_KEPT = 4
+AVERAGED = 8  # the original's default
+EXPORTS = Path("t2t_export")
+
+
+def is_original(path: Path | None) -> bool:
+    """Whether it is an original training directory, or one of its checkpoints."""
+    if path is None or Run.exists(path):
+        return False
+    return bool(prefixes_in(path)) if path.is_dir() else bool(prefix_of(path))
+
+
+def has_hparams(path: Path) -> bool:
+    return (_folder(path) / "hparams.json").exists()
+
+
+def find_weights(
+    path: Path, hints: Hints | None = None, for_training: bool = False
+) -> tuple[Run, Path]:
+    """A run and its weights. An original model is converted, once, into the user's cache."""
+    if not is_original(path):
+        return locating.find_weights(path)
+    prefix = prefix_of(path) or prefixes_in(path)[-1]
+    original = OriginalRun([prefix], hints or Hints(), for_training)
+    with cached("tensor2tensor", original.key(), original.write, CONVERSIONS_KEPT) as folder:
+        console.note(f"tensor2tensor's {prefix} is converted in {folder}.")
+        return locating.find_weights(folder)
+
+
+def default_export_dir(path: Path | None, format: str) -> Path | None:
+    """For an original model, neither in its own folder nor in the cache."""
+    if not path or not is_original(path):
+        return None
+    folder = _folder(path).resolve()
+    if EXPORTS.resolve().is_relative_to(folder):
+        raise UserError(f"nothing is written into {folder} unless you say so. Give --export_dir.")
+    return EXPORTS / folder.name / format
+
+
+def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None) -> None:
+    """The untrained step 0 never counts."""
+    found = prefixes_in(folder) or [prefix_of(folder) or folder]
+    trained = [prefix for prefix in found if step_of(prefix)] or found
+    if count and len(trained) < count:
+        raise UserError(f"{folder} has only {len(trained)} checkpoints to average. Lower --n.")
+    chosen = trained[-(count or AVERAGED) :]
+    original = OriginalRun(chosen, hints)
+    with new_run_folder(path) as partial:
+        original.write(partial)
+    console.note(f"Averaged and converted {', '.join(prefix.name for prefix in chosen)}.")
+
+
+def find_problem(name: str, sources: Sources, data_dir: Path) -> Problem:
+    """Shards that the original has generated come before a registered problem, as they did."""
+    base = name.removesuffix(registry.REVERSED_SUFFIX)
+    if base not in shards.problems_in(data_dir) or not shards.shards_of(data_dir, base, "train"):
+        return registry.problem(name, sources)
+    problem = shards.OriginalData(base, base != name, data_dir)
+    problem.sources = sources
+    problem.check()
+    return problem
+
+
+def _folder(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
