@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,7 +24,7 @@ class Flags(argparse.ArgumentParser):
         self._names.append(f"--{name}")
         if default not in (None, ""):
             help += f" (default: {default})"
-        metavar = {str: "TEXT", encoding: "NAME", path: "PATH"}.get(kind, "N")
+        metavar = {str: "TEXT", sentence: "TEXT", encoding: "NAME", path: "PATH"}.get(kind, "N")
         self.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
 
     def repeated(self, name: str, help: str) -> None:
@@ -81,6 +82,18 @@ def whole_number(at_least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def whole_numbers(text: str) -> list[int]:
+    return list(dict.fromkeys(whole_number(0)(part.strip()) for part in text.split(",")))
+
+
+def sentence(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise argparse.ArgumentTypeError("the text is not in the locale's encoding") from None
+    return unicodedata.normalize("NFC", text)
 
 
 def positive_number(text: str) -> float:

@@ -1,4 +1,4 @@
-"""The groups of flags that several commands have: which data, and which run."""
+"""The groups of flags that several commands have: which data, what training, and which run."""
 
 import argparse
 from pathlib import Path
@@ -12,7 +12,7 @@ from t2t_repro.legacy.user_folders import original_names
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
-from t2t_repro.training.plan import DEFAULT_PROBLEM
+from t2t_repro.training.plan import DEFAULT_HPARAMS_SET, DEFAULT_PROBLEM
 
 from .flags import Flags, add_encoding_flag, path, positive_number, whole_number
 
@@ -33,6 +33,19 @@ def add_data_flags(flags: Flags) -> None:
     flags.add("gold_share", positive_number, "of gold trees beside --silver_files (default: 0.1)")
     flags.add("t2t_usr_dir", path, "a Python package that registers your own problems and sets")
     flags.switch("registry_help", "list the problems and hparams sets, and exit")
+
+
+def add_training_flags(flags: Flags) -> None:
+    flags.add("hparams_set", str, f"how to learn it (default: usually {DEFAULT_HPARAMS_SET})")
+    flags.add("hparams", str, "changes to the set, as num_heads=4,label_smoothing=0", "")
+    flags.add("train_steps", whole_number(1), "the step to stop at (default: the set's)")
+    flags.add("train_minutes", positive_number, "time to train for, in place of the set's steps")
+    flags.add("worker_gpu", whole_number(0), "GPUs to use; 0 for the CPU (default: all)")
+
+
+def training_options(flags: argparse.Namespace) -> TrainingOptions:
+    names = TrainingOptions.__dataclass_fields__
+    return TrainingOptions(**{name: value for name, value in vars(flags).items() if name in names})
 
 
 def open_registry(flags: argparse.Namespace) -> bool:

@@ -1,31 +1,26 @@
 """Trains a Transformer, generating its data if needed. Run it again to continue."""
 
-import dataclasses
 import shlex
 
 from t2t_repro import console
 from t2t_repro.run.checkpoints import describe_checkpoint
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.outcome import Outcome
-from t2t_repro.training.plan import DEFAULT_HPARAMS_SET, DEFAULT_SEED
+from t2t_repro.training.plan import DEFAULT_SEED
 from t2t_repro.training.trainer import preflight, train
 
 from .command import KILLED_BY, Arguments, command
-from .flags import Flags, path, positive_number, whole_number
-from .shared_flags import add_data_flags, open_registry
+from .flags import Flags, path, whole_number
+from .shared_flags import add_data_flags, add_training_flags, open_registry, training_options
 
 
 def _flags() -> Flags:
     flags = Flags("t2t-trainer", __doc__)
     add_data_flags(flags)
-    flags.add("hparams_set", str, f"how to learn it (default: usually {DEFAULT_HPARAMS_SET})")
-    flags.add("hparams", str, "changes to the set, as num_heads=4,label_smoothing=0", "")
+    add_training_flags(flags)
     flags.add("output_dir", path, "the run (default: t2t_train/<problem>-<hparams_set>)")
     flags.add("warm_start_from", path, "a run, or one of its checkpoints, to fine-tune")
     flags.switch("preflight", "try the run on this hardware, print its memory and time, and exit")
-    flags.add("train_steps", whole_number(1), "the step to stop at (default: the set's)")
-    flags.add("train_minutes", positive_number, "time to train for, in place of the set's steps")
-    flags.add("worker_gpu", whole_number(0), "GPUs to use; 0 for the CPU (default: all)")
     flags.add("cpu_replicas", whole_number(1), "train on this many CPU replicas, as a test")
     flags.add(
         "random_seed", whole_number(0), f"for weights, order, dropout (default: {DEFAULT_SEED})"
@@ -60,8 +55,7 @@ def main(argv: Arguments) -> int:
     flags = _flags().parse(argv)
     if not open_registry(flags):
         return 0
-    names = [field.name for field in dataclasses.fields(TrainingOptions)]
-    options = TrainingOptions(**{name: getattr(flags, name) for name in names})
+    options = training_options(flags)
     if flags.preflight:
         print(preflight(options))
         return 0

@@ -22,6 +22,7 @@ class HParams(Settings):
     num_heads: int = bounded(8, at_least=1)  # h
     attention_key_channels: int = bounded(0, at_least=0)  # h * d_k; 0 means hidden_size
     attention_value_channels: int = bounded(0, at_least=0)  # h * d_v; 0 means hidden_size
+    attention_radius: int = bounded(0, at_least=0)  # r of section 4; 0 means no restriction
     norm_position: Literal["post", "pre"] = "post"
     norm_epsilon: float = bounded(1e-6, at_least=1e-30)
     pos: Literal["sinusoidal", "learned", "timing"] = "sinusoidal"
@@ -100,6 +101,7 @@ class HParams(Settings):
             "num_heads",
             "attention_key_channels",
             "attention_value_channels",
+            "attention_radius",
             "norm_position",
             "norm_epsilon",
             "pos",

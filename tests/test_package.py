@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 OUTSIDE_THE_LIBRARY = ["bin", "hparams", "problems"]
 LEVELS = {"text": 0, "model": 0, "data": 1, "run": 1, "metrics": 1, "decoding": 2, "training": 3}
-LEVELS |= {"corpora": 1, "legacy": 2, "export": 3}
+LEVELS |= {"corpora": 1, "legacy": 2, "export": 3, "analysis": 3}
 
 
 def test_an_installed_copy_is_complete_and_trains_and_decodes(tmp_path, data_dir):
@@ -41,6 +41,8 @@ def test_an_installed_copy_is_complete_and_trains_and_decodes(tmp_path, data_dir
         "--local_eval_frequency=0",
     )
     assert run("t2t-decoder").count("\n") == 1
+    page = Path("analysis/page")
+    assert {path.suffix for path in (package / page).iterdir()} == {".html", ".css", ".js"}
 
 
 def test_imports_point_one_way():

@@ -56,7 +56,8 @@ class Pipeline:
         self.seed = seed
         self.reverse = reverse
         self.bucket_tokens = hparams.tokens_per_update / buckets_per_update(hparams)
-        self.shapes = self._fit_shapes()
+        self.sample_lengths = sources, targets = self._sample_lengths()
+        self.shapes = BucketShapes.fit(sources, targets, hparams.max_length, self.bucket_tokens)
 
     def updates(self, start: Position) -> Iterator[Update]:
         """Updates without end. Starting late skips the earlier shards without reading them."""
@@ -79,14 +80,14 @@ class Pipeline:
                         yield ready
                         update = []
 
-    def _fit_shapes(self) -> BucketShapes:
-        """To the first shard that has pairs: each is a sample of the whole corpus."""
+    def _sample_lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the first shard that has pairs: each is a sample of the whole corpus."""
         limit = self.hparams.max_length
         for path in self.shards:
             with self._noticing_damage():
                 lengths = [side.row_lengths().numpy() for side in self._read(str(path))]
             if len(lengths[0]):
-                return BucketShapes.fit(lengths[0], lengths[1], limit, self.bucket_tokens)
+                return lengths[0], lengths[1]
         raise UserError(f"no training pair fits max_length={limit}. Raise it with --hparams.")
 
     @contextlib.contextmanager

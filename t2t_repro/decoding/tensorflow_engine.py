@@ -31,14 +31,16 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
     projected = [block.encdec_attention.project_memory(memory) for block in model.decoder.blocks]
     no_past = tuple(tf.zeros([tf.shape(inputs)[0], heads, 0, size], memory.dtype) for size in sizes)
 
-    def restore(pair: tuple[tf.Tensor, tf.Tensor]) -> KeysAndValues:
+    def restore(pair: tuple[tf.Tensor, tf.Tensor], seen: tf.Tensor | None = None) -> KeysAndValues:
         """The search forgets static shapes, and the layers are faster for knowing them."""
         shapes = ([None, heads, None, size] for size in sizes)
-        return KeysAndValues(*map(tf.ensure_shape, pair, shapes))
+        keys, values = map(tf.ensure_shape, pair, shapes)
+        return KeysAndValues(keys, values, seen)
 
     def scorer(last_ids: tf.Tensor, state: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
-        (pasts, tags), (padding, projected, source) = state, encoded
-        caches = [LayerCache(*map(restore, pairs)) for pairs in zip(pasts, projected, strict=True)]
+        (pasts, steps, tags), (padding, projected, source) = state, encoded
+        layers, seen = zip(pasts, projected, strict=True), steps[0]
+        caches = [LayerCache(restore(past, seen), restore(memory)) for past, memory in layers]
         next_words = None
         if source and model.roles:
             tags += having_role(last_ids, model.roles, Role.TAG)
@@ -46,10 +48,12 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
             states = next_word_states(source[0], source[1], by_sentence, model.roles)
             next_words = tf.reshape(states, [-1, model.hparams.hidden_size])
         logits = model.decode_step(last_ids, padding, caches, next_words)
-        return tf.nn.log_softmax(logits), ([(c.past.keys, c.past.values) for c in caches], tags)
+        pasts = [(cache.past.keys, cache.past.values) for cache in caches]
+        return tf.nn.log_softmax(logits), (pasts, steps + 1, tags)
 
     limits = tf.math.count_nonzero(inputs, axis=1, dtype=tf.int32) + hparams.extra_length
-    start: tuple[Scorer, Any] = scorer, ([no_past] * len(projected), tf.zeros_like(limits))
+    zeros = tf.zeros_like(limits)
+    start: tuple[Scorer, Any] = scorer, ([no_past] * len(projected), zeros, zeros)
     if model.roles and hparams.constrained:
         start = only_trees(*start, model.roles, inputs, limits)
     return beam_search(

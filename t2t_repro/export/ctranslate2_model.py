@@ -32,10 +32,9 @@ def check(hparams: HParams) -> None:
         raise UserError(
             "CTranslate2 is not installed. In your clone, run: pip install -e '.[ctranslate2]'"
         )
-    if hparams.feed_next_word:
-        raise UserError(
-            "CTranslate2 cannot express feed_next_word. Use TensorFlow or a SavedModel."
-        )
+    for name in ("feed_next_word", "attention_radius"):
+        if getattr(hparams, name):
+            raise UserError(f"CTranslate2 cannot express {name}. Use TensorFlow or a SavedModel.")
     widths = {hparams.num_heads * size for size in (hparams.key_size, hparams.value_size)}
     if widths != {hparams.hidden_size}:
         raise UserError(

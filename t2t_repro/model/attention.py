@@ -1,11 +1,13 @@
 """Section 3.2: scaled dot-product attention, with several heads."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import KerasTensor as Tensor
 from keras import ops
 
+from t2t_repro.model.band import Band
 from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.linear import glorot_side_by_side, project
 
@@ -15,33 +17,27 @@ MASKED = -1e9  # added in float32: it would overflow float16
 class KeysAndValues:
     """What a decoder keeps between steps: [batch, heads, length, d_k] and [..., d_v]."""
 
-    def __init__(self, keys: Tensor, values: Tensor) -> None:
+    def __init__(self, keys: Tensor, values: Tensor, seen: Tensor | None = None) -> None:
         self.keys = keys
         self.values = values
+        self.seen = ops.shape(keys)[2] if seen is None else seen  # positions, kept or not
 
-    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Appends later positions, and returns all so far."""
-        self.keys = ops.concatenate([self.keys, keys], axis=2)
-        self.values = ops.concatenate([self.values, values], axis=2)
-        return self.keys, self.values
+    def extend(self, keys: Tensor, values: Tensor, radius: int) -> tuple[Tensor, Tensor]:
+        """Appends later positions and returns all, but keeps only those within any `radius`."""
+        self.seen += ops.shape(keys)[2]
+        keys = ops.concatenate([self.keys, keys], axis=2)
+        values = ops.concatenate([self.values, values], axis=2)
+        self.keys, self.values = (x[:, :, -radius:] if radius else x for x in (keys, values))
+        return keys, values
 
 
-def attention_weights(
-    queries: Tensor, keys: Tensor, padding: Tensor | None = None, causal: bool = False
-) -> Tensor:
-    """softmax(Q Kᵀ / √d_k) in float32, as [batch, heads, queries, keys].
-
-    `padding` is [batch, keys], true for the keys to ignore. With `causal`, the queries are the
-    last positions of the keys' sequence, and none sees a later key.
-    """
+def attention_weights(queries: Tensor, keys: Tensor, *masks: Tensor | None) -> Tensor:
+    """softmax(Q Kᵀ / √d_k) in float32, as [..., queries, keys]. A mask is true for what to hide."""
     scaled = queries * queries.shape[-1] ** -0.5
-    scores = ops.cast(ops.matmul(scaled, ops.swapaxes(keys, 2, 3)), "float32")
-    if padding is not None:
-        scores += ops.cast(padding, "float32")[:, None, None, :] * MASKED
-    if causal:
-        key_positions = ops.arange(ops.shape(keys)[2])
-        query_positions = key_positions[-ops.shape(queries)[2] :]
-        scores += ops.cast(key_positions > query_positions[:, None], "float32") * MASKED
+    scores = ops.cast(ops.matmul(scaled, ops.swapaxes(keys, -2, -1)), "float32")
+    for mask in masks:
+        if mask is not None:
+            scores += ops.cast(mask, "float32") * MASKED
     return ops.softmax(scores)
 
 
@@ -49,6 +45,8 @@ class MultiHeadAttention(keras.layers.Layer):
     """What the two kinds of attention share. They differ in where Q, K and V come from."""
 
     causal = False
+    radius = 0  # how far a query sees; 0 for no limit
+    observer: Callable[[str, Tensor], None] | None = None  # is shown the path and the weights
 
     def __init__(
         self, num_heads: int, key_size: int, value_size: int, dropout: float = 0.0, **kwargs: Any
@@ -81,19 +79,42 @@ class MultiHeadAttention(keras.layers.Layer):
         values: Tensor,
         padding: Tensor | None,
         seed: Tensor | None,
-    ) -> tuple[Tensor, Tensor]:
-        """The output, [rows, length, hidden], and the weights, for unsplit queries.
+        return_weights: bool,
+        band: Band | None = None,
+    ) -> Any:
+        """The output, [rows, length, hidden], for unsplit queries.
 
-        Queries may have k times as many rows as keys: k neighbouring rows then attend to the
-        same keys. That is how the beams of a sentence share the encoder's keys and values.
+        `padding` is [batch, keys], true for the keys to ignore. Queries may have k times as many
+        rows as keys: k neighbouring rows then attend to the same keys. That is how the beams of a
+        sentence share the encoder's keys and values.
         """
         rows, length, _ = ops.shape(queries)
         queries = self.split_heads(queries, batch=ops.shape(keys)[0])
-        weights = attention_weights(queries, keys, padding, self.causal)
-        dropped = self.dropout(ops.cast(weights, values.dtype), seed=seed)
-        heads = ops.transpose(ops.matmul(dropped, values), (0, 2, 1, 3))
-        joined = ops.reshape(heads, (rows, length, self.value_width))
-        return project(joined, self.output_kernel), weights
+        if band:
+            queries = band.gather(queries, band.queries)
+            keys, values = band.gather(keys, band.keys), band.gather(values, band.keys)
+            masks = band.absent_keys(padding), self.out_of_sight(band.queries, band.keys)
+        else:
+            absent = None if padding is None else padding[:, None, None, :]
+            positions = ops.arange(ops.shape(keys)[2])  # in self-attention, the queries' are last
+            masks = absent, self.out_of_sight(positions[-length:], positions)
+        weights = attention_weights(queries, keys, *masks)
+        heads = ops.matmul(self.dropout(ops.cast(weights, values.dtype), seed=seed), values)
+        heads = ops.transpose(band.join(heads) if band else heads, (0, 2, 1, 3))
+        output = project(ops.reshape(heads, (rows, length, self.value_width)), self.output_kernel)
+        if band and (return_weights or self.observer):
+            weights = band.spread(weights)
+        if self.observer:
+            self.observer(self.path, weights)
+        return (output, weights) if return_weights else output
+
+    def out_of_sight(self, queries: Tensor, keys: Tensor) -> Tensor | None:
+        """For these positions, [..., queries, keys]: whether the key is later, or too far away."""
+        if not self.causal and not self.radius:
+            return None
+        behind = queries[..., :, None] - keys[..., None, :]
+        too_late = behind < (0 if self.causal else -self.radius)
+        return ops.logical_or(too_late, behind > self.radius) if self.radius else too_late
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -107,7 +128,7 @@ class MultiHeadAttention(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("t2t_repro")
 class SelfAttention(MultiHeadAttention):
-    """A sequence attends to itself; with `causal`, to its past only."""
+    """A sequence attends to itself: with `causal` to its past, with a `radius` to neighbours."""
 
     def __init__(
         self,
@@ -116,10 +137,12 @@ class SelfAttention(MultiHeadAttention):
         value_size: int,
         dropout: float = 0.0,
         causal: bool = False,
+        radius: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_heads, key_size, value_size, dropout, **kwargs)
         self.causal = causal
+        self.radius = radius
 
     def build(self, input_shape: Any) -> None:
         widths = [self.key_width, self.key_width, self.value_width]
@@ -136,18 +159,18 @@ class SelfAttention(MultiHeadAttention):
         seed: Tensor | None = None,
     ) -> Any:
         """With a `cache`, x continues the positions in it, and is added to it."""
-        batch = ops.shape(x)[0]
+        batch, length, _ = ops.shape(x)
         queries, keys, values = ops.split(
             project(x, self.query_key_value), [self.key_width, 2 * self.key_width], axis=2
         )
         keys, values = self.split_heads(keys, batch), self.split_heads(values, batch)
         if cache is not None:
-            keys, values = cache.extend(keys, values)
-        output, weights = self.attend(queries, keys, values, padding, seed)
-        return (output, weights) if return_weights else output
+            keys, values = cache.extend(keys, values, self.radius)  # which leaves only the band
+        band = Band(length, self.radius, self.causal) if self.radius and cache is None else None
+        return self.attend(queries, keys, values, padding, seed, return_weights, band)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "causal": self.causal}
+        return {**super().get_config(), "causal": self.causal, "radius": self.radius}
 
 
 @keras.saving.register_keras_serializable("t2t_repro")
@@ -178,5 +201,4 @@ class EncoderDecoderAttention(MultiHeadAttention):
     ) -> Any:
         """Takes either the `memory`, or a `cache` of what `project_memory` made of it."""
         keys, values = self.project_memory(memory) if cache is None else (cache.keys, cache.values)
-        output, weights = self.attend(project(x, self.query), keys, values, padding, seed)
-        return (output, weights) if return_weights else output
+        return self.attend(project(x, self.query), keys, values, padding, seed, return_weights)

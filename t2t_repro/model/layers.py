@@ -53,7 +53,9 @@ class EncoderLayer(ConfiguredLayer):
     def __init__(self, hparams: HParams, **kwargs: Any) -> None:
         super().__init__(hparams, **kwargs)
         hparams = self.hparams
-        self.self_attention = SelfAttention(**_heads(hparams), **self.named("self_attention"))
+        self.self_attention = SelfAttention(
+            **_heads(hparams), radius=hparams.attention_radius, **self.named("self_attention")
+        )
         self.feed_forward = FeedForward(
             hparams.filter_size, hparams.relu_dropout, **self.named("feed_forward")
         )
@@ -77,7 +79,10 @@ class DecoderLayer(ConfiguredLayer):
         super().__init__(hparams, **kwargs)
         hparams = self.hparams
         self.self_attention = SelfAttention(
-            **_heads(hparams), causal=True, **self.named("self_attention")
+            **_heads(hparams),
+            causal=True,
+            radius=hparams.attention_radius,
+            **self.named("self_attention"),
         )
         self.encdec_attention = EncoderDecoderAttention(
             **_heads(hparams), **self.named("encdec_attention")

@@ -91,7 +91,7 @@ class Decoder(Stack):
         training: bool = False,
     ) -> Tensor:
         """With `caches` in place of `memory`, x continues the positions already in them."""
-        x = self.add_positions(x, ops.shape(caches[0].past.keys)[2] if caches else 0, seed)
+        x = self.add_positions(x, caches[0].past.seen if caches else 0, seed)
         for i, block in enumerate(self.blocks):
             cache = caches[i] if caches else None
             x = block(x, memory=memory, memory_padding=memory_padding, cache=cache, seed=seed)

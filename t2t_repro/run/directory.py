@@ -1,7 +1,9 @@
 """A run directory: all that decoding and evaluation need. docs/formats.md describes it."""
 
+import contextlib
 import dataclasses
 import hashlib
+import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +22,7 @@ SETTINGS = "run.json"
 VOCABULARY = "vocabulary.model"
 CHECKPOINTS = "checkpoints"
 METRICS = "metrics.jsonl"
+CURVES = "curves.png"
 LOCK = ".trainer.lock"
 EXPORT_DESCRIPTION = "export.json"
 UNNAMED = "tensor2tensor"  # the problem or set of a converted model that did not record it
@@ -60,7 +63,7 @@ class Run:
     @staticmethod
     def names_taken(path: Path) -> list[str]:
         """What a new run in `path` would overwrite, other than its own unfinished beginnings."""
-        names = [CHECKPOINTS, METRICS]
+        names = [CHECKPOINTS, METRICS, CURVES]
         if not (path / LOCK).exists():
             names += [VOCABULARY, "dev.jsonl", "test.jsonl"]
         return [name for name in names if (path / name).exists()]
@@ -113,6 +116,15 @@ class Run:
                 f"{self.path / VOCABULARY} is not the vocabulary of this run's weights. {RESTORE}"
             )
         return load_vocabulary(self.settings.vocabulary_kind, model)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The lines of metrics.jsonl, but for any that a crash cut short."""
+        path, records = self.path / METRICS, []
+        for line in path.read_bytes().splitlines() if path.exists() else []:
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                if (record := json.loads(line))["kind"] and record["step"] >= 0:
+                    records.append(record)
+        return records
 
     def held_out(self, split: str) -> list[Pair]:
         """The development or test pairs, in this run's direction."""

@@ -3,6 +3,7 @@
 import time
 
 from t2t_repro import console
+from t2t_repro.analysis.curves import draw_curves
 from t2t_repro.decoding.evaluation import Evaluation
 from t2t_repro.run.averaging import steps_to_average, write_average
 from t2t_repro.run.directory import Run
@@ -15,6 +16,7 @@ from t2t_repro.training.state import Progress
 from t2t_repro.training.validation import Validation
 
 STEPS_BETWEEN_RECORDS = 50
+SECONDS_BETWEEN_CURVES = 600
 
 
 class Chief:
@@ -31,6 +33,7 @@ class Chief:
         )
         self.history = History(run, resumed_at=step)
         self.saved_step, self.saved_at = step, time.monotonic()
+        self.drawn_at = self.saved_at
 
     def after_update(self, progress: Progress, stopping: bool) -> None:
         step, interval = progress.step, self.options.save_checkpoints_secs
@@ -39,6 +42,8 @@ class Chief:
         overdue = interval and time.monotonic() - self.saved_at >= interval
         if stopping or overdue or step % self.hparams.checkpoint_steps == 0:
             self._save(progress)
+        if not stopping and time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_CURVES:
+            self._draw()
 
     def evaluate(self, progress: Progress) -> None:
         step = progress.step
@@ -66,12 +71,20 @@ class Chief:
             write_average(checkpoints, steps, checkpoints)
         else:
             checkpoints.path("average", step).unlink(missing_ok=True)
-        if not evaluating:
-            return None
-        console.note(f"Decoding the {len(self.validation.pairs):,} development sentences.")
-        result = self.validation.final(checkpoints.for_decoding())
-        self.history.record("final", step, **result.scores())
+        result = None
+        if evaluating:
+            console.note(f"Decoding the {len(self.validation.pairs):,} development sentences.")
+            result = self.validation.final(checkpoints.for_decoding())
+            self.history.record("final", step, **result.scores())
+        self._draw()
         return result
+
+    def _draw(self) -> None:
+        try:
+            draw_curves(self.run)
+        except Exception as error:  # no picture is worth a run
+            console.warn(f"could not draw the learning curves: {error}")
+        self.drawn_at = time.monotonic()
 
     def _record(self, progress: Progress) -> None:
         if progress.step == self.history.last_steps["train"]:

@@ -4,8 +4,6 @@ import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
@@ -18,7 +16,7 @@ class History:
     def __init__(self, run: Run, resumed_at: int) -> None:
         self._path = run.path / METRICS
         self._synthetic = run.settings.synthetic
-        self.last_steps = _forget_after(self._path, resumed_at)  # of each kind of record
+        self.last_steps = _forget_after(run, resumed_at)  # of each kind of record
         with self._noticing_write_errors():
             self._events = tf.summary.create_file_writer(str(run.path / "events"))
 
@@ -46,16 +44,9 @@ class History:
             ) from None
 
 
-def _forget_after(path: Path, step: int) -> Counter[str]:
+def _forget_after(run: Run, step: int) -> Counter[str]:
     """Drops the lines of steps that were lost with a crash, and a line cut short by it."""
-    last_steps = Counter[str]()
-    if path.exists():
-        kept = []
-        for line in path.read_bytes().splitlines():
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                record: dict[str, Any] = json.loads(line)
-                if record["step"] <= step:
-                    last_steps[record["kind"]] = record["step"]
-                    kept.append(line + b"\n")
-        write_whole(path, b"".join(kept))
-    return last_steps
+    kept = [record for record in run.records() if record["step"] <= step]
+    if (run.path / METRICS).exists():
+        write_whole(run.path / METRICS, "".join(f"{json.dumps(r)}\n" for r in kept).encode())
+    return Counter({record["kind"]: record["step"] for record in kept})

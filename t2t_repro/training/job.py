@@ -5,6 +5,7 @@ import functools
 import time
 
 from t2t_repro import __version__, console
+from t2t_repro.analysis.cost import training_flops
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
 from t2t_repro.text.linearization import roles
@@ -49,6 +50,21 @@ class Job:
         return Learner(
             self.hparams, len(vocabulary), strategy, plan.random_seed, shapes, roles(vocabulary)
         )
+
+    @functools.cached_property
+    def flops_per_token(self) -> float:
+        """For each real target token, at the corpus's lengths."""
+        sources, targets = self.pipeline.sample_lengths
+        flops = training_flops(self.hparams, self.learner.model.vocab_size, sources, targets)
+        return flops / int(targets.sum())
+
+    def describe_cost(self) -> str:
+        update, steps = (
+            self.flops_per_token * self.hparams.tokens_per_update,
+            self.plan.budget.steps,
+        )
+        in_all = f", and {update * steps:.2e} in all {steps:,} steps" if steps else ""
+        return f"{update:.2e} FLOPs an update{in_all}"
 
     def describe(self) -> str:
         learner = self.learner

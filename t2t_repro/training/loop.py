@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from t2t_repro import console
+from t2t_repro.analysis.cost import flops_per_second
 from t2t_repro.data.pipeline import Update
 from t2t_repro.errors import UserError
 from t2t_repro.training import state
@@ -34,6 +35,7 @@ class TrainingLoop:
     def train(self) -> Outcome:
         self._announce()
         self._learn(self.job.pipeline.updates(self.progress.position))
+        self._report_cost()
         step = self.progress.step
         outcome = Outcome(self.run, step, self.team.is_chief, stopped_by_signal=self.signal or None)
         if self.chief and not self.signal:
@@ -108,6 +110,14 @@ class TrainingLoop:
             verb = f"Resuming at step {step:,}:" if step else "Training"
             where = f", in {self.run.path}" if self.chief else ""
             console.note(f"{verb} {self.job.describe()}{where}.")
+            console.note(f"Counted cost: {self.job.describe_cost()}.")
+
+    def _report_cost(self) -> None:
+        if self.meter.all_tokens:
+            each = self.job.flops_per_token
+            speed = flops_per_second(each * self.meter.all_tokens / self.meter.all_seconds)
+            total = each * self.job.hparams.tokens_per_update * self.progress.step
+            console.note(f"Achieved {speed} in updates. The run has made {total:.2e} FLOPs.")
 
     def _status(self) -> str:
         meter, left = self.meter, []

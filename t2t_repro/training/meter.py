@@ -16,13 +16,15 @@ class Reading(NamedTuple):
 class Meter:
     def __init__(self, updates: int) -> None:
         self._readings: collections.deque[Reading] = collections.deque(maxlen=updates)
-        self._warm = False
         self.rate = 0.0  # the last update's
+        self.all_tokens, self.all_seconds = 0, 0.0  # of the updates after the first
 
     def add(self, learned: Learned, rate: float, tokens: int, seconds: float) -> None:
-        if not self._warm and self._readings:
-            self._readings.clear()  # the first update's time went into tracing
-            self._warm = True
+        if self._readings:
+            if not self.all_tokens:
+                self._readings.clear()  # the first update's time went into tracing
+            self.all_tokens += tokens
+            self.all_seconds += seconds
         self._readings.append(Reading(*learned, tokens, seconds))
         self.rate = rate
 

@@ -15,6 +15,7 @@ class TrainingOptions(Sources):
     problem: str | None = None
     hparams_set: str | None = None
     hparams: str = ""
+    in_our_terms: bool = False  # so are `hparams`, even with one of tensor2tensor's sets; no flag
     data_dir: Path = Path("t2t_data")
     tmp_dir: Path | None = None
     output_dir: Path | None = None

@@ -113,7 +113,7 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     hparams_set = settled("hparams_set", default_set)
     vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
     original = stored.original_hparams if stored else None
-    if options.hparams_set and not stored:
+    if options.hparams_set and not stored and not options.in_our_terms:
         original = sets.changes_of(hparams_set, door.is_original(options.warm_start_from))
     base = None if original is None else convert(original)
     if original is not None:

@@ -15,6 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro import console
+from t2t_repro.analysis.cost import flops_per_second
 from t2t_repro.data.batches import Batch
 from t2t_repro.data.pipeline import Position, buckets_per_update
 from t2t_repro.data.shapes import Shape
@@ -97,9 +98,10 @@ class Preflight:
         seconds = passes + applying
         self.rows["Forward and backward"] = f"{passes:.3f} s an update"
         self.rows["All-reduce and optimizer"] = f"{applying:.3f} s for {megabytes:,.1f} MB"
-        self.rows["Speed"] = (
-            f"{self.hparams.tokens_per_update / seconds:,.0f} target tokens a second"
-        )
+        speed = self.hparams.tokens_per_update / seconds
+        achieved = flops_per_second(speed * self.job.flops_per_token)
+        self.rows["Counted cost"] = self.job.describe_cost()
+        self.rows["Speed"] = f"{speed:,.0f} target tokens a second, {achieved}"
         return seconds
 
     def _sampled_rounds(self) -> Iterator[list[Batch]]:

@@ -17,7 +17,11 @@ def log_probability(model, source, target):
 
 @pytest.mark.parametrize(
     "overrides",
-    ["", "norm_position=pre,pos=learned,attention_key_channels=8,attention_value_channels=28"],
+    [
+        "",
+        "norm_position=pre,pos=learned,attention_key_channels=8,attention_value_channels=28",
+        "attention_radius=2",
+    ],
 )
 def test_cached_search_scores_its_beams_as_the_uncached_model_does(overrides):
     model = random_model(overrides, vocab_size=7)

@@ -101,10 +101,14 @@ def test_the_engine_converts_once_for_each_set_of_weights_and_never_imports_tens
     assert "Remove it to convert again" in call(t2t_decoder, "--output_dir=moved", ENGINE).refusal()
 
 
-def test_heads_that_the_format_cannot_express_are_refused(call, random_run):
-    random_run("attention_key_channels=8")
+@pytest.mark.parametrize(
+    ("overrides", "reason"),
+    [("attention_key_channels=8", "d_k=2 and d_v=4"), ("attention_radius=3", "attention_radius")],
+)
+def test_what_the_format_cannot_express_is_refused(call, random_run, overrides, reason):
+    random_run(overrides)
     for command, flag in [(t2t_decoder, ENGINE), (t2t_exporter, "--format=ctranslate2")]:
-        assert "d_k=2 and d_v=4" in call(command, "--output_dir=copy", flag).refusal()
+        assert reason in call(command, "--output_dir=copy", flag).refusal()
 
 
 def test_weights_of_another_shape_are_refused(call, copied_run):

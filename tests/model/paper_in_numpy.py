@@ -23,6 +23,7 @@ class PaperTransformer:
     def __init__(self, model):
         self.w = {name: w.numpy().astype(np.float64) for name, w in model.named_weights().items()}
         self.hp = hp = model.hparams
+        self.attention = []  # each head's weights, in the order of computing
         self.d_k = (hp.attention_key_channels or hp.hidden_size) // hp.num_heads
 
     def logits(self, source, target):
@@ -62,10 +63,11 @@ class PaperTransformer:
             return np.maximum(0, x @ w["kernel_1"] + w["bias_1"]) @ w["kernel_2"] + w["bias_2"]
         if name.endswith("self_attention"):
             projections = np.hsplit(w["query_key_value"], [width, 2 * width])
-            return self.heads(x, x, *projections, masked=memory is not None) @ w["output"]
+            mask = {"masked": memory is not None, "radius": self.hp.attention_radius}
+            return self.heads(x, x, *projections, **mask) @ w["output"]
         return self.heads(x, memory, w["query"], *np.hsplit(w["key_value"], [width])) @ w["output"]
 
-    def heads(self, x, y, *projections, masked=False):
+    def heads(self, x, y, *projections, masked=False, radius=0):
         outputs = []
         for w_q, w_k, w_v in zip(
             *(np.hsplit(p, self.hp.num_heads) for p in projections), strict=True
@@ -73,5 +75,9 @@ class PaperTransformer:
             scores = (x @ w_q) @ (y @ w_k).T / math.sqrt(self.d_k)
             if masked:
                 scores[np.triu_indices(len(x), 1)] = -np.inf
-            outputs.append(softmax(scores) @ (y @ w_v))
+            if radius:
+                scores[np.triu_indices(len(x), radius + 1)] = -np.inf
+                scores[np.tril_indices(len(x), -radius - 1)] = -np.inf
+            self.attention.append(softmax(scores))
+            outputs.append(self.attention[-1] @ (y @ w_v))
         return np.hstack(outputs)

@@ -12,6 +12,7 @@ VARIANTS = [
     "",
     "norm_position=pre",
     "pos=learned",
+    "attention_radius=2",
     "attention_key_channels=8,attention_value_channels=28",
     "num_heads=1,shared_embedding_and_softmax_weights=false",
 ]

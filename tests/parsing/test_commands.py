@@ -9,6 +9,7 @@ import pytest
 import t2t_repro
 from t2t_repro import registry
 from t2t_repro.bin import (
+    t2t_attention,
     t2t_datagen,
     t2t_decoder,
     t2t_eval,
@@ -82,6 +83,12 @@ def test_it_learns_and_training_eval_and_parseval_agree_on_its_f1(call, parser, 
     Path("test").write_text(parse("\n".join(sentences)).out)
     result = call(t2t_parseval, "--gold=gold", "--test=test", "--json")
     assert (json.loads(result.out)["f1"], result.err) == (scores["f1"], "")
+
+
+def test_attention_is_drawn_against_the_trees_symbols(call, parser):
+    flags = [f"--output_dir={parser.path}", "--text=the old dog sees a cat.", "--tokenize"]
+    assert call(t2t_attention, *flags).out == f"{TREE}\n"
+    assert '["(S", "(NP", "DT", "JJ", "NN", ")NP", "(VP",' in Path("attention.html").read_text()
 
 
 def test_raw_text_is_tokenised_and_drawn(parse):

@@ -1,0 +1,33 @@
+"""Trains and scores rows of the paper's Table 3. Run it again to continue, or to add more."""
+
+from t2t_repro import console
+from t2t_repro.analysis.ablation import Ablation
+from t2t_repro.analysis.ablation_table import FILES
+from t2t_repro.analysis.table3 import choose_rows
+
+from .command import KILLED_BY, Arguments, command
+from .flags import Flags, path, whole_numbers
+from .shared_flags import add_data_flags, add_training_flags, open_registry, training_options
+
+
+@command
+def main(argv: Arguments) -> int:
+    parser = Flags("t2t-ablate", __doc__)
+    parser.add("rows", str, "groups or names, as A,D,learned_positions, or all; base is implied")
+    parser.add("seeds", whole_numbers, "a run of each row for each of these, as 1,2,3", "1")
+    parser.add("output_dir", path, "for all runs (default: t2t_ablate/<problem>-<hparams_set>)")
+    add_data_flags(parser)
+    add_training_flags(parser)
+    flags = parser.parse(argv)
+    if not open_registry(flags):
+        return 0
+    if not flags.rows:
+        parser.error("--rows is needed, as in --rows=A,D,E")
+    rows = choose_rows(filter(None, map(str.strip, flags.rows.split(","))))
+    ablation = Ablation(training_options(flags))
+    if signal := ablation.run(rows, flags.seeds):
+        console.note("Stopped. Run the same command to continue.")
+        return KILLED_BY + signal
+    print(ablation.table().markdown(), end="", flush=True)
+    console.note(f"Saved as {', '.join(FILES)} in {ablation.path}.")
+    return 0

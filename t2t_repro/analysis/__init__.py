@@ -1,0 +1,1 @@
+"""Looking inside the paper and varying it: attention pictures, cost, Table 3."""
