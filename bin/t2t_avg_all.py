@@ -17,7 +17,7 @@ from .shared_flags import add_original_flags, original_hints
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-avg-all", __doc__)
     parser.add("model_dir", path, "the run to read")
-    parser.add("output_dir", path, "the run to write, which must not exist yet", Path("avg"))
+    parser.add("output_dir", path, "the run to write, which must not exist yet (default: avg)")
     parser.add("n", whole_number(1), "how many checkpoints (default: as when training ends)")
     parser.add("problem", str, "for a tensor2tensor model: its problem")
     parser.add("hparams_set", str, "for a tensor2tensor model with no hparams.json: its set")
@@ -26,8 +26,10 @@ def main(argv: Arguments) -> None:
     if not flags.model_dir:
         parser.error("--model_dir is needed")
 
+    output = flags.output_dir or Path("avg")
     if hints := original_hints(flags, flags.model_dir):
-        door.write_averaged_run(flags.model_dir, hints, flags.output_dir, flags.n)
+        output = flags.output_dir or door.outside(flags.model_dir, output, "--output_dir")
+        door.write_averaged_run(flags.model_dir, hints, output, flags.n)
     else:
-        write_averaged_run(Run.open(flags.model_dir), flags.output_dir, flags.n)
-    console.note(f"To use it: t2t-decoder --output_dir={shlex.quote(str(flags.output_dir))}")
+        write_averaged_run(Run.open(flags.model_dir), output, flags.n)
+    console.note(f"To use it: t2t-decoder --output_dir={shlex.quote(str(output))}")

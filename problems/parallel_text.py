@@ -47,10 +47,10 @@ class ParallelText(TranslationProblem):
             ]
             for split in SPLITS
         }
-        named = [corpus.languages for split in SPLITS for corpus in self._corpora[split]]
+        readings = [(c.layout, c.languages) for split in SPLITS for c in self._corpora[split]]
         limits, flags = vars(self._limits), [self.sources.language_pair(), self.sources.encoding]
         # What is held out depends on which side is the source.
-        return json.dumps([digests, named, limits, flags, self.reverse])
+        return json.dumps([digests, readings, limits, flags, self.reverse])
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
         if split == "test" or (split == "dev" and self.sources.dev_files):
@@ -69,6 +69,11 @@ class ParallelText(TranslationProblem):
         if self.languages != TranslationProblem.languages:
             source, target = self.languages[:: -1 if self.reverse else 1]
             lines.append(f"The model will translate from {source} to {target}. See --languages.")
+            if unnamed := [corpus for corpus in self._corpora["train"] if not corpus.languages]:
+                lines.append(
+                    f"{unnamed[0].name} does not name its languages, so its first side is taken "
+                    f"to be {self.languages[0]}. Check the first pairs above."
+                )
         held_out, removed = ([], 0) if self.sources.dev_files else survey.held_out()
         if removed == survey.kept:
             console.note("\n".join(lines))
@@ -80,7 +85,7 @@ class ParallelText(TranslationProblem):
         if held_out:
             lines.append(
                 f"Held out for development: {len(held_out):,} pairs. "
-                f"The {removed - len(held_out):,} others with the same sources are not trained on."
+                f"Left out for having the same sources: {removed - len(held_out):,}."
             )
         for _, description in self._given.values():
             lines += description

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 FORKING = multiprocessing.get_context("forkserver")
-FORKING.set_forkserver_preload(["t2t_repro.training.loop"])
+FORKING.set_forkserver_preload(["t2t_repro.training.loop", "t2t_repro.bin.t2t_trainer"])
 PATIENCE = 120  # seconds: only a hang takes this long
 
 

@@ -15,7 +15,9 @@ from t2t_repro.analysis.table3 import BASE, ROWS, Row
 from t2t_repro.config import HParams
 from t2t_repro.data.provenance import locate_text
 from t2t_repro.errors import UserError
+from t2t_repro.legacy import sets
 from t2t_repro.legacy.door import find_problem
+from t2t_repro.legacy.weights import refuse_writing
 from t2t_repro.run.directory import Run
 from t2t_repro.storage import exclusive, read_versioned, write_versioned
 from t2t_repro.text.tasks import TASKS
@@ -40,7 +42,10 @@ class Ablation:
         self.options = options
         # As in Table 3, the last checkpoint is scored, and not an average.
         hparams = registry.hparams(self.hparams_set).updated({"average_checkpoints": 1})
-        self.hparams = hparams.overridden(options.hparams)
+        overrides = options.hparams
+        if (original := sets.changes_of(self.hparams_set, in_original_meaning=False)) is not None:
+            overrides = sets.in_our_terms(original, overrides)[1]
+        self.hparams = hparams.overridden(overrides)
         self.hparams.train_steps = options.train_steps or self.hparams.train_steps
         self.counts_steps = bool(options.train_steps or "train_steps" in options.hparams)
         self.counts_steps |= not options.train_minutes
@@ -50,6 +55,7 @@ class Ablation:
         work = [(row, seed, row.applied_to(self.hparams)) for seed in seeds for row in rows]
         if not (self.path / SETTINGS).exists() and any((self.path / n).exists() for n in FILES):
             raise UserError(f"{self.path} has a table that is not ours. Give another --output_dir.")
+        refuse_writing(self.path, "--output_dir")
         settings, failed = self._settings(), []
         self.path.mkdir(parents=True, exist_ok=True)
         with exclusive(self.path / ".lock", f"another t2t-ablate is using {self.path}."):
@@ -135,7 +141,8 @@ class Ablation:
     def _keep_to(self, settings: dict[str, Any]) -> None:
         """Until a run has a checkpoint nothing binds: the settings may be what stopped it."""
         path = self.path / SETTINGS
-        if not (path.exists() and any(self.path.glob("*-seed*/checkpoints/*.npz"))):
+        begun = any(self.path.glob("*-seed*/checkpoints/*.npz")) or self.table().results
+        if not (path.exists() and begun):
             write_versioned(path, FORMAT_VERSION, settings)
         stored = read_versioned(path, FORMAT_VERSION, "Remove it, and give the same flags again.")
         for name, value in (dataclasses.asdict(HParams()) | stored).items():

@@ -1,6 +1,7 @@
 """A sentence's attention weights, as the model's own forward pass computes them."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 KINDS = ("encoder", "decoder", "encoder-decoder")
 START, END = "<start>", "<EOS>"
+NO_TEXT = "·"  # a token that is only a space, or the first part of a rare character
 MAX_TOKENS = 1024
 MAX_WEIGHTS = 40_000_000  # about 100 MB of page
 BRACKETS = {"open": "(", "close": ")", "tag": ""}
@@ -89,17 +91,16 @@ def _ids(text: str, vocabulary: Vocabulary, flag: str) -> list[int]:
 
 
 def _labels(ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
-    """Each token as text. One that continues a word begins with a hyphen."""
-    pieces, labels, before = vocabulary.pieces(), [], ""
-    for position, number in enumerate(ids[:-1]):
-        text = vocabulary.decode([number])
+    """The text that each token adds. If that continues a word, it begins with a hyphen."""
+    pieces, whole = vocabulary.pieces(), vocabulary.decode(ids[:-1])
+    labels, start = [], 0
+    for count, number in enumerate(ids[:-1], start=1):
+        end = max(start, len(os.path.commonprefix([whole, vocabulary.decode(ids[:count])])))
         if symbol := SYMBOL.fullmatch(pieces[number]):
             labels.append(BRACKETS[symbol[1]] + symbol[2])
-        elif not text or "\ufffd" in text:  # a space, or one byte of a character
-            labels.append(pieces[number])
+        elif text := whole[start:end].strip():
+            labels.append(f"-{text}" if start and whole[start - 1 : start + 1].isalnum() else text)
         else:
-            inside = before[-1:].isalnum() and text[0].isalnum()
-            joined = inside and vocabulary.decode(ids[position - 1 : position + 1]) == before + text
-            labels.append(f"-{text}" if joined else text)
-        before = text
+            labels.append(NO_TEXT)
+        start = end
     return [*labels, END]

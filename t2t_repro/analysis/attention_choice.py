@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from t2t_repro.analysis.attention import KINDS, Attention
+from t2t_repro.analysis.attention import KINDS, NO_TEXT, Attention
 from t2t_repro.config import HParams
 from t2t_repro.errors import UserError, unknown_name
 
@@ -42,13 +42,13 @@ class Choice:
         if self.word is None:
             return []
         labels, wanted = attention.queries, self.word.casefold()
-        for start in range(len(labels)):
-            end = start + 1
-            while end < len(labels) and labels[end][0] == "-" and labels[end][1:2].isalnum():
-                end += 1
-            whole = labels[start] + "".join(label[1:] for label in labels[start + 1 : end])
-            if wanted == whole.casefold():
-                return list(range(start, end))
-            if wanted == labels[start].casefold():
-                return [start]
+        words: list[list[int]] = []
+        for place, label in enumerate(labels):
+            if words and label[0] == "-" and label[1:2].isalnum():
+                words[-1] += range(words[-1][-1] + 1, place + 1)
+            elif label != NO_TEXT:
+                words.append([place])
+        for first, *rest in words + [[place] for place in range(len(labels))]:
+            if (labels[first] + "".join(labels[p][1:] for p in rest)).casefold() == wanted:
+                return [first, *rest]
         raise UserError(f"--word={self.word:.60} is not among: {' '.join(labels):.500}")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from t2t_repro import console
 from t2t_repro.corpora import labels, sgml
 from t2t_repro.corpora.aligned import language_suffix, read_two_files
 from t2t_repro.corpora.corpus import Corpus, Languages
@@ -26,9 +27,9 @@ def open_corpora(
     paths: Sequence[Path], encoding: str | None, wanted: Languages | None
 ) -> Iterator[Corpus]:
     """A folder or a zip stands for the files in it."""
-    files = [file for path in paths for file in _contents(path)]
-    if (in_container := len(files) > len(paths)) and wanted:
-        files = _by_language(files, wanted)
+    contents = list(map(_contents, paths))
+    in_container = any(len(files) > 1 for files in contents)
+    files = [file for own in contents for file in (_by_language(own, wanted) if wanted else own)]
     formats = [_format(file, encoding) for file in files]
     if len(files) == 2 and formats[0] == formats[1] and formats[0] in ONE_SIDED:
         if in_container and not wanted:
@@ -77,6 +78,10 @@ def _by_language(files: list[File], wanted: Languages) -> list[File]:
     suffixes = [language_suffix(file) for file in files]
     places = [place for place in labels.find(suffixes, wanted) if place is not None]
     if len(places) == 2 and all(suffixes.count(suffixes[place]) == 1 for place in places):
+        if others := [str(file) for place, file in enumerate(files) if place not in places]:
+            console.warn(
+                f"left out, as neither {wanted[0]} nor {wanted[1]}: {', '.join(others):.400}."
+            )
         return [files[place] for place in places]
     return files
 

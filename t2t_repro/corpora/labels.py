@@ -39,6 +39,11 @@ def understand(text: str) -> Label:
     return Label()
 
 
+def may_be_language(name: str) -> bool:
+    """Also a code that we do not know, such as `gsw`."""
+    return bool(understand(name).language or re.fullmatch(r"[a-z]{2,3}(-\w+)*", _plain(name)))
+
+
 def named_languages(labels: Sequence[str]) -> list[int]:
     """The places of the labels that clearly name a language, the first for each language."""
     places: dict[tuple[str, str], int] = {}
@@ -72,7 +77,11 @@ def choose(labels: Sequence[str], wanted: Languages | None, name: str) -> tuple[
             return source, target
     named, roles = named_languages(labels), [understand(label).role for label in labels]
     if "source" in roles and "target" in roles and not (wanted and len(named) > 1):
-        return roles.index("source"), roles.index("target")
+        places = roles.index("source"), roles.index("target")
+        if others := [place for place in named if roles[place] is None]:
+            # Beside "English" and "Translation", "Source" may say where the text is from.
+            raise choice_needed(name, [labels[p] for p in sorted([*places, *others])], wanted)
+        return places
     if len(named) < 2:
         return None
     if wanted or len(named) > 2:
@@ -95,9 +104,8 @@ def languages_of(source: str, target: str) -> Languages | None:
         return None
     if first.language != second.language:
         return first.language, second.language
-    return f"{first.language}-{first.region}".rstrip(
-        "-"
-    ), f"{second.language}-{second.region}".rstrip("-")
+    codes = [f"{label.language}-{label.region}".rstrip("-") for label in (first, second)]
+    return codes[0], codes[1]
 
 
 def _closeness(wanted: str, label: str) -> int:

@@ -46,7 +46,11 @@ def find_header(sample: Sequence[Row], wanted: Languages | None) -> Row | None:
     for row in wide[: MAX_WIDE_TITLE_ROWS + 1]:
         roles = {labels.understand(cell).role for cell in row.cells}
         named = wanted and not _numbers(wanted) and None not in labels.find(row.cells, wanted)
-        if named or {"source", "target"} <= roles or len(labels.named_languages(row.cells)) > 1:
+        languages = [tidy(row.cells[place]) for place in labels.named_languages(row.cells)]
+        # Below rows of its own shape, "it | es" is more likely a pair of words than of codes.
+        like_data = row is not wide[0] and row.filled == wide[0].filled
+        like_data &= all(len(name) <= 3 and name.lower() not in ("en", "eng") for name in languages)
+        if named or {"source", "target"} <= roles or (len(languages) > 1 and not like_data):
             return row
     return None
 
@@ -71,9 +75,12 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
         if max(columns) >= (most := max(len(row.cells) for row in wide)):
             raise UserError(f"{table.name} has only {most} columns. Check --languages.")
     else:
+        if wanted and not all(map(labels.may_be_language, wanted)):
+            _require_headings(table, header or wide[0], wanted)
         chosen = header and labels.choose(header.cells, wanted, table.name)
         columns = chosen or _prose_columns(table, wide, width)
     first_line = header.line + 1 if header else wide[0].line
+    all_quoted = all(_in_quotes(cell) for r in wide for c in columns for cell in r.cells[c : c + 1])
 
     def entries() -> Iterator[Entry]:
         for line, cells in table.rows():
@@ -88,7 +95,7 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
                     "Text with a comma or semicolon in it needs double quotes around it."
                 )
             source, target = (cells[column] if column < len(cells) else None for column in columns)
-            quoted = table.kind == "TSV" and _looks_quoted(source or "", target or "")
+            quoted = table.kind == "TSV" and (all_quoted or _looks_quoted(source, target))
             yield Entry(line, source, target, QUOTED if quoted else SURPLUS if surplus else None)
 
     layout = f"{table.kind}, columns {columns[0] + 1} and {columns[1] + 1}"
@@ -104,11 +111,19 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
     return Corpus(table.name, layout, languages, entries)
 
 
-def _looks_quoted(source: str, target: str) -> bool:
+def _require_headings(table: Table, row: Row, wanted: Languages) -> None:
+    if None in labels.find(row.cells, wanted):
+        headings = [f"{cell[:30]!r}" for cell in row.cells if cell.strip()]
+        raise labels.choice_needed(f"{table.name}, line {row.line}", headings, wanted)
+
+
+def _in_quotes(cell: str) -> bool:
+    return cell.startswith('"') and cell.endswith('"')
+
+
+def _looks_quoted(*sides: str | None) -> bool:
     """Both languages may have a quotation, but rarely with a quote doubled inside it."""
-    return any(
-        side.startswith('"') and side.endswith('"') and '""' in side for side in (source, target)
-    )
+    return any(side and _in_quotes(side) and '""' in side for side in sides)
 
 
 def _numbers(wanted: Languages) -> tuple[int, int] | None:
@@ -122,7 +137,7 @@ def _prose_columns(table: Table, rows: Sequence[Row], width: int) -> tuple[int, 
     columns = {c: [tidy(r.cells[c]) for r in rows if c < len(r.cells)] for c in range(width)}
     filled = [c for c, cells in columns.items() if any(cells)]
     prose = [c for c in filled if _is_prose(columns[c])]
-    chosen = filled if len(filled) == 2 else prose
+    chosen = filled if len(filled) == 2 and len(prose) != 1 else prose  # not ids beside sentences
     # In TSV, further columns are credits and the like. Elsewhere they may be anything.
     if len(chosen) < 2 or (len(chosen) > 2 and table.kind != "TSV"):
         first = ", ".join(f"{c + 1} {columns[c][0][:20]!r}" for c in filled[:8])

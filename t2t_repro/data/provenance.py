@@ -27,9 +27,13 @@ def locate_text(problem: Problem, data_dir: Path, tmp_dir: Path | None) -> tuple
 
 
 def remember_text(problem: Problem, data_dir: Path, tmp_dir: Path, fingerprint: str) -> None:
+    """An empty folder is not where the text came from."""
     content = json.dumps([str(tmp_dir.absolute()), fingerprint]).encode()
     with contextlib.suppress(OSError):  # the folder may be read-only
-        write_whole(_record(problem, data_dir), content)
+        if any(tmp_dir.glob("*")):
+            write_whole(_record(problem, data_dir), content)
+        else:
+            _record(problem, data_dir).unlink(missing_ok=True)
 
 
 def _record(problem: Problem, data_dir: Path) -> Path:

@@ -27,9 +27,7 @@ FROM_THE_COMMANDS = {
 
 def convert(changes: Values, for_training: bool = True) -> HParams:
     """`changes` are to the original's transformer_base."""
-    values = BASE | changes
-    for name, value in changes.items():
-        _check_type(name, value)
+    values = BASE | {name: checked(name, value) for name, value in changes.items()}
     hparams = HParams().updated({name: values[name] for name in SAME} | _model(values))
     try:
         recipe = _recipe(values)
@@ -128,11 +126,14 @@ def _require(values: Values, fixed: Values) -> None:
         raise _Unsupported(values, *names)
 
 
-def _check_type(name: str, value: object) -> None:
+def checked(name: str, value: object) -> object:
     usual = BASE.get(name)
+    if type(usual) is int and isinstance(value, float) and value.is_integer():
+        return int(value)
     kind = (int, float) if isinstance(usual, float) else type(usual)
     if isinstance(usual, int | float | str) and usual != "" and not isinstance(value, kind):
         raise UserError(f"hparam {name} must be like {usual!r}, not {value!r:.60}.")
+    return value
 
 
 def _parsed(text: str, usual: object) -> object:

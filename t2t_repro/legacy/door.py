@@ -9,7 +9,7 @@ from t2t_repro.data.sources import Sources
 from t2t_repro.errors import UserError
 from t2t_repro.legacy import shards
 from t2t_repro.legacy.runs import Hints, OriginalRun
-from t2t_repro.legacy.weights import prefix_of, prefixes_in, step_of
+from t2t_repro.legacy.weights import prefix_of, prefixes_in, refuse_writing, step_of
 from t2t_repro.run import locating
 from t2t_repro.run.averaging import new_run_folder
 from t2t_repro.run.directory import Run
@@ -47,10 +47,14 @@ def default_export_dir(path: Path | None, format: str) -> Path | None:
     """For an original model, neither in its own folder nor in the cache."""
     if not path or not is_original(path):
         return None
-    folder = _folder(path).resolve()
-    if EXPORTS.resolve().is_relative_to(folder):
-        raise UserError(f"nothing is written into {folder} unless you say so. Give --export_dir.")
-    return EXPORTS / folder.name / format
+    return outside(path, EXPORTS / _folder(path).resolve().name / format, "--export_dir")
+
+
+def outside(model: Path, default: Path, flag: str) -> Path:
+    """A command's default output, unless that is in the original model's folder."""
+    if default.resolve().is_relative_to(folder := _folder(model).resolve()):
+        raise UserError(f"nothing is written into {folder} unless you say so. Give {flag}.")
+    return default
 
 
 def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None) -> None:
@@ -63,13 +67,15 @@ def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None
     original = OriginalRun(chosen, hints)
     with new_run_folder(path) as partial:
         original.write(partial)
-    console.note(f"Averaged and converted {', '.join(prefix.name for prefix in chosen)}.")
+    names = ", ".join(prefix.name for prefix in chosen)
+    console.note(f"Averaged {len(chosen)} of the {len(trained)} there: {names}.")
 
 
 def find_problem(name: str, sources: Sources, data_dir: Path) -> Problem:
     """Shards that the original has generated come before a registered problem, as they did."""
     base = name.removesuffix(registry.REVERSED_SUFFIX)
     if base not in shards.problems_in(data_dir) or not shards.shards_of(data_dir, base, "train"):
+        refuse_writing(data_dir, "--data_dir")
         return registry.problem(name, sources)
     problem = shards.OriginalData(base, base != name, data_dir)
     problem.sources = sources

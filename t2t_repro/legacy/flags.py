@@ -4,10 +4,12 @@ import argparse
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 from t2t_repro import console
 from t2t_repro.errors import UserError
 from t2t_repro.legacy.values import SETS
+from t2t_repro.legacy.weights import has_checkpoints, prefix_of
 
 CLOUD = re.compile(r"(use_)?tpu(_.*)?|cloud_.*|gcp_project|autotune_.*|hparams_range|job-dir")
 CLUSTER = re.compile(r"master|ps_(job|replicas|gpu)|worker_(job|replicas)|sync")
@@ -59,7 +61,7 @@ def take(command: str, flags: argparse.Namespace, extra: Sequence[str]) -> list[
             if value.lower() not in ONLY[name][0]:
                 raise UserError(f"--{name}={value:.60} is not implemented. {ONLY[name][1]}")
             if name == "model" and command == "t2t-trainer":
-                _warn_of_another_meaning(flags.hparams_set)
+                _warn_of_another_meaning(flags.hparams_set, flags.warm_start_from)
         elif CLOUD.fullmatch(name):
             if value.lower() not in OFF:
                 raise UserError(f"--{name}: TPUs and Cloud ML Engine are not supported. Use GPUs.")
@@ -103,7 +105,9 @@ def _for_the_trainer(flags: argparse.Namespace, name: str, value: str) -> None:
         raise UserError(f"--schedule={value:.60} is not implemented. See t2t-eval and t2t-decoder.")
 
 
-def _warn_of_another_meaning(hparams_set: str | None) -> None:
+def _warn_of_another_meaning(hparams_set: str | None, parent: Path | None) -> None:
+    if parent and (has_checkpoints(parent) or prefix_of(parent)):
+        return  # an original model gives the name its own meaning
     if hparams_set in SETS and not hparams_set.endswith(("_v1", "_v3", "_single_gpu")):
         console.warn(
             f"{hparams_set} is not tensor2tensor's set of that name. Its transformer_base is "

@@ -16,8 +16,8 @@ from t2t_repro.data.problem import Split
 from t2t_repro.data.sources import digest_of
 from t2t_repro.errors import UserError
 from t2t_repro.legacy import sets, shards
-from t2t_repro.legacy.conversion import convert, with_overrides
-from t2t_repro.legacy.subwords import SubwordVocabulary, vocabulary_files
+from t2t_repro.legacy.conversion import checked, convert, with_overrides
+from t2t_repro.legacy.subwords import SubwordVocabulary, problem_of, vocabulary_files
 from t2t_repro.legacy.values import BASE, SETS, is_unused
 from t2t_repro.legacy.weights import OriginalCheckpoint, step_of
 from t2t_repro.run.directory import UNNAMED, Run, RunSettings
@@ -45,9 +45,10 @@ class OriginalRun:
                 raise UserError(f"{_index(prefix)} does not exist. A checkpoint needs that file.")
         recorded = self._recorded_flags()
         self._places = [self.folder, *filter(None, [hints.data_dir])]
-        self._problem = hints.problem or recorded.get("problem")
+        self._problems = [name for name in (hints.problem, recorded.get("problem")) if name]
+        self._problem = next(iter(self._problems), None)
         self._set = hints.hparams_set or recorded.get("hparams_set")
-        overrides = [recorded.get("hparams", "")] * (not hints.hparams_set)
+        overrides = [recorded.get("hparams", "")] * (self._set == recorded.get("hparams_set"))
         self.hparams = self._hparams(overrides, hints.hparams, for_training)
         if not vocabulary_files(*self._places):
             where = " or ".join(map(str, self._places))
@@ -66,7 +67,7 @@ class OriginalRun:
         ]
         small = [*map(_index, self.prefixes), *vocabulary_files(*self._places)]
         ingredients = [
-            [REVISION, self._problem, self._set, dataclasses.asdict(self.hparams)],
+            [REVISION, self._problems, self._set, dataclasses.asdict(self.hparams)],
             digest_of(small),
             [(file.name, file.stat().st_size) for file in [*small, *data, *held_out]],
             [file.stat().st_mtime_ns for file in held_out],
@@ -76,7 +77,7 @@ class OriginalRun:
     def write(self, path: Path) -> None:
         checkpoints = [OriginalCheckpoint(prefix) for prefix in self.prefixes]
         file, vocabulary = self._vocabulary(checkpoints[-1].vocab_size)
-        problem = self._problem or _problem_of(file)
+        problem = self._problem or problem_of(file) or UNNAMED
         name = problem.removesuffix(registry.REVERSED_SUFFIX)
         order = 1 if name == problem else -1
         run = Run(
@@ -116,8 +117,9 @@ class OriginalRun:
         if (stored := self.folder / "hparams.json").exists():
             try:
                 changes = {**json.loads("\n".join(read_lines(stored)))}
-            except (ValueError, TypeError, RecursionError):
-                raise UserError(f"{stored} is damaged. Restore it, or move it away.") from None
+                changes = {name: checked(name, value) for name, value in changes.items()}
+            except (ValueError, TypeError, RecursionError, UserError) as error:
+                raise UserError(f"{stored} is damaged: {error}") from None
             if added := [name for name in changes if name not in BASE and not is_unused(name)]:
                 console.warn(f"{stored} adds {', '.join(added):.300}, which no Transformer reads.")
         elif not self._set:
@@ -147,9 +149,10 @@ class OriginalRun:
                 f"{self.prefixes[-1]} needs a vocabulary of {size:,} entries, but {sizes:.400}. "
                 "Give the --data_dir that it was trained with."
             )
-        name = (self._problem or "").removesuffix(registry.REVERSED_SUFFIX)
         fitting = [path for path in fitting if path.parent == self.folder] or fitting
-        fitting = [path for path in fitting if _problem_of(path) == name] or fitting
+        for problem in reversed(self._problems):
+            name = problem.removesuffix(registry.REVERSED_SUFFIX)
+            fitting = [path for path in fitting if problem_of(path) == name] or fitting
         if len({found[path].to_bytes() for path in fitting}) > 1:
             names = ", ".join(path.name for path in fitting)
             raise UserError(f"several vocabularies fit: {names:.400}. Choose one with --problem.")
@@ -158,8 +161,3 @@ class OriginalRun:
 
 def _index(prefix: Path) -> Path:
     return prefix.with_name(f"{prefix.name}.index")
-
-
-def _problem_of(vocabulary: Path) -> str:
-    parts = vocabulary.name.split(".")
-    return parts[1] if len(parts) == 4 else UNNAMED

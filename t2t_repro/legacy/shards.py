@@ -19,8 +19,8 @@ from t2t_repro.data.generation import ensure_folder
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem
 from t2t_repro.data.sources import digest_of
 from t2t_repro.errors import UserError
-from t2t_repro.legacy.subwords import SubwordVocabulary, vocabulary_files
-from t2t_repro.legacy.weights import prefixes_in
+from t2t_repro.legacy.subwords import SubwordVocabulary, problem_of, vocabulary_files
+from t2t_repro.legacy.weights import has_checkpoints, refuse_writing
 from t2t_repro.runtime import start_tensorflow
 from t2t_repro.storage import write_whole
 from t2t_repro.text.pairs import Pair, write_json_pairs
@@ -83,12 +83,12 @@ class OriginalData(TranslationProblem):
         super().__init__(name, reverse)
         self.languages, self._folder = languages_of(name), folder
         files = vocabulary_files(folder)
-        files = [path for path in files if path.name.startswith(f"vocab.{name}.")] or files
-        if len(files) != 1:
-            found = ", ".join(path.name for path in files) or "none"
+        found = ", ".join(path.name for path in files) or "none"
+        own = [path for path in files if problem_of(path) == name]
+        if len(files := own or [path for path in files if not problem_of(path)]) != 1:
             raise UserError(
                 f"the shards of {name} in {folder} need one vocab.{name}.<size>.subwords beside "
-                f"them. It has {found:.300}."
+                f"them. It has {found:.300}. Copy a shared one to that name."
             )
         self._vocabulary = SubwordVocabulary.read(files[0])
         self.vocab_size = len(self._vocabulary)
@@ -103,11 +103,12 @@ class OriginalData(TranslationProblem):
         """Its ids are dealt into shards of our size. Another vocabulary needs the text again."""
         content = self._vocabulary.to_bytes()
         if vocabulary and vocabulary.to_bytes() != content:
+            refuse_writing(self._folder, "--data_dir")
             return None
         if vocab_size != self.vocab_size:
             raise UserError(f"--vocab_size cannot change the shards in {self._folder}.")
         recipe = Recipe(self.name, self._digest, vocab_size, hashlib.sha256(content).hexdigest())
-        ours_to_write = os.access(self._folder, os.W_OK) and not prefixes_in(self._folder)
+        ours_to_write = os.access(self._folder, os.W_OK) and not has_checkpoints(self._folder)
         root = self._folder if ours_to_write else cache_home() / "data"
         return ensure_folder(root, recipe, functools.partial(self._write, recipe))
 

@@ -24,7 +24,7 @@ class SubwordVocabulary:
     def __init__(self, content: bytes) -> None:
         self.symbols: dict[str, int] = {}
         self._content = content
-        lines = content.decode("utf-8-sig").removesuffix("\n").split("\n")
+        lines = content.decode("utf-8-sig").rstrip().split("\n")
         self._entries = [_unquoted(line.rstrip()) for line in lines]
         self._ids = {entry: number for number, entry in enumerate(self._entries) if entry}
         self._longest = max(map(len, self._entries))
@@ -93,6 +93,11 @@ def vocabulary_files(*folders: Path | None) -> list[Path]:
     found = (path for folder in folders if folder for path in sorted(folder.glob("*")))
     named = re.compile(r"[^.].*\.subwords|vocab\..*\.[0-9]+")
     return [path for path in found if named.fullmatch(path.name) and path.is_file()]
+
+
+def problem_of(vocabulary: Path) -> str | None:
+    parts = vocabulary.name.split(".")
+    return parts[1] if len(parts) == 4 else None
 
 
 def _unquoted(line: str) -> str:

@@ -20,6 +20,9 @@ from t2t_repro.legacy.values import BASE, SETS, Values
 class HParams(types.SimpleNamespace):
     """What the original's set functions return."""
 
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values, _at_first=copy.deepcopy(values))
+
     def add_hparam(self, name: str, value: Any) -> None:
         setattr(self, name, value)
 
@@ -29,7 +32,7 @@ class HParams(types.SimpleNamespace):
         return getattr(self, name, default)
 
     def values(self) -> Values:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "_at_first"}
 
 
 @contextlib.contextmanager
@@ -39,6 +42,11 @@ def original_names() -> Iterator[None]:
     sys.modules.update(modules)
     try:
         yield
+    except UserError as error:
+        cause = error.__cause__
+        if isinstance(cause, ImportError | AttributeError) and "tensor2tensor" in str(cause):
+            raise UserError(f"{error}. docs/tensor2tensor.md lists the names that exist.") from None
+        raise
     finally:
         for name in modules:
             del sys.modules[name]
@@ -62,6 +70,7 @@ def _modules() -> dict[str, types.ModuleType]:
             "Transformer": type("Transformer", (), {}),
             **{name: functools.partial(_original_set, name) for name in SETS},
         },
+        "utils.metrics": {},  # imported for eval_metrics, which is never called
         "utils.registry": {
             "register_problem": _decorator(_register_problem),
             "register_hparams": _decorator(_register_hparams),
@@ -115,10 +124,9 @@ def _register_hparams(function: Callable[[], Any], name: str) -> None:
     def changes() -> Values:
         if not isinstance(hparams := function(), HParams):
             raise UserError(f"hparams set {name} must end with `return hparams`.")
-        found = {k: v for k, v in hparams.values().items() if k not in BASE or BASE[k] != v}
-        own = {k: v for k, v in found.items() if all(s.get(k) != v for s in SETS.values())}
-        warn_of_no_effect(own, hparams.values())
-        return {k: v for k, v in found.items() if k in BASE}
+        values, first = hparams.values(), hparams._at_first
+        warn_of_no_effect({k: v for k, v in values.items() if first.get(k, ...) != v}, values)
+        return {k: v for k, v in values.items() if k in BASE and BASE[k] != v}
 
     registry.register_hparams(OriginalSet(name, function.__doc__, changes))
 

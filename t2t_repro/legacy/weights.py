@@ -34,6 +34,15 @@ def prefixes_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda prefix: (step_of(prefix), prefix.name))
 
 
+def has_checkpoints(folder: Path) -> bool:
+    return any(folder.glob("[!.]*.ckpt*.index"))
+
+
+def refuse_writing(folder: Path, flag: str) -> None:
+    if has_checkpoints(folder):
+        raise UserError(f"{folder} is tensor2tensor's, and is never written to. Change {flag}.")
+
+
 class OriginalCheckpoint:
     def __init__(self, prefix: Path) -> None:
         start_tensorflow()

@@ -164,9 +164,9 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
 
 def _parent(path: Path, options: TrainingOptions) -> tuple[Run, Path]:
     """The flags describe the new run. They describe an original parent only if it has no record."""
-    hints = Hints(options.data_dir)
-    if door.is_original(path) and not door.has_hparams(path):
-        hints = Hints(options.data_dir, None, options.hparams_set, options.hparams)
+    hints = Hints(options.data_dir, options.problem)
+    if options.hparams_set and door.is_original(path) and not door.has_hparams(path):
+        hints = Hints(options.data_dir, options.problem, options.hparams_set, options.hparams)
     return door.find_weights(path, hints, for_training=not options.hparams_set)
 
 
@@ -232,7 +232,7 @@ def _fine_tuning_hparams(
     for name, old, new in [*fixed, ("--vocab_size", theirs.vocab_size, vocab_size)]:
         if old != new:
             raise UserError(
-                f"--warm_start_from: {parent.path} has {name}={old}, not {new}. "
+                f"the model of --warm_start_from has {name}={old}, not {new}. "
                 "Fine-tuning keeps the model's shape and its vocabulary."
             )
     return hparams

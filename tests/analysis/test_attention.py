@@ -11,6 +11,7 @@ from t2t_repro.analysis.attention_choice import Choice
 from t2t_repro.analysis.attention_figure import draw_lines, draw_maps
 from t2t_repro.bin import t2t_attention
 from t2t_repro.text.tasks import TASKS
+from tests.legacy.test_subwords_and_shards import small
 from tests.model.paper_in_numpy import PaperTransformer
 from tests.random_models import random_model
 
@@ -37,15 +38,14 @@ def test_the_weights_are_those_of_the_papers_formulas(trained_run, overrides):
     assert model.encoder.blocks[0].self_attention.observer is None
 
 
-def test_a_word_of_several_pieces_is_marked_and_chosen_whole(trained_run):
-    vocabulary = trained_run.vocabulary()
-    ids = attention.source_ids("The dogwoman 語.", vocabulary, TASKS["translation"])
+@pytest.mark.parametrize("kind", ["sentencepiece", "subwords"])
+def test_a_word_of_several_pieces_is_marked_and_chosen_whole(trained_run, kind):
+    vocabulary = trained_run.vocabulary() if kind == "sentencepiece" else small()
+    ids = attention.source_ids("ab ba語b ab", vocabulary, TASKS["translation"])
     encoder = attention.observe(random_model("", len(vocabulary)), vocabulary, ids, ids)["encoder"]
-    chosen = [encoder.queries[q] for q in Choice("encoder", 0, [0], "Dogwoman").queries(encoder)]
-    assert len(chosen) > 1
-    assert "".join(chosen).split("-") == [label.lstrip("-") for label in chosen]
-    assert "".join(chosen).replace("-", "") == "dogwoman"
-    assert encoder.queries[-5:] == ["<0xE8>", "<0xAA>", "<0x9E>", ".", "<EOS>"]
+    chosen = [encoder.queries[q] for q in Choice("encoder", 0, [0], "BA語B").queries(encoder)]
+    assert chosen[-4:] == ["·", "·", "-語", "-b"]
+    assert "".join(chosen).replace("-", "").replace("·", "") == "ba語b"
 
 
 def test_figures_show_the_chosen_weights(monkeypatch):

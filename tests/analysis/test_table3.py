@@ -148,5 +148,7 @@ def test_an_ablation_outlives_a_failure_and_a_stop_and_trains_only_what_is_missi
     assert done.out == Path("out/table.md").read_text("utf-8")
     assert "(synthetic data), 2 steps" in done.out
     assert Path("out/table.png").read_bytes().startswith(b"\x89PNG")
+    for checkpoint in Path("out").rglob("*.npz"):
+        checkpoint.unlink()
     other = call(t2t_ablate, *flags, "--rows=E", "--train_steps=3")
     assert "was started with train_steps=2, not 3" in other.refusal()

@@ -111,6 +111,35 @@ def test_a_first_pair_that_names_a_language_is_not_a_header():
     assert read({"a.tsv": as_tsv(rows)}) == rows
 
 
+def test_short_words_that_are_also_codes_are_not_a_header():
+    rows = [("cat", "Katze"), ("it", "es"), ("to", "zu"), *PAIRS]
+    assert read({"a.tsv": as_tsv(rows)}) == read({"a.tsv": as_tsv(rows)}, "en,gsw") == rows
+    assert read({"a.tsv": as_tsv([("Exported", "today"), *HEADED])}) == PAIRS
+
+
+def test_a_misspelt_heading_is_refused():
+    with pytest.raises(UserError, match="line 1 has 'Question', 'Answer', not Answer and Questoin"):
+        read({"a.tsv": as_tsv([("Question", "Answer"), *PAIRS])}, "Answer,Questoin")
+
+
+def test_no_file_is_left_out_without_a_word(capfd):
+    opus = {"x.en": "Yes\n", "x.de": "Ja\n"}
+    assert read({"a.zip": as_zip(opus | {"more.tsv": "No\tNein"})}, "en,de") == [("Yes", "Ja")]
+    assert "more.tsv" in capfd.readouterr().err
+    with pytest.raises(UserError, match="the flag again for each further corpus"):
+        read({"more.tsv": "No\tNein", "a.zip": as_zip(opus)}, "en,de")
+
+
+def test_a_tsv_with_every_cell_quoted_is_doubted():
+    def doubts(rows):
+        Path("a.tsv").write_text(as_tsv(rows), encoding="utf-8")
+        return [bool(e.doubt) for e in next(open_corpora([Path("a.tsv")], None, None)).entries()]
+
+    quoted = [('"Yes."', '"Ja."'), ('"No."', '"Nein."')]
+    assert doubts(quoted) == [True, True]
+    assert doubts([*quoted, ("Well", "Nun")]) == [False] * 3
+
+
 def test_tsv_ignores_credits():
     assert read({"a.txt": as_tsv((*pair, "CC-BY 2.0 by someone") for pair in PAIRS)}) == PAIRS
 
@@ -180,6 +209,10 @@ REFUSALS = {
     "a.csv, line 3 has 3 columns, not 2": {"a.csv": "en,de\nYes,Ja\nNo, sir,Nein\n"},
     "a.csv, line 2: the quotes do not pair": {"a.csv": 'en,de\n"Yes,Ja\nNo,Nein\n'},
     "a.csv has no header that names": {"a.csv": "one,eins,un\ntwo,zwei,deux\n"},
+    "a.en has no header that names": {"a.en": "1\tYes\n2\tNo\n", "a.de": "1\tJa\n2\tNein\n"},
+    "a.csv has English, Translation, Source. Choose": {
+        "a.csv": "English,Translation,Source\na,b,c"
+    },
     "a.tsv has en, de, fr. Choose": {"a.tsv": "en\tde\tfr\na\tb\tc\n"},
     "a.tsv does not have two columns": {"a.tsv": ""},
     "a.csv does not have two columns": {"a.csv": "One; two\nThree\nFour\n"},
@@ -266,7 +299,7 @@ def test_an_archive_writes_nothing(tmp_path, monkeypatch):
 def test_real_corpora_have_their_known_counts(shared_data, names, languages, count):
     paths = [next(shared_data.glob(name)) for name in names.split()]
     (corpus,) = open_corpora(paths, None, languages)
-    assert sum(None not in entry for entry in corpus.entries()) == count
+    assert sum(None not in (entry.source, entry.target) for entry in corpus.entries()) == count
 
 
 def test_real_sgml_is_the_plain_test_set(shared_data):

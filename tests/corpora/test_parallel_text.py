@@ -51,6 +51,20 @@ def test_reversed_it_holds_out_by_the_other_side():
     assert not {de for _, de in train} & {de for _, de in dev}
 
 
+def test_the_same_bytes_read_as_another_format_are_other_data():
+    save(dict.fromkeys(["a.tsv", "a.csv"], as_tsv((f'"{en}"', de) for en, de in PAIRS)))
+    problems = [
+        registry.problem("parallel_text", Sources(train_files=[f])) for f in ("a.tsv", "a.csv")
+    ]
+    assert len({problem.fingerprint(Path(), Path()) for problem in problems}) == 2
+
+
+def test_the_report_says_when_the_languages_are_only_assumed():
+    save({"a.tsv": as_tsv(PAIRS)})
+    problem = registry.problem("parallel_text", Sources(train_files=["a.tsv"], languages="de,en"))
+    assert "its first side is taken to be de" in problem.report()
+
+
 def test_later_corpora_follow_the_first_ones_languages():
     save(
         {"a.tmx": as_tmx(PAIRS[:40]), "b.csv": as_csv(p[::-1] for p in [("en", "de"), *PAIRS[40:]])}

@@ -68,6 +68,7 @@ def transformer_numbers():
     hparams.num_hidden_layers = 2
     hparams.hidden_size = 128
     hparams.attention_dropout = 0.6
+    hparams.learning_rate = 0.05
     return hparams
 '''
 
@@ -134,7 +135,7 @@ def test_an_old_command_with_one_of_our_sets_is_warned(call):
         assert f"  {name}  " in done.out
 
 
-def test_a_typical_folder_loads_unchanged(call, usr_dir):
+def test_a_typical_folder_loads_unchanged(call, usr_dir, capfd):
     done = call(t2t_datagen, usr_dir, "--problem=number_words")
     data = DataDirectory.open(Path(done.out.strip()))
     assert data.pair_counts["train"] == 45
@@ -145,8 +146,17 @@ def test_a_typical_folder_loads_unchanged(call, usr_dir):
     assert (hparams.norm_position, hparams.pos, hparams.relu_dropout) == ("pre", "timing", 0.1)
     assert (hparams.num_hidden_layers, hparams.attention_dropout) == (2, 0.6)
     assert hparams.learning_rate == pytest.approx(2 / (128 * 8000) ** 0.5)
+    assert "learning_rate has no effect" in capfd.readouterr().err
     assert not [name for name in sys.modules if name.startswith("tensor2tensor")]
     assert importlib.util.find_spec("tensor2tensor") is None
+
+
+def test_text_that_is_not_in_tmp_dir_is_read_again_without_that_flag(call, usr_dir):
+    Path("mine/numbers.py").write_text(FOLDER.replace("50", 'int(open("count").read())'))
+    for count, flags in [(50, ["--tmp_dir=tmp"]), (20, [])]:
+        Path("count").write_text(str(count))
+        done = call(t2t_datagen, usr_dir, "--problem=number_words", *flags)
+        assert DataDirectory.open(Path(done.out.strip())).pair_counts["dev"] == count // 10
 
 
 def test_a_translate_problem_reads_its_archive(call, usr_dir):
@@ -167,4 +177,4 @@ def test_what_a_folder_asks_for_and_we_lack_is_refused_by_name(call, usr_dir):
     Path("other/__init__.py").write_text("\nfrom tensor2tensor.layers import common_layers\n")
     message = call(t2t_datagen, "--t2t_usr_dir=other").refusal()
     assert "__init__.py, line 2" in message
-    assert "tensor2tensor.layers" in message
+    assert "'tensor2tensor.layers'. docs/tensor2tensor.md lists" in message

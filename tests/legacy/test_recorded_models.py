@@ -9,12 +9,22 @@ import pytest
 import tensorflow as tf
 
 import t2t_repro
-from t2t_repro.bin import t2t_avg_all, t2t_bleu, t2t_decoder, t2t_eval, t2t_exporter, t2t_trainer
+from t2t_repro.bin import (
+    t2t_ablate,
+    t2t_avg_all,
+    t2t_bleu,
+    t2t_decoder,
+    t2t_eval,
+    t2t_exporter,
+    t2t_trainer,
+)
 from t2t_repro.data.batches import pad
 from t2t_repro.legacy.bleu import original_bleu
 from t2t_repro.legacy.door import find_weights
 from t2t_repro.run.directory import Run
 from t2t_repro.text.lines import read_lines
+from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.plan import make_plan
 
 BOTH = pytest.mark.parametrize("name", ["prenorm", "postnorm"])
 DEVELOPMENT_LOSS = {"prenorm": 2.525427, "postnorm": 2.5934865}  # the original's t2t-eval
@@ -181,8 +191,26 @@ def test_fine_tuning_on_original_shards_starts_at_its_loss_and_improves(call, re
     assert loss_after(40, "2e-3") < DEVELOPMENT_LOSS["postnorm"] - 0.05
 
 
-def test_the_trainer_never_writes_into_an_original_directory(call, recorded):
-    assert "--warm_start_from" in call(t2t_trainer, "--output_dir", recorded / "prenorm").refusal()
+def test_no_command_writes_into_an_original_directory(call, original, monkeypatch):
+    before = sorted(original.iterdir())
+    assert "--warm_start_from" in call(t2t_trainer, "--output_dir", original).refusal()
+    assert "Change --data_dir" in call(t2t_trainer, "--data_dir", original).refusal()
+    assert "Change --output_dir" in call(t2t_ablate, "--rows=E", "--output_dir", original).refusal()
+    monkeypatch.chdir(original)
+    assert "Give --output_dir" in call(t2t_avg_all, "--model_dir=.").refusal()
+    assert "Give --export_dir" in call(t2t_exporter, "--output_dir=.").refusal()
+    assert sorted(original.iterdir()) == before
+
+
+def test_the_flags_of_fine_tuning_describe_the_new_run(original, old_data):
+    (original / "hparams.json").unlink()
+    (original / "flags.txt").write_text(f"--hparams_set=transformer_base\n--hparams={SHAPE}\n")
+    vocabulary = next(original.glob("vocab.*")).rename(old_data / "vocab.another.4096.subwords")
+    vocabulary.write_bytes(vocabulary.read_bytes().replace(b"'Hund_'", b"'Hunt_'"))
+    flags = {"problem": "translate_ende_multi30k", "hparams": "learning_rate_schedule=linear"}
+    plan = make_plan(TrainingOptions(warm_start_from=original, data_dir=old_data, **flags))
+    assert (plan.hparams.hidden_size, plan.hparams.learning_rate_schedule) == (64, "linear")
+    assert "Hund_" in plan.vocabulary.pieces()
 
 
 def cut(path, share=0.5):

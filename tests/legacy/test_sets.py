@@ -3,6 +3,7 @@ import json
 import pytest
 
 from t2t_repro import registry
+from t2t_repro.analysis.ablation import Ablation
 from t2t_repro.errors import UserError
 from t2t_repro.legacy.conversion import convert
 from t2t_repro.legacy.values import BASE, SETS, is_unused
@@ -67,6 +68,11 @@ def test_overrides_have_the_originals_meaning(capfd):
     assert planned("transformer_base_v3", "learning_rate=9") == base
     assert "learning_rate has no effect" in capfd.readouterr().err
     assert planned("transformer_base_v3", "precision=float16").precision == "float16"
+
+
+def test_an_ablation_reads_them_as_the_trainer_does():
+    flags = {"hparams_set": "transformer_base_v1", "hparams": "learning_rate=0.2,batch_size=1024"}
+    assert Ablation(TrainingOptions(**flags)).hparams == planned(**flags)
 
 
 @pytest.mark.parametrize(

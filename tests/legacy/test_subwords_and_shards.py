@@ -30,6 +30,7 @@ def test_every_recorded_line_encodes_and_decodes_as_in_the_original(recorded):
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_any_text_survives_a_round_trip(ending):
     vocabulary, rng = small(ending=ending), random.Random(0)
+    assert len(SubwordVocabulary(vocabulary.to_bytes() + 2 * ending.encode())) == len(ENTRIES)
     assert vocabulary.encode(["ab ab"]) == [[2, 2]]
     for _ in range(500):
         text = "".join(rng.choices("ab _\\u;1'\n\té語\u0301😀", k=rng.randrange(12)))
@@ -69,6 +70,11 @@ def test_original_shards_keep_their_ids_and_vocabulary(call, old_data):
         ("*-train-*", lambda p: p.rename(f"{str(p)[:-1]}2"), "their names say 2"),
         ("*-dev-*", lambda p: p.unlink(), "has no translate_ende_multi30k-dev-*"),
         ("vocab.*", lambda p: p.unlink(), "need one vocab.translate_ende_multi30k"),
+        (
+            "vocab.*",
+            lambda p: p.rename(p.with_name("vocab.b.8.subwords")),
+            "has vocab.b.8.subwords",
+        ),
         ("vocab.*", lambda p: p.write_bytes(small().to_bytes()), "does not fit a vocabulary of 22"),
     ],
 )
