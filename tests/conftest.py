@@ -13,6 +13,7 @@ from t2t_repro.runtime import start_tensorflow
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a process already
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # it compiles sooner
 start_tensorflow()
 
 import tensorflow as tf  # noqa: E402

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from t2t_repro import registry
+from t2t_repro.analysis.table3 import ROWS
 from t2t_repro.bin import t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.run.directory import Run
 
@@ -91,9 +92,13 @@ def test_a_folder_that_is_no_package_is_refused(call):
 def test_the_listing_has_every_built_in_name(call):
     listed = re.findall(r"^  (\w+) +\w", call(t2t_datagen, "--registry_help").out, re.M)
     assert listed == [
-        *["demo_ende", "multi30k_ende", "multi30k_enfr", "treebank_parsing"],
+        *["demo_ende", "multi30k_ende", "multi30k_enfr", "parallel_text", "text2text_tmpdir"],
+        *["translate_ende_wmt32k", "translate_enfr_wmt32k", "treebank_parsing"],
         *["wmt14_ende", "wmt14_enfr", "wsj_parsing", "wsj_parsing_semisupervised"],
-        *["transformer_base", "transformer_big", "transformer_big_enfr"],
+        *sorted(f"table3_{row.name}" for row in ROWS),
+        *["transformer_base", "transformer_base_single_gpu"],
+        *["transformer_base_v1", "transformer_base_v3"],
+        *["transformer_big", "transformer_big_enfr", "transformer_big_single_gpu"],
         *["transformer_parsing", "transformer_parsing_tiny", "transformer_tiny"],
     ]
 

@@ -32,6 +32,10 @@ HARDWARE = ("batch_size", "xla", "precision")  # may change, as after running ou
 ONLY_AT_THE_END = 2**31 - 1  # steps between evaluations
 
 
+class RowOptions(TrainingOptions):
+    in_our_terms = True
+
+
 class Ablation:
     def __init__(self, options: TrainingOptions) -> None:
         """The options are the base row's. `output_dir` is the whole ablation's."""
@@ -101,11 +105,10 @@ class Ablation:
         if not self.counts_steps:
             del values["train_steps"]
         options = dataclasses.replace(
-            self.options,
+            RowOptions(**dataclasses.asdict(self.options)),
             problem=self.problem_name,
             hparams_set=self.hparams_set,
             hparams=",".join(f"{name}={value}" for name, value in values.items()),
-            in_our_terms=True,
             output_dir=path,
             random_seed=seed,
             train_steps=None,

@@ -95,7 +95,8 @@ def _labels(ids: Sequence[int], vocabulary: Vocabulary) -> list[str]:
     pieces, whole = vocabulary.pieces(), vocabulary.decode(ids[:-1])
     labels, start = [], 0
     for count, number in enumerate(ids[:-1], start=1):
-        end = max(start, len(os.path.commonprefix([whole, vocabulary.decode(ids[:count])])))
+        so_far = vocabulary.decode(ids[:count])
+        end = max(start, len(os.path.commonprefix([whole, so_far])))  # noqa: RUF071
         if symbol := SYMBOL.fullmatch(pieces[number]):
             labels.append(BRACKETS[symbol[1]] + symbol[2])
         elif text := whole[start:end].strip():

@@ -12,10 +12,11 @@ from t2t_repro.training.cluster import Cluster
 class TrainingOptions(Sources):
     """The flags of t2t-trainer. None takes the existing run's value, or else the default."""
 
+    in_our_terms = False  # no flag: `hparams` has our meanings even with a set of tensor2tensor's
+
     problem: str | None = None
     hparams_set: str | None = None
     hparams: str = ""
-    in_our_terms: bool = False  # so are `hparams`, even with one of tensor2tensor's sets; no flag
     data_dir: Path = Path("t2t_data")
     tmp_dir: Path | None = None
     output_dir: Path | None = None

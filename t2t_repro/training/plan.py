@@ -129,7 +129,7 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     elif parent:
         if not base and hparams_set != parent.settings.hparams_set:
             base = registry.hparams(hparams_set)
-        hparams = _fine_tuning_hparams(parent, base, vocab_size, options.hparams)
+        hparams = _fine_tuning_hparams(parent, base, vocab_size, options)
     else:
         hparams = (base or registry.hparams(hparams_set)).overridden(options.hparams)
     if hparams.feed_next_word and problem.task != "parsing":
@@ -222,17 +222,17 @@ def _resumed_hparams(stored: RunSettings, options: TrainingOptions, path: Path) 
 
 
 def _fine_tuning_hparams(
-    parent: Run, base: HParams | None, vocab_size: int, overrides: str
+    parent: Run, base: HParams | None, vocab_size: int, options: TrainingOptions
 ) -> HParams:
     """The parent's own values, unless another set is named. The weights must fit either way."""
     theirs = parent.settings
-    hparams = (base or theirs.hparams).overridden(overrides)
+    hparams = (base or theirs.hparams).overridden(options.hparams)
     names = theirs.hparams.architecture()
     fixed = [(name, getattr(theirs.hparams, name), getattr(hparams, name)) for name in names]
     for name, old, new in [*fixed, ("--vocab_size", theirs.vocab_size, vocab_size)]:
         if old != new:
             raise UserError(
-                f"the model of --warm_start_from has {name}={old}, not {new}. "
+                f"--warm_start_from: {options.warm_start_from} has {name}={old}, not {new}. "
                 "Fine-tuning keeps the model's shape and its vocabulary."
             )
     return hparams

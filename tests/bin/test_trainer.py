@@ -187,6 +187,8 @@ def test_sigterm_saves_and_exits_and_tensorflow_stays_quiet(data_dir, monkeypatc
         "Waiting",
         "Training",
         "Step",
+        "Counted cost",
+        "Achieved",
         "Saving",
         "Stopped",
         "\n",

@@ -188,7 +188,7 @@ def test_fine_tuning_on_original_shards_starts_at_its_loss_and_improves(call, re
         return json.loads(lines(Path("tuned/metrics.jsonl"))[-1])["loss"]
 
     assert loss_after(1, "0") == pytest.approx(DEVELOPMENT_LOSS["postnorm"], abs=1e-5)
-    assert loss_after(40, "2e-3") < DEVELOPMENT_LOSS["postnorm"] - 0.05
+    assert loss_after(25, "2e-3") < DEVELOPMENT_LOSS["postnorm"] - 0.05
 
 
 def test_no_command_writes_into_an_original_directory(call, original, monkeypatch):

@@ -51,7 +51,9 @@ def test_an_evaluation_that_a_stop_cut_short_is_made_on_resuming(call, speck, mo
     with monkeypatch.context() as patch:
         patch.setattr(validation, "evaluate", interrupt)
         assert call(t2t_trainer, *flags).status == 130
-    assert re.search("Resuming at step 2.*\nStep 2, development", call(t2t_trainer, *flags).err)
+    assert re.search(
+        "Resuming at step 2.*\nCounted.*\nStep 2, development", call(t2t_trainer, *flags).err
+    )
 
 
 def test_mixed_precision_is_evaluated_and_stored_as_the_decoder_sees_it(call, speck):

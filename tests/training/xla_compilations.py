@@ -17,7 +17,7 @@ SHAPES = BucketShapes(np.arange(33), np.array([8, 32]), [Shape(4, 8, 8), Shape(3
 
 def count_them(updates):
     """Writes how many programs XLA has compiled after each update, given by its lengths."""
-    os.environ["XLA_FLAGS"] = "--xla_dump_to=dump --xla_dump_hlo_as_text"
+    os.environ["XLA_FLAGS"] += " --xla_dump_to=dump --xla_dump_hlo_as_text"
     hparams = small_hparams("num_hidden_layers=1,tokens_per_bucket=12500,xla=on,precision=float16")
     learner, counts = Learner(hparams, 23, choose_strategy(cpu_replicas=2), 1, SHAPES), []
     for step, buckets in enumerate(updates, start=1):
