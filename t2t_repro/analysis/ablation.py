@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 SETTINGS = "ablation.json"
 ROOT = Path("t2t_ablate")
 HARDWARE = ("batch_size", "xla", "precision")  # may change, as after running out of memory
+NOT_IN_THE_TITLE = ("train_steps", "average_checkpoints")
 ONLY_AT_THE_END = 2**31 - 1  # steps between evaluations
 
 
@@ -97,7 +98,10 @@ class Ablation:
         budget = [f"{self.hparams.train_steps:,} steps"] * self.counts_steps
         budget += [f"{minutes:g} minutes" for minutes in [self.options.train_minutes] if minutes]
         metric = TASKS[self.problem.task].metric
-        about = self.problem_name, self.problem.synthetic, self.hparams_set, " or ".join(budget)
+        changed = registry.hparams(self.hparams_set).differences(self.hparams)
+        changed = [name for name in changed if name not in (*HARDWARE, *NOT_IN_THE_TITLE)]
+        model = ", ".join([self.hparams_set, *(f"{n}={getattr(self.hparams, n)}" for n in changed)])
+        about = self.problem_name, self.problem.synthetic, model, " or ".join(budget)
         return Table(*about, metric, self.hparams, results)
 
     def _train(self, path: Path, hparams: HParams, seed: int) -> int | None:

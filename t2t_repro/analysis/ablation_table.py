@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 class Table:
     problem: str
     synthetic: bool
-    hparams_set: str
+    hparams_set: str  # with any changes to it
     budget: str
     metric: str
     hparams: HParams  # the base row's
@@ -149,7 +149,7 @@ class Table:
             "perplexity": ("Perplexity", "perplexity"),
         }
         with drawing(path, 9, 1.6 + 0.3 * len(self.rows)) as figure:
-            figure.suptitle(self.title)
+            figure.suptitle(self.title, wrap=True)
             pair = figure.subplots(1, 2, sharey=True)
             for axes, (measure, (title, published)) in zip(pair, measures.items(), strict=True):
                 base = statistics.fmean(self._values(BASE, measure))
@@ -165,8 +165,8 @@ class Table:
                 axes.set_xlabel(f"{title}, minus base")
             pair[0].set_yticks(range(len(self.rows)), map(_label, self.rows))
             pair[0].invert_yaxis()
-            handles, labels = pair[0].get_legend_handles_labels()
-            legend = dict(zip(labels, handles, strict=True))
+            entries = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in pair)
+            legend = {label: handle for own in entries for handle, label in own}
             figure.legend(legend.values(), legend, loc="outside lower center", ncols=3)
 
 

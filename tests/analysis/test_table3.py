@@ -146,7 +146,7 @@ def test_an_ablation_outlives_a_failure_and_a_stop_and_trains_only_what_is_missi
     final = json.loads((run.path / "metrics.jsonl").read_text().splitlines()[-1])
     assert f"| (E) learned_positions | pos=learned | 1 | {final['perplexity']:.2f} |" in done.out
     assert done.out == Path("out/table.md").read_text("utf-8")
-    assert "(synthetic data), 2 steps" in done.out
+    assert "transformer_speck, beam_size=1 on few_pairs (synthetic data), 2 steps" in done.out
     assert Path("out/table.png").read_bytes().startswith(b"\x89PNG")
     for checkpoint in Path("out").rglob("*.npz"):
         checkpoint.unlink()
