@@ -88,7 +88,10 @@ class Preflight:
 
         def one_round() -> None:
             learner.accumulate(rounds[typical], step=1)
-            tf.test.experimental.sync_devices()
+            # tf.test's sync_devices would also try the other machines' devices, and fail.
+            for local in learner.strategy.experimental_local_results(learner.loss_sum):
+                with tf.device(local.device):
+                    tf.raw_ops.SyncDevice()
 
         console.note("Timing a typical round of micro-batches.")
         passes = self._time(one_round) * sum(work) / work[typical] / SAMPLED_UPDATES

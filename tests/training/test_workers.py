@@ -105,6 +105,13 @@ def test_workers_end_a_budget_in_minutes_at_the_same_step(speck):
     assert f"Finished at step {CHECKPOINTS.steps('weights')[-1]:,}." in logs()[1]
 
 
+def test_a_preflight_runs_across_workers(speck):
+    with two_workers(*speck, "--preflight", "--local_eval_frequency=0") as workers:
+        assert statuses(workers) == [0, 0], logs()
+    assert ["Saving and restoring" in log for log in logs()] == [True, False]
+    assert not Path("folder0").exists()
+
+
 def test_workers_with_different_settings_are_refused_by_name(speck):
     with two_workers(*speck, second=["--hparams=label_smoothing=0.2"]) as workers:
         assert statuses(workers) == [2, 2]
