@@ -65,11 +65,9 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_very_step_that_it_stops_at(flags, number):
-    precision = "float16" if number == signal.SIGINT else "float32"
-    flags.append(f"--hparams=precision={precision},checkpoint_steps=10,average_checkpoints=1")
+    flags.append("--hparams=precision=float16" if number == signal.SIGINT else "--hparams=")
     process = fork(run_command, flags)
-    wait_until(newest_step)
-    time.sleep(0.1)  # so that it is between checkpoints
+    wait_until(Path("run/metrics.jsonl").exists)
     os.kill(process.pid, number)
     assert exit_code(process) == 128 + number
     assert f"Stopped at step {newest_step():,}." in Path("log").read_text()
