@@ -8,7 +8,6 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.errors import UserError
 from t2t_repro.legacy import door
 from t2t_repro.legacy.runs import Hints
-from t2t_repro.legacy.user_folders import original_names
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import check_checkpoint, find_run
 from t2t_repro.training.options import TrainingOptions
@@ -117,5 +116,7 @@ def chosen_run(flags: argparse.Namespace) -> tuple[Run, Path]:
 
 def _load_user_directory(flags: argparse.Namespace) -> None:
     if flags.t2t_usr_dir:
+        from t2t_repro.legacy.user_folders import original_names  # which brings in the readers
+
         with original_names():
             registry.load_user_directory(flags.t2t_usr_dir)

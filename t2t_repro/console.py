@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -31,6 +32,17 @@ def duration(seconds: float) -> str:
     if not hours and not days:
         return f"{minutes}:{seconds:02}"
     return f"{f'{days}d ' if days else ''}{hours}:{minutes:02}:{seconds:02}"
+
+
+def percentiles(lengths: Counter[int]) -> str:
+    def at(share: float) -> int:
+        so_far = length = 0
+        for length in sorted(lengths):
+            if (so_far := so_far + lengths[length]) >= share * lengths.total():
+                break
+        return length
+
+    return f"median {at(0.5):,}, 90% up to {at(0.9):,}, 99% up to {at(0.99):,}, most {at(1):,}"
 
 
 def progress(label: str) -> contextlib.AbstractContextManager[Report]:

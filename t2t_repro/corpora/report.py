@@ -1,8 +1,8 @@
 """What the user should know of a corpus before hours are spent on it."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from t2t_repro.console import percentiles
 from t2t_repro.corpora.corpus import Corpus
 from t2t_repro.corpora.survey import EMPTY, TOO_LONG, WILD_RATIO, Example, Survey
 from t2t_repro.text.pairs import Pair
@@ -54,17 +54,6 @@ def describe_overlaps(survey: Survey, given: Mapping[str, Sequence[Pair]]) -> It
                     f"{name}, so scores will flatter. See {_short(shared[0][survey.source_side])}"
                 )
         others[flag] = set(own)
-
-
-def percentiles(lengths: Counter[int]) -> str:
-    def at(share: float) -> int:
-        so_far = length = 0
-        for length in sorted(lengths):
-            if (so_far := so_far + lengths[length]) >= share * lengths.total():
-                break
-        return length
-
-    return f"median {at(0.5):,}, 90% up to {at(0.9):,}, 99% up to {at(0.99):,}, most {at(1):,}"
 
 
 def _examples(survey: Survey, kind: str | None) -> Iterator[str]:

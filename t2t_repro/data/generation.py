@@ -14,7 +14,6 @@ from typing import IO
 
 from t2t_repro import console
 from t2t_repro.config import HParams
-from t2t_repro.corpora.report import percentiles
 from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.problem import Problem, Split
@@ -119,15 +118,14 @@ def _generate(
 def _summary(data: DataDirectory) -> str:
     counts, limit = data.pair_counts, HParams.max_length
     lengths = Counter({int(length): count for length, count in data.length_counts.items()})
-    empty = f" Dropped for an empty side: {counts['dropped_empty']:,}."
+    empty = counts["dropped_empty"]
     return (
         f"Generated {data.recipe.problem}, with {len(data.vocabulary()):,} pieces: "
         f"{counts['train']:,} training pairs, {counts['dev']:,} development, "
         f"{counts['test']:,} test.\n"
-        f"  Pieces in a pair's longer side: {percentiles(lengths)}.\n"
+        f"  Pieces in a pair's longer side: {console.percentiles(lengths)}.\n"
         f"  Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
-        + empty
-        * bool(counts["dropped_empty"])
+        + (f" Dropped for an empty side: {empty:,}." if empty else "")
     )
 
 

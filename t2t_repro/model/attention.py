@@ -96,8 +96,10 @@ class MultiHeadAttention(keras.layers.Layer):
             masks = band.absent_keys(padding), self.out_of_sight(band.queries, band.keys)
         else:
             absent = None if padding is None else padding[:, None, None, :]
-            positions = ops.arange(ops.shape(keys)[2])  # in self-attention, the queries' are last
-            masks = absent, self.out_of_sight(positions[-length:], positions)
+            masks = absent, None
+            if self.causal or self.radius:
+                positions = ops.arange(ops.shape(keys)[2])  # the queries' are the last
+                masks = absent, self.out_of_sight(positions[-length:], positions)
         weights = attention_weights(queries, keys, *masks)
         heads = ops.matmul(self.dropout(ops.cast(weights, values.dtype), seed=seed), values)
         heads = ops.transpose(band.join(heads) if band else heads, (0, 2, 1, 3))
@@ -108,10 +110,8 @@ class MultiHeadAttention(keras.layers.Layer):
             self.observer(self.path, weights)
         return (output, weights) if return_weights else output
 
-    def out_of_sight(self, queries: Tensor, keys: Tensor) -> Tensor | None:
+    def out_of_sight(self, queries: Tensor, keys: Tensor) -> Tensor:
         """For these positions, [..., queries, keys]: whether the key is later, or too far away."""
-        if not self.causal and not self.radius:
-            return None
         behind = queries[..., :, None] - keys[..., None, :]
         too_late = behind < (0 if self.causal else -self.radius)
         return ops.logical_or(too_late, behind > self.radius) if self.radius else too_late

@@ -50,6 +50,7 @@ function choose(changes) {
   const isNewKind = changes.kind && changes.kind !== state.kind;
   Object.assign(state, changes, isNewKind && { pinned: [], pointed: [] });
   if (isNewKind) layOut();
+  if (isNewKind || "layer" in changes || "heads" in changes) paintMap();
   draw();
 }
 
@@ -126,6 +127,9 @@ function paint(canvas, colour, weightAt) {
   Object.assign(canvas, { width, height }).getContext("2d").putImageData(image, 0, 0);
 }
 
+// Not at every move of the pointer: isolating a word does not change it.
+const paintMap = () => paint(byId("map"), MAP_COLOUR, chosenMean);
+
 function readCell(event) {
   const { queries, keys } = shown();
   let text = "Point at a cell to read its weight.";
@@ -151,7 +155,6 @@ function draw() {
     [...side.children].forEach((node, q) => node.classList.toggle("isolated", isolated().includes(q)));
   }
   byId("keys").replaceChildren(...shown().keys.map(keyRow));
-  paint(byId("map"), MAP_COLOUR, chosenMean);
   drawLines();
 }
 
@@ -199,4 +202,5 @@ for (const id of ["text", "output", "model"]) byId(id).textContent = data[id];
 document.title = `Attention: ${data.text}`;
 buildControls();
 layOut();
+paintMap();
 draw();
