@@ -24,7 +24,7 @@ class Flags(argparse.ArgumentParser):
         self._names.append(f"--{name}")
         if default not in (None, ""):
             help += f" (default: {default})"
-        metavar = {str: "TEXT", sentence: "TEXT", encoding: "NAME", path: "PATH"}.get(kind, "N")
+        metavar = {str: "TEXT", sentence: "TEXT", codec_name: "NAME", path: "PATH"}.get(kind, "N")
         self.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
 
     def repeated(self, name: str, help: str) -> None:
@@ -59,11 +59,7 @@ class Flags(argparse.ArgumentParser):
 
 
 def add_encoding_flag(flags: Flags) -> None:
-    flags.add("encoding", encoding, "of input that is not UTF-8 or marked UTF-16, as cp1252")
-
-
-def encoding(text: str) -> str:
-    return codec_name(text)
+    flags.add("encoding", codec_name, "of input that is not UTF-8 or marked UTF-16, as cp1252")
 
 
 def path(text: str) -> Path:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import typing
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from t2t_repro.errors import UserError, unknown_name
@@ -54,8 +55,12 @@ class Settings:
             name, equals, text = (part.strip() for part in item.partition("="))
             if not equals:
                 raise UserError(f"{name!r} has no value. Write hparams as name=value,name=value.")
-            values[name] = _parse(text, self._field(name).type)
+            values[name] = parse_value(text, self._field(name).type)
         return self.updated(values)
+
+    def spelt(self, names: Iterable[str], separator: str = ",") -> str:
+        """Those values, as `overridden` reads them."""
+        return separator.join(f"{name}={getattr(self, name)}" for name in names)
 
     def differences(self, other: Self) -> list[str]:
         """The names whose values differ."""
@@ -63,7 +68,7 @@ class Settings:
         return [name for name in names if getattr(self, name) != getattr(other, name)]
 
 
-def _parse(text: str, kind: Any) -> Any:
+def parse_value(text: str, kind: Any) -> Any:
     """The value that `text` spells, or `text` itself for the assignment to refuse."""
     if kind is bool:
         return BOOLEANS.get(text.lower(), text)

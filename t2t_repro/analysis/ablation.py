@@ -52,8 +52,6 @@ class Ablation:
             overrides = sets.in_our_terms(original, overrides)[1]
         self.hparams = hparams.overridden(overrides)
         self.hparams.train_steps = options.train_steps or self.hparams.train_steps
-        self.counts_steps = bool(options.train_steps or "train_steps" in options.hparams)
-        self.counts_steps |= not options.train_minutes
 
     def run(self, rows: Sequence[Row], seeds: Sequence[int]) -> int | None:
         """Trains what is missing, renewing the table after each run. Returns a stop's signal."""
@@ -95,24 +93,24 @@ class Ablation:
         for row in ROWS:
             if found := [*filter(None, map(self._result, self.path.glob(f"{row.name}-seed*")))]:
                 results[row.name] = sorted(found, key=lambda result: result.seed)
-        budget = [f"{self.hparams.train_steps:,} steps"] * self.counts_steps
+        budget = [f"{self.hparams.train_steps:,} steps"] * self.options.counts_steps
         budget += [f"{minutes:g} minutes" for minutes in [self.options.train_minutes] if minutes]
         metric = TASKS[self.problem.task].metric
         changed = registry.hparams(self.hparams_set).differences(self.hparams)
         changed = [name for name in changed if name not in (*HARDWARE, *NOT_IN_THE_TITLE)]
-        model = ", ".join([self.hparams_set, *(f"{n}={getattr(self.hparams, n)}" for n in changed)])
+        model = ", ".join(filter(None, [self.hparams_set, self.hparams.spelt(changed, ", ")]))
         about = self.problem_name, self.problem.synthetic, model, " or ".join(budget)
         return Table(*about, metric, self.hparams, results)
 
     def _train(self, path: Path, hparams: HParams, seed: int) -> int | None:
-        values = dataclasses.asdict(hparams)
-        if not self.counts_steps:
-            del values["train_steps"]
+        names = list(HParams.__dataclass_fields__)
+        if not self.options.counts_steps:
+            names.remove("train_steps")
         options = dataclasses.replace(
             RowOptions(**dataclasses.asdict(self.options)),
             problem=self.problem_name,
             hparams_set=self.hparams_set,
-            hparams=",".join(f"{name}={value}" for name, value in values.items()),
+            hparams=hparams.spelt(names),
             output_dir=path,
             random_seed=seed,
             train_steps=None,
@@ -139,7 +137,7 @@ class Ablation:
             "problem": self.problem_name,
             "hparams_set": self.hparams_set,
             **{name: value for name, value in hparams.items() if name not in HARDWARE},
-            "train_steps": self.hparams.train_steps if self.counts_steps else None,
+            "train_steps": self.hparams.train_steps if options.counts_steps else None,
             "train_minutes": options.train_minutes,
             "vocab_size": options.vocab_size or self.problem.vocab_size,
             "data_fingerprint": locate_text(self.problem, options.data_dir, options.tmp_dir)[1],

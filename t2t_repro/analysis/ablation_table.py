@@ -113,7 +113,7 @@ class Table:
 
     def _change(self, row: Row) -> str:
         changed = row.applied_to(self.hparams)
-        return ", ".join(f"{n}={getattr(changed, n)}" for n in self.hparams.differences(changed))
+        return changed.spelt(self.hparams.differences(changed), ", ")
 
     def _markdown_cells(self, row: Row) -> list[str]:
         def measures() -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The original's hparams as ours. What we do not implement is refused by name."""
 
-import contextlib
 import math
 
 from t2t_repro import console
@@ -14,7 +13,7 @@ from t2t_repro.legacy.values import (
     Values,
     is_unused,
 )
-from t2t_repro.settings import BOOLEANS
+from t2t_repro.settings import parse_value
 
 NORM_POSITIONS = {("n", "da"): "pre", ("none", "dan"): "post", ("", "dan"): "post"}
 FROM_THE_COMMANDS = {
@@ -47,7 +46,8 @@ def with_overrides(changes: Values, overrides: str) -> tuple[Values, list[str]]:
         if not equals or (name in HParams.__dataclass_fields__ and name not in BASE):
             ours.append(item)
         elif name in BASE or name in changes or is_unused(name):
-            given[name] = _parsed(text, BASE.get(name))
+            usual = BASE.get(name)
+            given[name] = parse_value(text, type(usual)) if isinstance(usual, int | float) else text
         else:
             raise unknown_name("hparam", name, {*BASE, *HParams.__dataclass_fields__})
     warn_of_no_effect(given, BASE | changes | given)
@@ -97,8 +97,8 @@ def _recipe(values: Values) -> Values:
     optimizer = values["optimizer"].lower().replace("_", "")
     if optimizer not in ("adam", "multistepadam"):
         raise _Unsupported(values, "optimizer")
-    steps = max(values["optimizer_multistep_accumulate_steps"], 1)
-    if steps > 1:  # it would count a step for each batch, and we count updates
+    # It would count a step for each batch, and we count updates.
+    if values["optimizer_multistep_accumulate_steps"] > 1:
         raise _Unsupported(values, "optimizer_multistep_accumulate_steps")
     return {
         "tokens_per_update": values["batch_size"],
@@ -134,13 +134,3 @@ def checked(name: str, value: object) -> object:
     if isinstance(usual, int | float | str) and usual != "" and not isinstance(value, kind):
         raise UserError(f"hparam {name} must be like {usual!r}, not {value!r:.60}.")
     return value
-
-
-def _parsed(text: str, usual: object) -> object:
-    if isinstance(usual, bool):
-        return BOOLEANS.get(text.lower(), text)
-    if isinstance(usual, int | float):
-        with contextlib.suppress(ValueError):
-            number = float(text)
-            return int(number) if isinstance(usual, int) and number.is_integer() else number
-    return text

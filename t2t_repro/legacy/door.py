@@ -74,7 +74,7 @@ def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None
 def find_problem(name: str, sources: Sources, data_dir: Path) -> Problem:
     """Shards that the original has generated come before a registered problem, as they did."""
     base = name.removesuffix(registry.REVERSED_SUFFIX)
-    if base not in shards.problems_in(data_dir) or not shards.shards_of(data_dir, base, "train"):
+    if not shards.shards_of(data_dir, base, "train"):
         refuse_writing(data_dir, "--data_dir")
         return registry.problem(name, sources)
     problem = shards.OriginalData(base, base != name, data_dir)

@@ -46,11 +46,11 @@ class OriginalRun:
         recorded = self._recorded_flags()
         self._places = [self.folder, *filter(None, [hints.data_dir])]
         self._problems = [name for name in (hints.problem, recorded.get("problem")) if name]
-        self._problem = next(iter(self._problems), None)
         self._set = hints.hparams_set or recorded.get("hparams_set")
         overrides = [recorded.get("hparams", "")] * (self._set == recorded.get("hparams_set"))
         self.hparams = self._hparams(overrides, hints.hparams, for_training)
-        if not vocabulary_files(*self._places):
+        self._vocabularies = vocabulary_files(*self._places)
+        if not self._vocabularies:
             where = " or ".join(map(str, self._places))
             raise UserError(
                 f"there is no vocab.*.subwords in {where}. Give the --data_dir that it was "
@@ -65,7 +65,7 @@ class OriginalRun:
             for place, split in itertools.product(self._places, ("dev", "test"))
             for shard in sorted(place.glob(f"[!.]*-{split}-*-of-*"))
         ]
-        small = [*map(_index, self.prefixes), *vocabulary_files(*self._places)]
+        small = [*map(_index, self.prefixes), *self._vocabularies]
         ingredients = [
             [REVISION, self._problems, self._set, dataclasses.asdict(self.hparams)],
             digest_of(small),
@@ -77,7 +77,7 @@ class OriginalRun:
     def write(self, path: Path) -> None:
         checkpoints = [OriginalCheckpoint(prefix) for prefix in self.prefixes]
         file, vocabulary = self._vocabulary(checkpoints[-1].vocab_size)
-        problem = self._problem or problem_of(file) or UNNAMED
+        problem = self._problems[0] if self._problems else problem_of(file) or UNNAMED
         name = problem.removesuffix(registry.REVERSED_SUFFIX)
         order = 1 if name == problem else -1
         run = Run(
@@ -142,7 +142,7 @@ class OriginalRun:
 
     def _vocabulary(self, size: int) -> tuple[Path, SubwordVocabulary]:
         """The one of the right size. Among several: the folder's own, then the problem's."""
-        found = {path: SubwordVocabulary.read(path) for path in vocabulary_files(*self._places)}
+        found = {path: SubwordVocabulary.read(path) for path in self._vocabularies}
         if not (fitting := [path for path in found if len(found[path]) == size]):
             sizes = ", ".join(f"{path} has {len(found[path]):,}" for path in found)
             raise UserError(

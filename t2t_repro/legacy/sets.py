@@ -1,6 +1,5 @@
 """Sets that are written in the original's terms, and whose --hparams are read in them too."""
 
-import dataclasses
 from collections.abc import Callable
 
 from t2t_repro import registry
@@ -36,6 +35,4 @@ def in_our_terms(changes: Values, overrides: str) -> tuple[Values, str]:
     """The original's values with the overrides, and the same overrides for `convert(changes)`."""
     changed, ours = with_overrides(changes, overrides)
     before, after = convert(changes), convert(changed)
-    values = dataclasses.asdict(after)
-    items = [f"{name}={values[name]}" for name in before.differences(after)]
-    return changed, ",".join([*items, *ours])
+    return changed, ",".join([after.spelt(before.differences(after)), *ours])

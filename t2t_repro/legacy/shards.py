@@ -35,10 +35,6 @@ def languages_of(problem: str) -> tuple[str, str]:
     return (named[1], named[2]) if named else TranslationProblem.languages
 
 
-def problems_in(folder: Path) -> set[str]:
-    return {match[1] for path in folder.glob("[!.]*-of-*") if (match := SHARD.fullmatch(path.name))}
-
-
 def shards_of(folder: Path, problem: str, split: Split) -> list[Path]:
     paths = folder.glob(f"{glob.escape(problem)}-{split}-*")
     matches = [match for path in sorted(paths) if (match := SHARD.fullmatch(path.name))]

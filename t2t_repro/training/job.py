@@ -59,10 +59,8 @@ class Job:
         return flops / int(targets.sum())
 
     def describe_cost(self) -> str:
-        update, steps = (
-            self.flops_per_token * self.hparams.tokens_per_update,
-            self.plan.budget.steps,
-        )
+        update = self.flops_per_token * self.hparams.tokens_per_update
+        steps = self.plan.budget.steps
         in_all = f", and {update * steps:.2e} in all {steps:,} steps" if steps else ""
         return f"{update:.2e} FLOPs an update{in_all}"
 

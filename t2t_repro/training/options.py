@@ -32,6 +32,11 @@ class TrainingOptions(Sources):
     save_checkpoints_secs: float = 600
     keep_checkpoint_max: int = 20
 
+    @property
+    def counts_steps(self) -> bool:
+        """A budget in minutes replaces the set's steps, but not steps that were asked for."""
+        return bool(self.train_steps or not self.train_minutes or "train_steps" in self.hparams)
+
     def check(self, cluster: Cluster) -> None:
         if self.worker_gpu and self.cpu_replicas:
             raise UserError("--worker_gpu and --cpu_replicas exclude each other. Give one.")

@@ -135,11 +135,8 @@ def make_plan(options: TrainingOptions, stored: RunSettings | None = None) -> Pl
     if hparams.feed_next_word and problem.task != "parsing":
         raise UserError(f"{hparams_set} has feed_next_word, which is for parsing problems only.")
 
-    # A budget in minutes replaces the set's steps, but not steps that were asked for.
-    steps = options.train_steps
-    if not steps and (not options.train_minutes or "train_steps" in options.hparams):
-        steps = hparams.train_steps
-    hparams.train_steps = steps or hparams.train_steps
+    hparams.train_steps = options.train_steps or hparams.train_steps
+    steps = hparams.train_steps if options.counts_steps else None
     frequency = options.local_eval_frequency
     if frequency is None:
         checkpoints = hparams.train_steps // hparams.checkpoint_steps
@@ -216,7 +213,7 @@ def _resumed_hparams(stored: RunSettings, options: TrainingOptions, path: Path) 
         with contextlib.suppress(UserError):  # the set may be gone, or not fit the overrides
             asked = registry.hparams(options.hparams_set).overridden(options.hparams)
             if kept := [name for name in asked.differences(hparams) if name != "train_steps"]:
-                values = ",".join(f"{name}={getattr(hparams, name)}" for name in kept)
+                values = hparams.spelt(kept)
                 console.note(f"Unlike {options.hparams_set}, this run keeps its own {values}.")
     return hparams
 
