@@ -9,6 +9,7 @@ from keras import ops
 
 from t2t_repro.model.band import Band
 from t2t_repro.model.dropout import Dropout
+from t2t_repro.model.layout import PADDED, Layout
 from t2t_repro.model.linear import glorot_side_by_side, project
 
 MASKED = -1e9  # added in float32: it would overflow float16
@@ -34,11 +35,12 @@ class KeysAndValues:
 def attention_weights(queries: Tensor, keys: Tensor, *masks: Tensor | None) -> Tensor:
     """softmax(Q Kᵀ / √d_k) in float32, as [..., queries, keys]. A mask is true for what to hide."""
     scaled = queries * queries.shape[-1] ** -0.5
-    scores = ops.cast(ops.matmul(scaled, ops.swapaxes(keys, -2, -1)), "float32")
+    scores = ops.cast(ops.einsum("...qd,...kd->...qk", scaled, keys), "float32")
     for mask in masks:
         if mask is not None:
             scores += ops.cast(mask, "float32") * MASKED
-    return ops.softmax(scores)
+    rows = ops.reshape(scores, (-1, ops.shape(scores)[-1]))  # oneDNN is twice as fast on a matrix
+    return ops.reshape(ops.softmax(rows), ops.shape(scores))
 
 
 class MultiHeadAttention(keras.layers.Layer):
@@ -67,10 +69,11 @@ class MultiHeadAttention(keras.layers.Layer):
         """Projections of the same input share a matrix, and so one product."""
         return self.add_weight((height, sum(widths)), glorot_side_by_side(widths), name=name)
 
-    def split_heads(self, x: Tensor, batch: Tensor) -> Tensor:
-        """[batch, length, heads * size] -> [batch, heads, length, size]."""
-        x = ops.reshape(x, (batch, -1, self.num_heads, x.shape[-1] // self.num_heads))
-        return ops.transpose(x, (0, 2, 1, 3))
+    def split_keys_and_values(
+        self, keys: Tensor, values: Tensor, layout: Layout
+    ) -> tuple[Tensor, Tensor]:
+        heads, batch = self.num_heads, ops.shape(keys)[0]
+        return layout.split_heads(keys, heads, batch), layout.split_heads(values, heads, batch)
 
     def attend(
         self,
@@ -78,6 +81,7 @@ class MultiHeadAttention(keras.layers.Layer):
         keys: Tensor,
         values: Tensor,
         padding: Tensor | None,
+        layout: Layout,
         seed: Tensor | None,
         return_weights: bool,
         band: Band | None = None,
@@ -89,7 +93,7 @@ class MultiHeadAttention(keras.layers.Layer):
         sentence share the encoder's keys and values.
         """
         rows, length, _ = ops.shape(queries)
-        queries = self.split_heads(queries, batch=ops.shape(keys)[0])
+        queries = layout.split_heads(queries, self.num_heads, batch=ops.shape(keys)[0])
         if band:
             queries = band.gather(queries, band.queries)
             keys, values = band.gather(keys, band.keys), band.gather(values, band.keys)
@@ -99,11 +103,13 @@ class MultiHeadAttention(keras.layers.Layer):
             masks = absent, None
             if self.causal or self.radius:
                 positions = ops.arange(ops.shape(keys)[2])  # the queries' are the last
-                masks = absent, self.out_of_sight(positions[-length:], positions)
+                masks = absent, self.out_of_sight(positions[-ops.shape(queries)[2] :], positions)
         weights = attention_weights(queries, keys, *masks)
         heads = ops.matmul(self.dropout(ops.cast(weights, values.dtype), seed=seed), values)
-        heads = ops.transpose(band.join(heads) if band else heads, (0, 2, 1, 3))
-        output = project(ops.reshape(heads, (rows, length, self.value_width)), self.output_kernel)
+        heads = layout.join_heads(band.join(heads) if band else heads)
+        output = ops.reshape(
+            ops.matmul(heads, self.output_kernel), (rows, length, self.output_kernel.shape[1])
+        )
         if band and (return_weights or self.observer):
             weights = band.spread(weights)
         if self.observer:
@@ -156,18 +162,19 @@ class SelfAttention(MultiHeadAttention):
         return_weights: bool = False,
         *,
         cache: KeysAndValues | None = None,
+        layout: Layout = PADDED,
         seed: Tensor | None = None,
     ) -> Any:
         """With a `cache`, x continues the positions in it, and is added to it."""
-        batch, length, _ = ops.shape(x)
         queries, keys, values = ops.split(
             project(x, self.query_key_value), [self.key_width, 2 * self.key_width], axis=2
         )
-        keys, values = self.split_heads(keys, batch), self.split_heads(values, batch)
+        keys, values = self.split_keys_and_values(keys, values, layout)
         if cache is not None:
             keys, values = cache.extend(keys, values, self.radius)  # which leaves only the band
-        band = Band(length, self.radius, self.causal) if self.radius and cache is None else None
-        return self.attend(queries, keys, values, padding, seed, return_weights, band)
+        banded = self.radius and cache is None
+        band = Band(ops.shape(keys)[2], self.radius, self.causal) if banded else None
+        return self.attend(queries, keys, values, padding, layout, seed, return_weights, band)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "causal": self.causal, "radius": self.radius}
@@ -183,11 +190,10 @@ class EncoderDecoderAttention(MultiHeadAttention):
         self.key_value = self.add_kernels("key_value", (memory_shape or x_shape)[-1], widths)
         self.build_output(x_shape[-1])
 
-    def project_memory(self, memory: Tensor) -> tuple[Tensor, Tensor]:
-        batch = ops.shape(memory)[0]
+    def project_memory(self, memory: Tensor, layout: Layout = PADDED) -> tuple[Tensor, Tensor]:
         kernel = ops.cast(self.key_value, memory.dtype)
         keys, values = ops.split(project(memory, kernel), [self.key_width], axis=2)
-        return self.split_heads(keys, batch), self.split_heads(values, batch)
+        return self.split_keys_and_values(keys, values, layout)
 
     def call(
         self,
@@ -197,8 +203,10 @@ class EncoderDecoderAttention(MultiHeadAttention):
         return_weights: bool = False,
         *,
         cache: KeysAndValues | None = None,
+        layout: Layout = PADDED,
+        memory_layout: Layout = PADDED,
         seed: Tensor | None = None,
     ) -> Any:
         """Takes either the `memory`, or a `cache` of what `project_memory` made of it."""
-        keys, values = self.project_memory(memory) if cache is None else (cache.keys, cache.values)
-        return self.attend(project(x, self.query), keys, values, padding, seed, return_weights)
+        known = (cache.keys, cache.values) if cache else self.project_memory(memory, memory_layout)
+        return self.attend(project(x, self.query), *known, padding, layout, seed, return_weights)

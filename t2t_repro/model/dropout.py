@@ -40,9 +40,17 @@ class Dropout(keras.layers.Layer):
 
 
 def _seeded_mask(x: Tensor, rate: float, seed: Tensor) -> Tensor:
-    """Random bits are most of dropout's cost on a CPU, so each element gets 16 rather than 32."""
+    """Random bits would be most of dropout's cost on a CPU, so only rows and columns draw any.
+
+    An element's noise is its row's odd number times its column's, modulo 2³². Multiplying by an
+    odd number only permutes the odd numbers, so along any row or column the noise is independent.
+    """
     import tensorflow as tf  # keras.random takes no tensor as a seed
 
-    words = tf.random.stateless_uniform([(tf.size(x) + 1) // 2], seed, None, None, tf.int32)
-    noise = tf.reshape(tf.bitcast(words, tf.int16), [-1])[: tf.size(x)]
-    return tf.reshape(noise, tf.shape(x)) >= int(rate * 2**16) - 2**15
+    shape = tf.shape(x)
+    columns = shape[-1]
+    bits = tf.random.stateless_uniform(
+        [columns + tf.size(x) // columns], seed, None, None, tf.uint32
+    )
+    of_columns, of_rows = tf.split(tf.bitwise.bitwise_or(bits, 1), [columns, -1])
+    return tf.reshape(tf.expand_dims(of_rows, 1) * of_columns >= int(rate * 2**32), shape)

@@ -12,6 +12,7 @@ from t2t_repro.model.configured import ConfiguredLayer
 from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.feed_forward import FeedForward
 from t2t_repro.model.layer_norm import LayerNorm
+from t2t_repro.model.layout import PADDED, Layout
 
 
 @dataclasses.dataclass
@@ -65,9 +66,14 @@ class EncoderLayer(ConfiguredLayer):
         self.build_sublayers(input_shape, self.self_attention, self.feed_forward, *self.residuals)
 
     def call(
-        self, x: Tensor, padding: Tensor | None = None, *, seed: Tensor | None = None
+        self,
+        x: Tensor,
+        padding: Tensor | None = None,
+        *,
+        layout: Layout = PADDED,
+        seed: Tensor | None = None,
     ) -> Tensor:
-        x = self.residuals[0].around(self.self_attention, x, seed, padding=padding)
+        x = self.residuals[0].around(self.self_attention, x, seed, padding=padding, layout=layout)
         return self.residuals[1].around(self.feed_forward, x, seed)
 
 
@@ -103,13 +109,22 @@ class DecoderLayer(ConfiguredLayer):
         memory_padding: Tensor | None = None,
         *,
         cache: LayerCache | None = None,
+        layout: Layout = PADDED,
+        memory_layout: Layout = PADDED,
         seed: Tensor | None = None,
     ) -> Tensor:
         past, projected = (cache.past, cache.memory) if cache else (None, None)
         # Target padding comes last, so the causal mask already hides it from real tokens.
-        x = self.residuals[0].around(self.self_attention, x, seed, cache=past)
+        x = self.residuals[0].around(self.self_attention, x, seed, cache=past, layout=layout)
         x = self.residuals[1].around(
-            self.encdec_attention, x, seed, memory=memory, padding=memory_padding, cache=projected
+            self.encdec_attention,
+            x,
+            seed,
+            memory=memory,
+            padding=memory_padding,
+            cache=projected,
+            layout=layout,
+            memory_layout=memory_layout,
         )
         return self.residuals[2].around(self.feed_forward, x, seed)
 

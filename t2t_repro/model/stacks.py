@@ -12,6 +12,7 @@ from t2t_repro.model.configured import ConfiguredLayer
 from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.layer_norm import LayerNorm
 from t2t_repro.model.layers import DecoderLayer, EncoderLayer, LayerCache
+from t2t_repro.model.layout import PADDED, Layout
 from t2t_repro.model.positions import LearnedPositions, SinusoidalPositions
 
 
@@ -65,15 +66,16 @@ class Encoder(Stack):
         x: Tensor,
         padding: Tensor | None = None,
         *,
+        layout: Layout = PADDED,
         seed: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
         if self.hparams.use_target_space_embedding:
             x = ops.add(x, self.target_space)
-        x = self.add_positions(x, 0, seed)
+        x = layout.pack(self.add_positions(x, 0, seed))
         for block in self.blocks:
-            x = block(x, padding=padding, seed=seed)
-        return self.top(x)
+            x = block(x, padding=padding, layout=layout, seed=seed)
+        return layout.unpack(self.top(x))
 
 
 @keras.saving.register_keras_serializable("t2t_repro")
@@ -87,12 +89,23 @@ class Decoder(Stack):
         memory_padding: Tensor | None = None,
         *,
         caches: Sequence[LayerCache] | None = None,
+        layout: Layout = PADDED,
+        memory_layout: Layout = PADDED,
         seed: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
         """With `caches` in place of `memory`, x continues the positions already in them."""
-        x = self.add_positions(x, caches[0].past.seen if caches else 0, seed)
+        x = layout.pack(self.add_positions(x, caches[0].past.seen if caches else 0, seed))
+        memory = memory_layout.pack(memory)
         for i, block in enumerate(self.blocks):
             cache = caches[i] if caches else None
-            x = block(x, memory=memory, memory_padding=memory_padding, cache=cache, seed=seed)
-        return self.top(x)
+            x = block(
+                x,
+                memory=memory,
+                memory_padding=memory_padding,
+                cache=cache,
+                layout=layout,
+                memory_layout=memory_layout,
+                seed=seed,
+            )
+        return layout.unpack(self.top(x))

@@ -12,6 +12,7 @@ from t2t_repro.errors import UserError
 from t2t_repro.model.configured import ConfiguredLayer
 from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.layers import LayerCache
+from t2t_repro.model.layout import PADDED, Layout
 from t2t_repro.model.next_word import having_role, next_word_states
 from t2t_repro.model.stacks import Decoder, Encoder
 from t2t_repro.text.linearization import Role
@@ -62,24 +63,45 @@ class Transformer(ConfiguredLayer, keras.Model):
         return self.softmax.logits(self.hidden_states(*pair, seed=seed, training=training))
 
     def hidden_states(
-        self, inputs: Tensor, targets: Tensor, seed: Tensor | None = None, training: bool = False
+        self,
+        inputs: Tensor,
+        targets: Tensor,
+        seed: Tensor | None = None,
+        training: bool = False,
+        layouts: tuple[Layout, Layout] = (PADDED, PADDED),
     ) -> Tensor:
-        """What `call` computes before the output projection: [batch, target length, hidden]."""
-        memory, padding = self.encode(inputs, seed, training)
+        """What `call` computes before the output projection: [batch, target length, hidden].
+
+        The `layouts` are those in which the layers hold the inputs and the targets.
+        """
+        memory, padding = self.encode(inputs, seed, training, layouts[0])
         shifted = ops.pad(targets[:, :-1], [(0, 0), (1, 0)], constant_values=PAD_ID)
         x = self.target_embedding(shifted)
         if self.roles and self.hparams.feed_next_word:
             tags = ops.cumsum(having_role(shifted, self.roles, Role.TAG), axis=1)
             x += next_word_states(inputs, memory, tags, self.roles)
-        return self.decoder(x, memory=memory, memory_padding=padding, seed=seed, training=training)
+        return self.decoder(
+            x,
+            memory=memory,
+            memory_padding=padding,
+            layout=layouts[1],
+            memory_layout=layouts[0],
+            seed=seed,
+            training=training,
+        )
 
     def encode(
-        self, inputs: Tensor, seed: Tensor | None = None, training: bool = False
+        self,
+        inputs: Tensor,
+        seed: Tensor | None = None,
+        training: bool = False,
+        layout: Layout = PADDED,
     ) -> tuple[Tensor, Tensor]:
         """The memory, [batch, length, hidden], and where it is padding, [batch, length]."""
         padding = ops.equal(inputs, PAD_ID)
         x = self.source_embedding(inputs)
-        return self.encoder(x, padding=padding, seed=seed, training=training), padding
+        memory = self.encoder(x, padding=padding, layout=layout, seed=seed, training=training)
+        return memory, padding
 
     def decode_step(
         self,

@@ -14,8 +14,8 @@ from t2t_repro.data.batches import Batch
 from t2t_repro.data.pipeline import buckets_per_update
 from t2t_repro.data.shapes import BucketShapes
 from t2t_repro.errors import UserError
+from t2t_repro.model.layout import PADDED, Packed
 from t2t_repro.model.transformer import Transformer
-from t2t_repro.text.vocabulary import PAD_ID
 from t2t_repro.training import micro_batches
 from t2t_repro.training.devices import lanes, on_gpu
 from t2t_repro.training.loss import smoothed_loss
@@ -70,7 +70,13 @@ class Learner:
             self.loss_sum = _per_replica_zeros([])
 
         # XLA cannot compile across devices, so it gets only the forward and backward pass.
-        self._backward = tf.function(self._gradients, jit_compile=self.xla, autograph=False)
+        # Not inlined, it is optimised once for all lanes.
+        self._backward = tf.function(
+            self._gradients,
+            jit_compile=self.xla,
+            autograph=False,
+            experimental_attributes={"_noinline": True},
+        )
         self._compiled: set[tuple[int, ...]] = set()
         one_round = [(IDS, IDS, SEED)] * self.at_once
         self._accumulate = tf.function(self._add, [one_round, SCALAR, SCALAR], autograph=False)
@@ -133,17 +139,24 @@ class Learner:
         share: tf.Tensor,
         scale: tf.Tensor,
     ) -> tuple[tf.Tensor, Tensors]:
+        layouts = PADDED, PADDED
+        if not self.xla:  # which needs fixed shapes, and so can only mask the padding
+            heads = self.hparams.num_heads
+            layouts = Packed(inputs, heads), Packed(targets, heads)
+        # Watched apart from its variable, or the tape would merge its dense gradient with the
+        # embeddings' sparse ones, by way of several copies.
+        table = tf.convert_to_tensor(self.model.softmax.table)
         with tf.GradientTape() as tape:
-            hidden = self.model.hidden_states(inputs, targets, seed, training=True)
-            hidden = tf.reshape(hidden, [-1, self.hparams.hidden_size])
-            targets = tf.reshape(targets, [-1])
-            if not self.xla:  # spare the output projection the padding; XLA can only mask it
-                real = tf.where(targets != PAD_ID)
-                hidden, targets = tf.gather_nd(hidden, real), tf.gather_nd(targets, real)
-            table = tf.convert_to_tensor(self.model.softmax.table)
+            tape.watch(table)
+            hidden = self.model.hidden_states(inputs, targets, seed, True, layouts)
+            hidden = tf.reshape(layouts[1].pack(hidden), [-1, self.hparams.hidden_size])
+            targets = tf.reshape(layouts[1].pack(targets[..., None]), [-1])
             loss = share * smoothed_loss(hidden, table, targets, self.hparams.label_smoothing)
-        gradients = tape.gradient(loss, self.weights, output_gradients=scale)
-        return loss, {name: tf.convert_to_tensor(g) for name, g in gradients.items()}
+        gradients, dense = tape.gradient(loss, (self.weights, table), output_gradients=scale)
+        name = f"{self.model.softmax.name}/table"
+        if (sparse := gradients[name]) is not None:
+            dense = tf.tensor_scatter_nd_add(dense, sparse.indices[:, None], sparse.values)
+        return loss, tf.nest.map_structure(tf.convert_to_tensor, gradients | {name: dense})
 
     def _add(
         self, one_round: list[tuple[tf.Tensor, ...]], share: tf.Tensor, scale: tf.Tensor

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from t2t_repro.text.vocabulary import PAD_ID
+from t2t_repro.model.normalizer import softmax_and_normalizer
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 
 def smoothed_loss(
@@ -18,30 +19,35 @@ def smoothed_loss(
     distribution is subtracted, which makes the loss a KL divergence.
 
     The cross-entropy is logsumexp(logits) minus the smoothed mean of the logits. That mean is
-    `hidden` times the smoothed mean of the table's rows, so it needs no [tokens, vocabulary] array.
+    `hidden` times the smoothed mean of the table's rows, so neither it nor the written gradient
+    needs any [tokens, vocabulary] array but the softmax.
     """
     true, other = 1 - smoothing, smoothing / (table.shape[0] - 1)
     entropy = -true * math.log(true) - (smoothing * math.log(other) if smoothing else 0)
-    mean_row = (true - other) * tf.gather(table, targets) + other * tf.reduce_sum(table, axis=0)
-    mean_logit = tf.reduce_sum(tf.cast(hidden, tf.float32) * mean_row, axis=1)
-    losses = _log_normalizer(hidden, tf.cast(table, hidden.dtype)) - mean_logit - entropy
-    return tf.reduce_sum(losses * tf.cast(targets != PAD_ID, tf.float32))
+    real = tf.cast(targets != PAD_ID, tf.float32)
+    likely = tf.where(targets == PAD_ID, EOS_ID, tf.cast(targets, tf.int32))
 
-
-@tf.custom_gradient
-def _log_normalizer(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """logsumexp of each row of logits. Its gradient reuses the softmax as it stands."""
-    logits = tf.cast(tf.matmul(hidden, table, transpose_b=True), tf.float32)
-    largest = tf.reduce_max(logits, axis=1)
-    with tf.control_dependencies([largest]):  # the softmax can then overwrite the logits
-        softmax = tf.nn.softmax(logits)
-
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        weight = tf.cast(upstream, hidden.dtype)[:, None]
-        probabilities = tf.cast(softmax, hidden.dtype)
-        return (
-            tf.matmul(probabilities, table) * weight,
-            tf.matmul(probabilities, hidden * weight, transpose_a=True),
+    @tf.custom_gradient
+    def loss(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        rounded = tf.cast(table, hidden.dtype)
+        softmax, normalizer = softmax_and_normalizer(
+            lambda: tf.cast(tf.matmul(hidden, rounded, transpose_b=True), tf.float32), likely
         )
+        mean_row = (true - other) * tf.gather(table, targets) + other * tf.reduce_sum(table, axis=0)
+        wide = tf.cast(hidden, tf.float32)
+        losses = normalizer - tf.reduce_sum(wide * mean_row, axis=1) - entropy
 
-    return largest - tf.math.log(tf.reduce_max(softmax, axis=1)), gradient
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            weight, probabilities = (upstream * real)[:, None], tf.cast(softmax, hidden.dtype)
+            expected_row = tf.cast(tf.matmul(probabilities, rounded), tf.float32)
+            weighted = wide * weight
+            of_table = tf.matmul(probabilities, tf.cast(weighted, hidden.dtype), transpose_a=True)
+            of_table = tf.cast(of_table, tf.float32) - other * tf.reduce_sum(weighted, axis=0)
+            return (
+                tf.cast((expected_row - mean_row) * weight, hidden.dtype),
+                tf.tensor_scatter_nd_sub(of_table, targets[:, None], (true - other) * weighted),
+            )
+
+        return tf.reduce_sum(losses * real), gradient
+
+    return loss(hidden, table)

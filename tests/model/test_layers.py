@@ -45,6 +45,14 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate, seed):
     assert y.mean() == pytest.approx(1, abs=0.005)
 
 
+def test_no_two_rows_or_columns_of_a_mask_are_related():
+    kept = Dropout(0.3)(np.ones((1024, 1024), "float32"), seed=SEED, training=True).numpy() > 0
+    for lines in (kept, kept.T):
+        correlations = np.corrcoef(lines)[np.triu_indices(1024, 1)] * 1024**0.5
+        assert correlations.std() == pytest.approx(1, abs=0.02)  # as for independent draws
+        assert np.abs(correlations).max() < 6
+
+
 def test_a_mask_follows_from_the_seed_and_the_layer():
     def mask(name, seed):
         return Dropout(0.5, name=name)(np.ones(200, "float32"), seed=seed, training=True).numpy()
