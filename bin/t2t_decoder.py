@@ -49,12 +49,15 @@ def main(argv: Arguments) -> None:
     prepare = penn_style.tokenize if flags.tokenize else str
     if flags.score_file and flags.decode_hparams:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")
+    interactive = flags.decode_interactive or (not source and sys.stdin.isatty())
     to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
-        translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
+        translator = load_translator(
+            run, checkpoint, flags.engine, flags.quantization, in_lanes=not interactive
+        )
         if flags.score_file:
             results = _scores(translator, flags.score_file, encoding)
-        elif flags.decode_interactive or (not source and sys.stdin.isatty()):
+        elif interactive:
             lines = map(prepare, _conversation(run.settings.languages[0], encoding))
             results = _answers(translator, lines, hparams, drawing=parsing)
         else:

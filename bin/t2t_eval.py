@@ -35,7 +35,7 @@ def main(argv: Arguments) -> None:
         is_original = door.is_original(flags.checkpoint_path or flags.output_dir)
         raise UserError(f"{settings.problem} has no {split} set.{advice * is_original}")
 
-    translator = load_translator(run, checkpoint, flags.engine, flags.quantization)
+    translator = load_translator(run, checkpoint, flags.engine, flags.quantization, in_lanes=True)
     result = evaluate(translator, pairs, hparams)
     metric, references = METRICS[result.metric], [reference for _, reference in pairs]
     scores = {"step": step_of(checkpoint), **result.scores()}

@@ -19,8 +19,9 @@ EngineName = Literal["tensorflow", "ctranslate2"]
 
 
 def load_translator(
-    run: Run, checkpoint: Path, name: EngineName, quantization: Quantization
+    run: Run, checkpoint: Path, name: EngineName, quantization: Quantization, in_lanes: bool = False
 ) -> Translator:
+    """`in_lanes` gives each of a few cores its own batch: faster for many lines, slower for one."""
     if name not in get_args(EngineName):
         raise unknown_name("engine", name, get_args(EngineName))
     check_quantization(quantization, name == "ctranslate2", "--engine=ctranslate2")
@@ -32,9 +33,10 @@ def load_translator(
         from t2t_repro.decoding.ctranslate2_engine import CTranslate2Engine
 
         with converted(run, checkpoint, quantization) as path:
-            engine = CTranslate2Engine(path, vocabulary, ctranslate2_model.positions(hparams))
+            positions = ctranslate2_model.positions(hparams)
+            engine = CTranslate2Engine(path, vocabulary, positions, in_lanes)
     else:
-        model = load_model(run, checkpoint)
+        model = load_model(run, checkpoint, in_lanes)
         from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 
         engine = TensorFlowEngine(model)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -9,6 +10,8 @@ import sys
 from collections.abc import Iterator
 
 from t2t_repro.errors import UserError
+
+MAX_LANES = 4  # batches worked on side by side; in training, each holds a copy of the gradient
 
 
 def start_tensorflow() -> None:
@@ -29,7 +32,7 @@ def start_tensorflow() -> None:
     _keep_freed_memory()
 
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
-    with _without_stderr() if quiet else contextlib.nullcontext():
+    with _without_stderr() if quiet else contextlib.nullcontext(), _without_collecting():
         import tensorflow as tf
     if quiet:
         tf.get_logger().setLevel(logging.ERROR)
@@ -48,6 +51,18 @@ def _keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(m_trim_threshold, 2**31 - 1)
     libc.mallopt(m_mmap_max, 0)
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Modules stay for good, so searching them for garbage as they load only takes time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager

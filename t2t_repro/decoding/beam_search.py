@@ -9,15 +9,27 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from t2t_repro.decoding.top_k import top_k
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 IMPOSSIBLE = float("-inf")
 
-# (last ids, state of each hypothesis, state of each sentence) -> (log-probabilities, new state
-# of each hypothesis). The states are nests of tensors whose first axis is hypotheses or sentences;
+
+class Next(NamedTuple):
+    """The log-probabilities of each hypothesis's next id, as `logits - normalizer`.
+
+    They are kept apart so that only the best few need be subtracted from.
+    """
+
+    logits: tf.Tensor  # [hypotheses, vocabulary]
+    normalizer: tf.Tensor  # [hypotheses]
+
+
+# (last ids, state of each hypothesis, state of each sentence) -> (what comes next, new state of
+# each hypothesis). The states are nests of tensors whose first axis is hypotheses or sentences;
 # a sentence's hypotheses are neighbours. To constrain the search, wrap the scorer: keep the
 # constraint's state beside the model's, and give forbidden ids IMPOSSIBLE.
-Scorer = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
+Scorer = Callable[[tf.Tensor, Any, Any], tuple[Next, Any]]
 
 
 class Beams(NamedTuple):
@@ -67,8 +79,8 @@ def beam_search(
 
     def step(search: Search, state: Any, results: Beams) -> tuple[Search, Any, Beams]:
         last_ids = tf.reshape(search.alive.ids[:, :, -1], [-1])
-        log_probabilities, state = scorer(last_ids, state, search.sentence_state)
-        search, parents = _advance(search, log_probabilities, beam_size, alpha)
+        following, state = scorer(last_ids, state, search.sentence_state)
+        search, parents = _advance(search, following, beam_size, alpha)
         decided = _is_decided(search, alpha)
         search, parents, results = tf.cond(
             tf.reduce_any(decided),
@@ -88,14 +100,14 @@ def beam_search(
 
 
 def _advance(
-    search: Search, log_probabilities: tf.Tensor, beam_size: int, alpha: float
+    search: Search, following: Next, beam_size: int, alpha: float
 ) -> tuple[Search, tf.Tensor]:
     """Adds one id. Also returns the row of each new hypothesis's parent, [sentences, beams]."""
     sentences, beams, length = tf.unstack(tf.shape(search.alive.ids))
     # Of 2 * beam_size candidates at most half end, which leaves a full beam alive. Greedy search
     # has one candidate, and so stops at the first end of sentence.
     wanted = 2 * beam_size if beam_size > 1 else 1
-    scores, ids = _best_next_ids(log_probabilities, wanted, may_end=length > 1)
+    scores, ids = _best_next_ids(following, wanted, may_end=length > 1)
     each = tf.shape(ids)[1]
     scores = tf.reshape(scores + tf.reshape(search.alive.scores, [-1, 1]), [sentences, -1])
     scores, choice = tf.math.top_k(scores, tf.minimum(wanted, beams * each))
@@ -115,14 +127,11 @@ def _advance(
     return search._replace(alive=_take(going_on, kept), finished=finished), parents
 
 
-def _best_next_ids(
-    log_probabilities: tf.Tensor, count: int, may_end: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
+def _best_next_ids(following: Next, count: int, may_end: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each hypothesis's best ids. Padding is never one, and an output is never empty."""
-    enough = tf.minimum(count + 2, tf.shape(log_probabilities)[1])  # the two may be among them
-    scores, ids = tf.math.top_k(log_probabilities, enough)
+    logits, ids = top_k(following.logits, count + 2)  # the two may be among them
     forbidden = (ids == PAD_ID) | ((ids == EOS_ID) & ~may_end)
-    return tf.where(forbidden, IMPOSSIBLE, scores), ids
+    return tf.where(forbidden, IMPOSSIBLE, logits - following.normalizer[:, None]), ids
 
 
 def _is_decided(search: Search, alpha: float) -> tf.Tensor:

@@ -9,14 +9,16 @@ import ctranslate2
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Hypothesis, Ids
 from t2t_repro.errors import UserError
-from t2t_repro.runtime import available_cores
+from t2t_repro.runtime import MAX_LANES, available_cores
 from t2t_repro.text.vocabulary import PAD_ID, Vocabulary
 
 
 class CTranslate2Engine:
-    def __init__(self, path: Path, vocabulary: Vocabulary, positions: int) -> None:
+    def __init__(self, path: Path, vocabulary: Vocabulary, positions: int, in_lanes: bool) -> None:
+        self.lanes = min(MAX_LANES, available_cores()) if in_lanes else 1
+        threads = {"inter_threads": self.lanes, "intra_threads": available_cores() // self.lanes}
         try:
-            self._translator = ctranslate2.Translator(str(path), intra_threads=available_cores())
+            self._translator = ctranslate2.Translator(str(path), **threads)
         except (RuntimeError, ValueError) as error:
             raise UserError(
                 f"{path} does not load ({error}). Remove it to convert again."

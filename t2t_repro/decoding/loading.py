@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
 
-def load_model(run: Run, checkpoint: Path) -> "Transformer":
+def load_model(run: Run, checkpoint: Path, in_lanes: bool = False) -> "Transformer":
+    """`in_lanes` changes the threads of the whole process."""
     vocabulary = run.vocabulary()
     with open_arrays(checkpoint) as arrays:
         start_tensorflow()
+        from t2t_repro.lanes import give_each_core_a_lane
         from t2t_repro.model.transformer import Transformer
 
+        if in_lanes:
+            give_each_core_a_lane()
         model = Transformer(
             run.settings.hparams, len(vocabulary), roles(vocabulary), dtype="float32"
         )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,18 +11,21 @@ import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
-from t2t_repro.decoding.beam_search import Beams, Scorer, beam_search
+from t2t_repro.decoding.beam_search import Beams, Next, Scorer, beam_search
 from t2t_repro.decoding.engine import Hypothesis, Ids
 from t2t_repro.decoding.tree_constraint import only_trees
 from t2t_repro.errors import UserError
+from t2t_repro.lanes import core_lanes
 from t2t_repro.model.attention import KeysAndValues
 from t2t_repro.model.layers import LayerCache
 from t2t_repro.model.next_word import having_role, next_word_states
+from t2t_repro.model.normalizer import softmax_and_normalizer
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.linearization import Role
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 IDS = tf.TensorSpec([None, None], tf.int32)
+MIN_CPU_LANES = 2  # a step's ops are too small to keep the cores busy, even if they share each
 
 
 def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) -> Beams:
@@ -37,7 +41,7 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
         keys, values = map(tf.ensure_shape, pair, shapes)
         return KeysAndValues(keys, values, seen)
 
-    def scorer(last_ids: tf.Tensor, state: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
+    def scorer(last_ids: tf.Tensor, state: Any, encoded: Any) -> tuple[Next, Any]:
         (pasts, steps, tags), (padding, projected, source) = state, encoded
         layers, seen = zip(pasts, projected, strict=True), steps[0]
         caches = [LayerCache(restore(past, seen), restore(memory)) for past, memory in layers]
@@ -49,7 +53,8 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
             next_words = tf.reshape(states, [-1, model.hparams.hidden_size])
         logits = model.decode_step(last_ids, padding, caches, next_words)
         pasts = [(cache.past.keys, cache.past.values) for cache in caches]
-        return tf.nn.log_softmax(logits), (pasts, steps + 1, tags)
+        _, normalizer = softmax_and_normalizer(lambda: logits, tf.fill(tf.shape(last_ids), EOS_ID))
+        return Next(logits, normalizer), (pasts, steps + 1, tags)
 
     limits = tf.math.count_nonzero(inputs, axis=1, dtype=tf.int32) + hparams.extra_length
     zeros = tf.zeros_like(limits)
@@ -72,16 +77,21 @@ def search_graph(model: Transformer, hparams: DecodeHParams, inputs: tf.Tensor) 
 
 class TensorFlowEngine:
     def __init__(self, model: Transformer) -> None:
+        self.lanes = 1 if tf.config.get_visible_devices("GPU") else max(MIN_CPU_LANES, core_lanes())
         self._model = model
+        self._tracing = threading.Lock()
         self._searches: dict[str, Any] = {}  # a graph for each DecodeHParams that has been used
         self._cross_entropy = tf.function(self._cross_entropy_graph, [IDS, IDS], autograph=False)
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
-        if (key := repr(hparams)) not in self._searches:
-            graph = functools.partial(search_graph, self._model, hparams.updated({}))
-            self._searches[key] = tf.function(graph, [IDS], autograph=False)
+        with self._tracing:
+            if (key := repr(hparams)) not in self._searches:
+                graph = functools.partial(search_graph, self._model, hparams)
+                self._searches[key] = tf.function(graph, autograph=False).get_concrete_function(IDS)
         with _noticing_exhaustion(f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."):
-            ids, scores = (field.numpy().tolist() for field in self._searches[key](pad(sources)))
+            ids, scores = (
+                field.numpy().tolist() for field in self._searches[key](tf.constant(pad(sources)))
+            )
         return [
             [
                 Hypothesis([i for i in beam if i not in (PAD_ID, EOS_ID)], score)

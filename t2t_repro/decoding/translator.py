@@ -1,7 +1,9 @@
 """Text in, text out: one result for each line, in order, in bounded memory."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 from t2t_repro import console
@@ -51,7 +53,7 @@ class Translator:
             pieces = [
                 self._pieces(*line, number) for number, line in enumerate(encoded, first_line)
             ]
-            found = iter(self._search([piece for line in pieces for piece in line], hparams))
+            found = iter(self.search([piece for line in pieces for piece in line], hparams))
             for line, own in zip(window, pieces, strict=True):
                 yield self._join(line, list(itertools.islice(found, len(own))))
             first_line += len(window)
@@ -59,20 +61,49 @@ class Translator:
     def score(self, pairs: Iterable[Pair]) -> Iterator[PairScore | None]:
         """For each pair how unlikely its target is, or None if it is too long to tell."""
         for window in _windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
-            sources, targets = (
-                [[*ids, EOS_ID] for ids in self.vocabulary.encode(list(map(prepare, side)))]
-                for prepare, side in zip(
-                    (self.task.source, self.task.target), zip(*window, strict=True), strict=True
-                )
+            yield from self._score_window(window)
+
+    def search(self, sources: list[list[int]], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        """For each source, which ends with the end of sentence, its best hypotheses."""
+        costs = [(len(ids) + hparams.extra_length) * hparams.beam_size for ids in sources]
+        return self._in_batches(
+            lambda rows: self.engine.search([sources[row] for row in rows], hparams),
+            costs,
+            hparams.batch_tokens,
+        )
+
+    def _score_window(self, pairs: list[Pair]) -> list[PairScore | None]:
+        sources, targets = (
+            [[*ids, EOS_ID] for ids in self.vocabulary.encode(list(map(prepare, side)))]
+            for prepare, side in zip(
+                (self.task.source, self.task.target), zip(*pairs, strict=True), strict=True
             )
-            lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
-            scores: list[PairScore | None] = [None] * len(window)
-            for rows in by_tokens(lengths, SCORE_BATCH_TOKENS):
-                if lengths[rows[0]] <= MAX_SCORED_LENGTH:  # a longer pair is alone in its batch
-                    batch = [sources[row] for row in rows], [targets[row] for row in rows]
-                    for row, total in zip(rows, self.engine.cross_entropy(*batch), strict=True):
-                        scores[row] = PairScore(total, len(targets[row]))
-            yield from scores
+        )
+        lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
+
+        def score_batch(rows: list[int]) -> list[PairScore | None]:
+            if lengths[rows[0]] > MAX_SCORED_LENGTH:  # such a pair is alone in its batch
+                return [None]
+            batch = [sources[row] for row in rows], [targets[row] for row in rows]
+            totals = zip(self.engine.cross_entropy(*batch), batch[1], strict=True)
+            return [PairScore(total, len(target)) for total, target in totals]
+
+        return self._in_batches(score_batch, lengths, SCORE_BATCH_TOKENS)
+
+    def _in_batches(
+        self, work: Callable[[list[int]], list[Item]], costs: list[int], budget: int
+    ) -> list[Item]:
+        """Each row's result. The engine's lanes share the budget, and all of them get rows."""
+        lanes = self.engine.lanes
+        even_share = max(costs, default=0) * math.ceil(len(costs) / lanes)
+        batches = list(by_tokens(costs, min(budget // lanes, even_share)))
+        pool = ThreadPoolExecutor(lanes)
+        try:
+            results = (pool.map if min(lanes, len(batches)) > 1 else map)(work, batches)
+            found = dict(zip(itertools.chain(*batches), itertools.chain(*results), strict=True))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [found[row] for row in range(len(costs))]
 
     def _pieces(self, line: str, ids: list[int], number: int) -> list[list[int]]:
         if len(ids) < (self.max_length if self.task.splits_long_lines else MAX_UNSPLIT_LENGTH):
@@ -89,14 +120,6 @@ class Translator:
             f"{self.max_length}. It is translated in {len(pieces):,} pieces."
         )
         return [[*piece, EOS_ID] for piece in pieces]
-
-    def _search(self, sources: list[list[int]], hparams: DecodeHParams) -> list[list[Hypothesis]]:
-        costs = [(len(ids) + hparams.extra_length) * hparams.beam_size for ids in sources]
-        found: dict[int, list[Hypothesis]] = {}
-        for rows in by_tokens(costs, hparams.batch_tokens):
-            batch = [sources[row] for row in rows]
-            found.update(zip(rows, self.engine.search(batch, hparams), strict=True))
-        return [found[row] for row in range(len(sources))]
 
     def _join(self, line: str, pieces: Sequence[list[Hypothesis]]) -> list[Translation]:
         """A line's k-th translation is made of its pieces' k-th, and has their total score."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from t2t_repro.decoding.beam_search import IMPOSSIBLE, Scorer
+from t2t_repro.decoding.beam_search import IMPOSSIBLE, Next, Scorer
 from t2t_repro.text.linearization import MAX_WRITTEN_DEPTH, Role
 from t2t_repro.text.vocabulary import EOS_ID
 
@@ -28,8 +28,8 @@ def only_trees(
     """
     role_of, ids = tf.constant(list(roles)), tf.range(len(roles))
 
-    def constrained(last_ids: tf.Tensor, states: Any, encoded: Any) -> tuple[tf.Tensor, Any]:
-        log_probabilities, state = scorer(last_ids, states[0], encoded)
+    def constrained(last_ids: tf.Tensor, states: Any, encoded: Any) -> tuple[Next, Any]:
+        following, state = scorer(last_ids, states[0], encoded)
         last = tf.gather(role_of, last_ids)
         words, closers, room = _after(states[1], last_ids, last)
         depth = tf.math.count_nonzero(closers, axis=1, dtype=tf.int32)
@@ -43,7 +43,7 @@ def only_trees(
             | (may_open[:, None] & (role_of == Role.OPEN.value))
             | (ids == ending[:, None])
         )
-        masked = tf.where(allowed, log_probabilities, IMPOSSIBLE)
+        masked = following._replace(logits=tf.where(allowed, following.logits, IMPOSSIBLE))
         return masked, (state, Unfinished(words, closers, room - 1))
 
     boundaries = tf.gather(role_of, inputs) == Role.BOUNDARY.value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.decoding.tensorflow_engine import search_graph
+from t2t_repro.decoding.tensorflow_engine import MIN_CPU_LANES, search_graph
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.vocabulary import EOS_ID
 
@@ -18,14 +18,16 @@ class Found(NamedTuple):
 def search_in_batches(
     model: Transformer, hparams: DecodeHParams, sources: tf.RaggedTensor
 ) -> Found:
-    """Makes the batches of `data.batches.by_tokens`, so that even the rounding is the decoder's."""
+    """Makes the batches of `Translator.search` with two lanes, and searches two at a time."""
     lengths = tf.cast(sources.row_lengths(), tf.int32)
     count, order = tf.size(lengths), tf.argsort(lengths, direction="DESCENDING", stable=True)
     costs = (lengths + 1 + hparams.extra_length) * hparams.beam_size
+    even_share = tf.reduce_max(costs) * ((count + MIN_CPU_LANES - 1) // MIN_CPU_LANES)
+    budget = tf.minimum(hparams.batch_tokens // MIN_CPU_LANES, even_share)
     beams = hparams.beam_size if hparams.return_beams else 1
 
     def one_batch(start: tf.Tensor, so_far: list[tf.TensorArray]) -> tuple:
-        size = tf.maximum(hparams.batch_tokens // costs[order[start]], 1)
+        size = tf.maximum(budget // costs[order[start]], 1)
         rows = order[start : start + size]
         inputs = tf.pad(tf.gather(sources, rows).to_tensor(), [[0, 0], [0, 1]])
         inputs += tf.one_hot(tf.gather(lengths, rows), tf.shape(inputs)[1], EOS_ID, 0)
@@ -36,7 +38,7 @@ def search_in_batches(
 
     empty = [_growing_vector(dtype) for dtype in (tf.int32, tf.int64, tf.float32)]
     _, filled = tf.while_loop(
-        lambda start, _: start < count, one_batch, (0, empty), parallel_iterations=1
+        lambda start, _: start < count, one_batch, (0, empty), parallel_iterations=MIN_CPU_LANES
     )
     ids, id_counts, scores = (vector.concat() for vector in filled)
     hypotheses = tf.RaggedTensor.from_row_lengths(ids, id_counts, validate=False)

@@ -1,18 +1,15 @@
 """Choosing the devices to train on."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 
 import tensorflow as tf
 
 from t2t_repro import console
 from t2t_repro.errors import UserError
-from t2t_repro.runtime import available_cores
+from t2t_repro.lanes import core_lanes, give_each_core_a_lane
 from t2t_repro.training.cluster import Cluster
 from t2t_repro.training.signals import interruptible
-
-MAX_LANES = 4  # each holds a copy of the gradient
 
 
 def choose_strategy(
@@ -38,7 +35,7 @@ def choose_strategy(
         return tf.distribute.MirroredStrategy([f"GPU:{i}" for i in range(len(chosen))])
 
     if not cpu_replicas or cpu_replicas == 1:
-        _give_each_core_a_lane()
+        give_each_core_a_lane()
         return tf.distribute.get_strategy()
     cpu = tf.config.list_physical_devices("CPU")[0]
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < cpu_replicas:
@@ -54,13 +51,7 @@ def visible_gpus() -> int:
 
 def lanes(strategy: tf.distribute.Strategy) -> int:
     """How many micro-batches a replica works on at the same time."""
-    threading = tf.config.threading
-    if (
-        tf.distribute.get_strategy() is strategy
-        and threading.get_intra_op_parallelism_threads() == 1
-    ):
-        return max(1, threading.get_inter_op_parallelism_threads())
-    return 1
+    return core_lanes() if tf.distribute.get_strategy() is strategy else 1
 
 
 @contextlib.contextmanager
@@ -71,16 +62,6 @@ def _before_the_first_op() -> Iterator[None]:
         raise UserError(
             "TensorFlow has already started with other devices. Train in a new process."
         ) from None
-
-
-def _give_each_core_a_lane() -> None:
-    """A few cores get more done with a micro-batch each than by sharing every small op."""
-    cores = available_cores()
-    chosen_by_user = {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
-    if cores <= MAX_LANES and not chosen_by_user:
-        with contextlib.suppress(RuntimeError):  # TensorFlow has already started its threads
-            tf.config.threading.set_intra_op_parallelism_threads(1)
-            tf.config.threading.set_inter_op_parallelism_threads(cores)
 
 
 def _join(cluster: Cluster, with_gpus: bool) -> tf.distribute.Strategy:

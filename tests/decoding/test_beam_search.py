@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from t2t_repro.decoding.beam_search import beam_search
+from t2t_repro.decoding.beam_search import Next, beam_search
 
 VOCAB = 5  # padding, the end of sentence, and three words
 WORDS = (2, 3, 4)
@@ -35,7 +35,9 @@ def search(language, limits, beam_size, alpha=0.6, n_best=1, rows_seen=None):
     def scorer(last_ids, history, sentence_ids):
         history = tf.concat([history, last_ids[:, None]], axis=1)
         scores = tf.numpy_function(table, [history, sentence_ids], tf.float32)
-        return tf.ensure_shape(scores, [None, VOCAB]), history
+        normalizer = tf.cast(last_ids, tf.float32) / 4  # any: the search must take it off again
+        logits = tf.ensure_shape(scores, [None, VOCAB]) + normalizer[:, None]
+        return Next(logits, normalizer), history
 
     @tf.function(autograph=False)
     def graph():

@@ -1,6 +1,7 @@
 """Text handling, around an engine that copies its input."""
 
 import itertools
+import time
 
 import pytest
 
@@ -19,6 +20,8 @@ class Letters:
 
 
 class Copier:
+    lanes = 1
+
     def __init__(self):
         self.batches = []
 
@@ -43,6 +46,25 @@ def test_lines_are_batched_by_length_and_come_back_in_order(translator):
     lines = ["a" * n for n in (3, 19, 1, 9, 4, 9, 2)]
     assert list(best(translator, lines, beam_size=2, extra_length=0, batch_tokens=40)) == lines
     assert translator.engine.batches == [[20], [10, 10], [5, 4, 3, 2]]
+
+
+@pytest.mark.parametrize(("tokens", "sizes"), [(40, [1, 2, 2, 2]), (4000, [3, 4])])
+def test_lanes_share_the_memory_and_the_work(translator, tokens, sizes):
+    translator.engine.lanes, lines = 2, [letter * 9 for letter in "abcdefg"]
+    assert list(best(translator, lines, beam_size=1, extra_length=0, batch_tokens=tokens)) == lines
+    assert sorted(map(len, translator.engine.batches)) == sizes
+
+
+def test_a_failed_batch_ends_the_search_without_the_batches_that_wait(translator):
+    def fail(sources, hparams):
+        calls.append(sources)
+        time.sleep(0.01)
+        raise MemoryError
+
+    translator.engine.search, translator.engine.lanes, calls = fail, 2, []
+    with pytest.raises(MemoryError):
+        list(best(translator, ["a"] * 1000, batch_tokens=1))
+    assert len(calls) < 1000
 
 
 def test_blank_lines_stay_blank_without_the_model(translator):

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding import translator
-from t2t_repro.decoding.beam_search import beam_search
+from t2t_repro.decoding.beam_search import Next, beam_search
 from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 from t2t_repro.decoding.tree_constraint import only_trees
 from t2t_repro.model.next_word import next_word_states
@@ -80,7 +80,7 @@ def test_the_constraint_allows_exactly_the_trees_that_fit_the_limit():
     expected = {text for text in every if linearize(rebuild(text, ["x", "y"])) == text}
 
     def indifferent(last_ids, state, encoded):
-        return tf.fill([tf.size(last_ids), len(names)], -1.0), state
+        return Next(tf.zeros([tf.size(last_ids), len(names)]), tf.ones([tf.size(last_ids)])), state
 
     limits = tf.constant([7])  # six symbols, and the end of sentence
     start = only_trees(indifferent, (), list(map(int, kinds)), tf.constant([[2, 2, 1]]), limits)
