@@ -1,4 +1,4 @@
-"""Sets that learn as much as they can in minutes on a CPU. They are not the paper's recipe."""
+"""Sets that learn as much as they can in little time on a CPU. They are not the paper's recipe."""
 
 from t2t_repro import registry
 from t2t_repro.config import HParams
@@ -6,9 +6,8 @@ from t2t_repro.config import HParams
 from .paper import transformer_base
 
 
-@registry.register_hparams
-def transformer_tiny() -> HParams:
-    """A small pre-norm model that learns Multi30k in five minutes on two cores."""
+def _small() -> HParams:
+    """A pre-norm model of two million parameters, with Muon and a rate that falls to zero."""
     hparams = transformer_base()
     hparams.num_hidden_layers = 4
     hparams.hidden_size = 128
@@ -19,18 +18,43 @@ def transformer_tiny() -> HParams:
     hparams.tokens_per_bucket = 1024
     hparams.optimizer = "muon"
     hparams.learning_rate_schedule = "linear"
-    hparams.learning_rate = 0.01
     hparams.learning_rate_warmup_steps = 100
+    hparams.average_checkpoints = 1  # a rate that decays to zero leaves no noise to average out
+    return hparams
+
+
+@registry.register_hparams
+def transformer_tiny() -> HParams:
+    """A small pre-norm model that learns Multi30k in five minutes on two cores."""
+    hparams = _small()
+    hparams.learning_rate = 0.02
+    hparams.optimizer_muon_update_size = 0.1
+    hparams.optimizer_weight_decay = 0.1
+    hparams.layer_prepostprocess_dropout = 0.05
     hparams.train_steps = 2000
     hparams.checkpoint_steps = 500
-    hparams.average_checkpoints = 1  # a rate that decays to zero leaves no noise to average out
+    hparams.alpha = 1.0
+    return hparams
+
+
+@registry.register_hparams
+def transformer_tiny_long() -> HParams:
+    """The tiny model, regularised for dozens of epochs over a small corpus."""
+    hparams = transformer_tiny()
+    hparams.tokens_per_update = 4096
+    hparams.tokens_per_bucket = 2048
+    hparams.layer_prepostprocess_dropout = 0.2
+    hparams.subword_dropout = 0.05
+    hparams.train_steps = 4500
+    hparams.checkpoint_steps = 1000
+    hparams.beam_size = 5
     return hparams
 
 
 @registry.register_hparams
 def transformer_parsing_tiny() -> HParams:
     """A small parser that learns a treebank in half an hour on two cores."""
-    hparams = transformer_tiny()
+    hparams = _small()
     hparams.feed_next_word = True
     hparams.learning_rate = 0.005
     hparams.train_steps = 5000

@@ -47,9 +47,11 @@ class HParams(Settings):
     optimizer_adam_beta1: float = bounded(0.9, at_least=0, below=1)
     optimizer_adam_beta2: float = bounded(0.98, at_least=0, below=1)
     optimizer_adam_epsilon: float = bounded(1e-9, at_least=1e-30)
+    optimizer_muon_update_size: float = bounded(0.2, at_least=0)  # root mean square, at rate 1
     learning_rate_schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     learning_rate: float | None = bounded(None, at_least=0)  # the peak; None means the paper's
     learning_rate_warmup_steps: int = bounded(4000, at_least=1)
+    optimizer_weight_decay: float = bounded(0.0, at_least=0)  # decoupled; not the paper's
     clip_grad_norm: float = bounded(0.0, at_least=0)  # 0 means no clipping, as in the paper
 
     # Regularisation (section 5.4).
@@ -57,6 +59,7 @@ class HParams(Settings):
     attention_dropout: float = bounded(0.0, at_least=0, below=1)
     relu_dropout: float = bounded(0.0, at_least=0, below=1)
     label_smoothing: float = bounded(0.1, at_least=0, below=1)
+    subword_dropout: float = bounded(0.0, at_least=0, below=1)  # not the paper's
 
     # Averaging and decoding (section 6.1).
     checkpoint_steps: int = bounded(1500, at_least=1)

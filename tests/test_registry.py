@@ -100,6 +100,7 @@ def test_the_listing_has_every_built_in_name(call):
         *["transformer_base_v1", "transformer_base_v3"],
         *["transformer_big", "transformer_big_enfr", "transformer_big_single_gpu"],
         *["transformer_parsing", "transformer_parsing_tiny", "transformer_tiny"],
+        "transformer_tiny_long",
     ]
 
 

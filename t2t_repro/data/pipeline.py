@@ -20,6 +20,7 @@ from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch
 from t2t_repro.data.records import as_it_is, read_shard
 from t2t_repro.data.shapes import BucketShapes
+from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.errors import UserError
 
 SHARD_ORDER, TIE_ORDER, BUCKET_ORDER = range(3)  # one stream of random numbers for each
@@ -49,12 +50,18 @@ def buckets_per_update(hparams: HParams) -> int:
 
 class Pipeline:
     def __init__(
-        self, shards: Sequence[Path], hparams: HParams, seed: int, reverse: bool = False
+        self,
+        shards: Sequence[Path],
+        hparams: HParams,
+        seed: int,
+        reverse: bool = False,
+        dropout: SubwordDropout | None = None,
     ) -> None:
         self.shards = shards
         self.hparams = hparams
         self.seed = seed
         self.reverse = reverse
+        self.dropout = dropout
         self.bucket_tokens = hparams.tokens_per_update / buckets_per_update(hparams)
         self.sample_lengths = sources, targets = self._sample_lengths()
         self.shapes = BucketShapes.fit(sources, targets, hparams.max_length, self.bucket_tokens)
@@ -85,7 +92,7 @@ class Pipeline:
         limit = self.hparams.max_length
         for path in self.shards:
             with self._noticing_damage():
-                lengths = [side.row_lengths().numpy() for side in self._read(str(path))]
+                lengths = [side.row_lengths().numpy() for side in self._read(str(path), 0)]
             if len(lengths[0]):
                 return lengths[0], lengths[1]
         raise UserError(f"no training pair fits max_length={limit}. Raise it with --hparams.")
@@ -100,9 +107,16 @@ class Pipeline:
                 f"a shard in {folder} is damaged or gone. Remove the folder to generate it again."
             ) from None
 
-    def _read(self, path: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+    def _read(
+        self, path: tf.Tensor, shard: tf.Tensor | int
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         """The pairs that fit max_length, in the direction of training."""
         inputs, targets = read_shard(path)[:: -1 if self.reverse else 1]
+        if self.dropout:  # negative, and so none of `_shuffled`'s seeds
+            seeds = (
+                tf.stack([tf.constant(-1 - self.seed, tf.int64), 2 * shard + i]) for i in (0, 1)
+            )
+            inputs, targets = map(self.dropout, (inputs, targets), seeds)
         lengths = tf.maximum(inputs.row_lengths(), targets.row_lengths())
         rows = tf.where(lengths <= self.hparams.max_length)[:, 0]
         return tf.gather(inputs, rows), tf.gather(targets, rows)
@@ -116,7 +130,7 @@ class Pipeline:
         count = len(self.shards)
         order = self._shuffled(count, SHARD_ORDER, shard // count)
         paths = tf.constant([str(path) for path in self.shards])
-        inputs, targets = self._read(paths[order[shard % count]])
+        inputs, targets = self._read(paths[order[shard % count]], shard)
 
         source_sizes = tf.gather(self.shapes.size_of_source, inputs.row_lengths())
         sizes = tf.maximum(source_sizes, targets.row_lengths())

@@ -8,6 +8,7 @@ from t2t_repro import __version__, console
 from t2t_repro.analysis.cost import training_flops
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
+from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.text.linearization import roles
 from t2t_repro.training import devices
 from t2t_repro.training.learner import Learner
@@ -34,8 +35,11 @@ class Job:
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        plan = self.plan
-        pipeline = Pipeline(self.data.shards, self.hparams, plan.random_seed, plan.problem.reverse)
+        plan, rate = self.plan, self.hparams.subword_dropout
+        dropout = SubwordDropout(self.data.vocabulary(), rate) if rate else None
+        pipeline = Pipeline(
+            self.data.shards, self.hparams, plan.random_seed, plan.problem.reverse, dropout
+        )
         if skipped := self.data.pairs_longer_than(plan.hparams.max_length):
             console.note(
                 f"Skipping {skipped:,} of {self.data.pair_counts['train']:,} training pairs, "

@@ -13,7 +13,6 @@ from t2t_repro.config import HParams
 Tensors = dict[str, tf.Tensor]
 
 MUON_MOMENTUM = 0.95
-MUON_UPDATE_SIZE = 0.2  # root mean square: about Adam's, so that one learning rate serves both
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 NEWTON_SCHULZ_STEPS = 5
 
@@ -38,6 +37,9 @@ class Optimizer:
 
     def apply(self, gradients: Tensors, rate: tf.Tensor, step: tf.Tensor) -> None:
         """Applies update number `step`, counted from 1 and given as a float."""
+        if decay := self.hparams.optimizer_weight_decay:
+            for matrix in (weight for weight in self.weights.values() if weight.shape.rank == 2):
+                tf.raw_ops.AssignSubVariableOp(resource=matrix.handle, value=rate * decay * matrix)
         self._adam(gradients, rate, step)
         for names in self._muon_names_by_shape.values():
             self._muon(names, gradients, rate)
@@ -67,7 +69,8 @@ class Optimizer:
             momentum = MUON_MOMENTUM * slot + gradients[name]
             tf.raw_ops.AssignVariableOp(resource=slot.handle, value=momentum)
             directions.append(MUON_MOMENTUM * momentum + gradients[name])
-        size = rate * MUON_UPDATE_SIZE * max(self.weights[names[0]].shape) ** 0.5
+        longer_side = max(self.weights[names[0]].shape)
+        size = rate * self.hparams.optimizer_muon_update_size * longer_side**0.5
         updates = tf.unstack(orthogonalize(tf.stack(directions)) * size)
         for name, update in zip(names, updates, strict=True):
             tf.raw_ops.AssignSubVariableOp(resource=self.weights[name].handle, value=update)

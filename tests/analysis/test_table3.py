@@ -57,8 +57,8 @@ def test_rows_scale_in_proportion():
     rows = {row.name: row.applied_to(registry.hparams("transformer_tiny")) for row in ROWS}
     assert [rows[f"heads_{n}"].num_heads for n in (1, 4, 16, 32)] == [1, 2, 8, 16]
     assert [rows[f"layers_{n}"].num_hidden_layers for n in (2, 4, 8)] == [1, 3, 5]
-    assert columns(rows["keys_16"]) == (4, 128, 256, 4, 8, 32, 0.1, 0.1)
-    assert columns(rows["big"]) == (4, 256, 512, 8, 32, 32, 0.3, 0.1)
+    assert columns(rows["keys_16"]) == (4, 128, 256, 4, 8, 32, 0.05, 0.1)
+    assert columns(rows["big"]) == (4, 256, 512, 8, 32, 32, 0.15, 0.1)
     assert rows["big"].train_steps == 3 * rows["base"].train_steps
     narrow = choose_rows(["hidden_256"])[1].applied_to(HParams(attention_key_channels=128))
     assert (narrow.key_size, narrow.value_size) == (8, 32)

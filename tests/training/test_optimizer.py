@@ -37,3 +37,12 @@ def test_muon_takes_the_layers_matrices_and_moves_them_as_far_as_adam_would():
     np.testing.assert_allclose(by_adam, -np.sign(gradient), atol=1e-4)
     assert by_muon.std() == pytest.approx(0.2, rel=0.2)
     assert np.sum(by_muon * gradient) < 0
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_weight_decay_shrinks_matrices_by_the_rate_and_spares_vectors(optimizer):
+    shapes = {"encoder/layer_0/kernel": [4, 8], "embedding/table": [8, 4], "norm/scale": [4]}
+    weights = {name: tf.Variable(tf.ones(shape)) for name, shape in shapes.items()}
+    hparams = HParams(optimizer=optimizer, optimizer_weight_decay=0.1)
+    Optimizer(weights, hparams).apply(tf.nest.map_structure(tf.zeros_like, weights), 0.5, 1.0)
+    assert [np.mean(weight) for weight in weights.values()] == pytest.approx([0.95, 0.95, 1])
