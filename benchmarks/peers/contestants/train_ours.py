@@ -1,24 +1,23 @@
-"""The contestant that is this project: the trainer's own update."""
+"""This project: the trainer's own update."""
 
 import itertools
-from typing import Any
 
 from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch
 from t2t_repro.runtime import start_tensorflow
 
-from .contestant import Trainer, serve
+from .serving import Job, Worker, serve_training
 
 
-def build(values: dict[str, Any], vocab_size: int) -> Trainer:
+def build(job: Job) -> Worker:
     start_tensorflow()
     from t2t_repro.training.devices import choose_strategy
     from t2t_repro.training.learner import Learner
 
-    learner = Learner(HParams().updated(values), vocab_size, choose_strategy(worker_gpu=0), seed=1)
-    steps = itertools.count(1)
+    hparams, steps = HParams().updated(job["hparams"]), itertools.count(1)
+    learner = Learner(hparams, job["vocab_size"], choose_strategy(worker_gpu=0), seed=1)
     return lambda buckets: learner.update([Batch(*b) for b in buckets], next(steps), 1e-4).loss
 
 
 if __name__ == "__main__":
-    serve(build)
+    serve_training(build)

@@ -1,4 +1,4 @@
-"""The contestant torch.nn.Transformer, set up to compute the same model as fast as it can."""
+"""torch.nn.Transformer, set up to compute the same model as fast as it can."""
 
 import warnings
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .contestant import Buckets, Trainer, serve
+from .serving import Job, Worker, serve_training
 
 
 class Translator(nn.Module):
@@ -58,12 +58,13 @@ class Translator(nn.Module):
         return hidden[targets != 0] @ self.embedding.weight.T
 
 
-def build(hparams: dict[str, Any], vocab_size: int) -> Trainer:
+def build(job: Job) -> Worker:
+    hparams = job["hparams"]
     warnings.filterwarnings("ignore", "enable_nested_tensor")
-    model = Translator(hparams, vocab_size)
+    model = Translator(hparams, job["vocab_size"])
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, (0.9, 0.98), 1e-9, fused=True)
 
-    def train(buckets: Buckets) -> float:
+    def train(buckets: list[Any]) -> float:
         tokens = sum(int((targets != 0).sum()) for _, targets in buckets)
         total = 0.0
         for bucket in buckets:
@@ -84,4 +85,4 @@ def build(hparams: dict[str, Any], vocab_size: int) -> Trainer:
 
 
 if __name__ == "__main__":
-    serve(build)
+    serve_training(build)

@@ -1,0 +1,1 @@
+"""Programs that each run in a process, and most in an environment, of their own."""

@@ -1,0 +1,30 @@
+"""CTranslate2 in float32, with a batch for each core, which is its fastest way."""
+
+import json
+import math
+from pathlib import Path
+
+import ctranslate2
+
+from .serving import CORES, Job, Worker, serve
+
+
+def build(job: Job) -> Worker:
+    translator = ctranslate2.Translator(job["export"], inter_threads=CORES, intra_threads=1)
+    pieces = json.loads(Path(job["export"], "shared_vocabulary.json").read_bytes())
+
+    def decode(sources: list[list[int]]) -> int:
+        results = translator.translate_batch(
+            [[pieces[number] for number in ids] for ids in sources],
+            max_batch_size=math.ceil(len(sources) / CORES),
+            beam_size=job["hparams"]["beam_size"],
+            min_decoding_length=job["length"],
+            max_decoding_length=job["length"],
+        )
+        return sum(len(result.hypotheses[0]) for result in results)
+
+    return decode
+
+
+if __name__ == "__main__":
+    serve(build)

@@ -1,0 +1,28 @@
+"""This project: the decoder's own batches and search, on either engine."""
+
+from pathlib import Path
+
+from t2t_repro.engines import load_translator
+from t2t_repro.run.directory import Run
+from t2t_repro.text.vocabulary import EOS_ID
+
+from .serving import Job, Worker, serve
+
+
+def build(job: Job) -> Worker:
+    run = Run.open(Path(job["run"]))
+    translator = load_translator(
+        run, run.checkpoints.for_decoding(), job["engine"], "float32", in_lanes=True
+    )
+
+    def decode(sources: list[list[int]]) -> int:
+        hparams = run.settings.hparams.decoding()
+        hparams.extra_length = job["length"] - len(sources[0]) - 1
+        found = translator.search([[*ids, EOS_ID] for ids in sources], hparams)
+        return sum(len(best.ids) for [best] in found)
+
+    return decode
+
+
+if __name__ == "__main__":
+    serve(build)
