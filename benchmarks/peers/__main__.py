@@ -1,4 +1,4 @@
-"""Measures this project beside its peers, and prints the tables of docs/speed.md."""
+"""Measures this project beside its peers, and prints the tables of docs/benchmarks.md."""
 
 import argparse
 import tempfile
@@ -19,11 +19,12 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--rounds", type=int, default=5, help="after one to warm up")
+    parser.add_argument("--rounds", type=int, default=3, help="after one to warm up")
     parser.add_argument("--minutes", type=float, default=15, help="that OpenNMT-tf learns for")
     parser.add_argument("--data_dir", type=Path, default=Path("t2t_data"))
     parser.add_argument("--tmp_dir", type=Path, help="where Multi30k is downloaded to")
     parser.add_argument("--run", type=Path, help="a trained tiny run, to spare training one")
+    parser.add_argument("--profile", action="store_true", help="our ops' times, in place of races")
     flags = vars(parser.parse_args())
     parts = flags.pop("parts")
     with tempfile.TemporaryDirectory() as scratch:

@@ -12,7 +12,7 @@ import t2t_repro
 
 from .contestants.serving import CORES
 from .environments import KEEP_FREED_MEMORY, ONEDNN, variables
-from .race import Entry, race, speed_table
+from .race import Entry, profile_table, race, speed_table
 from .setting import BASE_VOCAB_SIZE, Setting, ours
 
 SOURCE_LENGTH = 15  # with the end of sentence
@@ -38,11 +38,15 @@ def compare(setting: Setting) -> None:
         "length": OUTPUT_LENGTH,
         "rounds": [list(itertools.islice(sources, SENTENCES)) for _ in range(setting.rounds + 1)],
     }
+    own = Entry("decode_ours", options={"engine": "tensorflow"})
+    if setting.profile:
+        profile_table("Decoding, base", own, job)
+        return
     cache = {"XDG_CACHE_HOME": str(setting.scratch)}
     decoder = [ours("t2t-decoder"), f"--output_dir={run.path}", "--engine=ctranslate2"]
     subprocess.run(decoder, input=b"", env=variables(cache), check=True)  # converts, once
     entries = {
-        "t2t-repro": Entry("decode_ours", options={"engine": "tensorflow"}),
+        "t2t-repro": own,
         "OpenNMT-tf, tuned": Entry("decode_opennmt", "opennmt", TUNED, {"lanes": CORES}),
         "OpenNMT-tf": Entry("decode_opennmt", "opennmt", ONEDNN, {"lanes": 1}),
         "CTranslate2, tuned": Entry("decode_ctranslate2", "ctranslate2", KEEP_FREED_MEMORY),

@@ -67,6 +67,12 @@ def started_on(job: dict[str, Any], entry: Entry) -> Iterator[Callable[[int], Re
             yield do_round
 
 
+def profile_table(title: str, entry: Entry, job: dict[str, Any]) -> None:
+    """Of the first round after the warm-up."""
+    [result] = race({title: entry}, job | {"profile": True, "rounds": job["rounds"][:2]})[title]
+    table([title, "Share of time"], *([kind, f"{s:.0%}"] for kind, s in result.answer.items()))
+
+
 def spread(values: Sequence[float], form: str = ".2f") -> str:
     """The median, and the range."""
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

@@ -24,6 +24,7 @@ class Setting:
     data_dir: Path
     tmp_dir: Path | None
     run: Path | None
+    profile: bool
     scratch: Path
 
     def data(self, vocab_size: int | None = None) -> DataDirectory:

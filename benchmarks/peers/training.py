@@ -13,7 +13,7 @@ from t2t_repro.config import HParams
 from t2t_repro.runtime import start_tensorflow
 
 from .environments import KEEP_FREED_MEMORY, ONEDNN
-from .race import Entry, race, speed_table, spread
+from .race import Entry, profile_table, race, speed_table, spread
 from .setting import BASE_VOCAB_SIZE, Setting
 
 TINY = (
@@ -73,6 +73,9 @@ def _compare(
         "vocab_size": vocab_size,
         "rounds": [[[[ids.tolist() for ids in b] for b in u] for u in r] for r in rounds],
     }
+    if setting.profile:
+        profile_table(f"Training, {size}", Entry("train_ours"), job)
+        return
     lengths = [_lengths(list(itertools.chain(*work))) for work in rounds[1:]]
     flops = [training_flops(hparams, vocab_size, *pair) for pair in lengths]
     for heat in heats:

@@ -24,6 +24,8 @@ def serve(build: Callable[[Job], Worker], prepare: Worker = lambda work: work) -
     """For each round's number on standard input, does that round. `prepare` is not timed."""
     job = json.loads(Path(sys.argv[1]).read_text())
     worker = build(job)
+    if job.get("profile"):
+        worker = _profiled(worker)
     print("ready", flush=True)
     for line in sys.stdin:
         work = prepare(job["rounds"][int(line)])
@@ -41,6 +43,12 @@ def serve_training(build: Callable[[Job], Worker]) -> None:
         return lambda updates: [update(buckets) for buckets in updates]
 
     serve(for_rounds, lambda work: [[[np.int32(ids) for ids in b] for b in u] for u in work])
+
+
+def _profiled(worker: Worker) -> Worker:
+    from .profiling import shares_of_time
+
+    return lambda work: shares_of_time(lambda: worker(work))
 
 
 def _peak_bytes() -> int:
