@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import keras
 import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
@@ -37,9 +38,11 @@ def search_in_batches(
         return start + size, [a.write(a.size(), tf.reshape(part, [-1])) for a, part in appended]
 
     empty = [_growing_vector(dtype) for dtype in (tf.int32, tf.int64, tf.float32)]
-    _, filled = tf.while_loop(
-        lambda start, _: start < count, one_batch, (0, empty), parallel_iterations=MIN_CPU_LANES
-    )
+    # TensorFlow runs a loop's iterations side by side only if they read no variable.
+    with keras.StatelessScope([(w, tf.identity(w.value)) for w in model.trainable_weights]):
+        _, filled = tf.while_loop(
+            lambda start, _: start < count, one_batch, (0, empty), parallel_iterations=MIN_CPU_LANES
+        )
     ids, id_counts, scores = (vector.concat() for vector in filled)
     hypotheses = tf.RaggedTensor.from_row_lengths(ids, id_counts, validate=False)
     places = tf.math.invert_permutation(order)
