@@ -44,7 +44,7 @@ def transformer_tiny_long() -> HParams:
     hparams.tokens_per_update = 4096
     hparams.tokens_per_bucket = 2048
     hparams.layer_prepostprocess_dropout = 0.2
-    hparams.subword_dropout = 0.05
+    hparams.subword_dropout = 0.1
     hparams.train_steps = 4500
     hparams.checkpoint_steps = 1000
     hparams.beam_size = 5
