@@ -39,15 +39,16 @@ def transformer_tiny() -> HParams:
 
 @registry.register_hparams
 def transformer_tiny_long() -> HParams:
-    """The tiny model, regularised for dozens of epochs over a small corpus."""
+    """The tiny model, regularised for over a hundred epochs of a small corpus."""
     hparams = transformer_tiny()
-    hparams.tokens_per_update = 4096
+    hparams.tokens_per_update = 8192
     hparams.tokens_per_bucket = 2048
-    hparams.layer_prepostprocess_dropout = 0.2
+    hparams.layer_prepostprocess_dropout = 0.25
     hparams.subword_dropout = 0.1
-    hparams.train_steps = 4500
+    hparams.train_steps = 8000
     hparams.checkpoint_steps = 1000
     hparams.beam_size = 5
+    hparams.alpha = 1.3
     return hparams
 
 
