@@ -44,7 +44,6 @@ class TrainingLoop:
             )
             if self.stalled and (best := self.chief.validation.best):
                 outcome.stopped_early_for = self.run.checkpoints.path("best", best.step)
-        self.team.largest(0)  # so that no worker reports success before the chief has finished
         return outcome
 
     @property

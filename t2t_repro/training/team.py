@@ -57,10 +57,21 @@ class Team:
         for address, theirs in zip(self.cluster.addresses[1:], others, strict=True):
             for name, value in chief.items():
                 if theirs.get(name) != value:
+                    self.part()
                     raise UserError(
                         f"the chief has {name}={value}, but {address} has {theirs.get(name)}. "
                         "Give all workers the same flags, data, release and number of GPUs."
                     )
+
+    def part(self) -> None:
+        """Waits for every worker to finish. After this, a process can end without harming another.
+
+        A worker can complete an exchange, and exit, before its own share has reached the others.
+        So the last exchange carries nothing but the news that all have completed the one before.
+        """
+        self.largest(0)
+        with contextlib.suppress(*PEER_LOST):
+            self.largest(0)
 
     @contextlib.contextmanager
     def noticing_broken_links(self) -> Iterator[None]:

@@ -54,6 +54,7 @@ def _job(options: TrainingOptions, purpose: str) -> Iterator["Job"]:
         if chiefs and not plan.stored:  # this worker cannot see the run directory
             plan = make_plan(options, RunSettings.from_fields(chiefs))
         yield Job(plan, options, team, purpose)
+        team.part()
 
 
 @contextlib.contextmanager

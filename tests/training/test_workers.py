@@ -7,13 +7,17 @@ import shutil
 import signal
 import socket
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from t2t_repro.bin import t2t_trainer
+from t2t_repro.errors import UserError
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.training.cluster import Cluster
+from t2t_repro.training.team import Team
 from tests.processes import exit_code, fork, run_with, wait_until
 
 CHECKPOINTS = Checkpoints(Path("folder0/checkpoints"))
@@ -103,6 +107,20 @@ def test_workers_end_a_budget_in_minutes_at_the_same_step(speck):
     with two_workers(*flags, "--local_eval_frequency=100") as workers:
         assert statuses(workers) == [0, 0], logs()
     assert f"Finished at step {CHECKPOINTS.steps('weights')[-1]:,}." in logs()[1]
+
+
+def test_a_peer_may_vanish_during_the_last_exchange_but_not_the_one_before(monkeypatch):
+    def part(*replies):
+        team = Team(tf.distribute.get_strategy(), Cluster(("localhost:1", "localhost:2"), index=0))
+        monkeypatch.setattr(team, "_sum", exchange := mock.Mock(side_effect=replies))
+        with team.noticing_broken_links():
+            team.part()
+        return exchange.call_count
+
+    lost = tf.errors.UnavailableError(None, None, "Socket closed")
+    assert part(np.zeros((2, 1)), lost) == 2
+    with pytest.raises(UserError, match="another worker has stopped"):
+        part(lost)
 
 
 def test_a_preflight_runs_across_workers(speck):
