@@ -33,7 +33,9 @@ class TrainedModel:
 
     def __init__(self, path: Path, engine: EngineName, quantization: Quantization) -> None:
         run, checkpoint = find_weights(path)
-        self._translator = load_translator(run, checkpoint, engine, quantization)
+        # TensorFlow's lanes would change the threads of the caller's whole process.
+        in_lanes = engine == "ctranslate2"
+        self._translator = load_translator(run, checkpoint, engine, quantization, in_lanes)
         self._run, self._checkpoint = Run(run.path.absolute(), run.settings), checkpoint.absolute()
 
     def translate(

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import ctranslate2
 import numpy as np
@@ -14,6 +15,7 @@ import tensorflow as tf
 
 import t2t_repro
 from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_exporter
+from t2t_repro.decoding import ctranslate2_engine
 from t2t_repro.export import ctranslate2_cache
 from t2t_repro.run.directory import Run
 from tests.random_models import random_model
@@ -133,3 +135,13 @@ def test_without_the_extra_the_message_says_how_to_get_it(call, trained_run, mon
     assert (
         "[ctranslate2]" in call(t2t_decoder, f"--output_dir={trained_run.path}", ENGINE).refusal()
     )
+
+
+@pytest.mark.parametrize(("cores", "lanes", "threads"), [(1, 1, 1), (2, 2, 1), (16, 4, 4)])
+def test_a_loaded_model_spends_cores_on_batches_first(
+    copied_run, monkeypatch, cores, lanes, threads
+):
+    monkeypatch.setattr(ctranslate2_engine, "available_cores", lambda: cores)
+    monkeypatch.setattr(ctranslate2, "Translator", made := mock.Mock())
+    t2t_repro.load(copied_run.path, engine="ctranslate2")
+    assert made.call_args.kwargs == {"inter_threads": lanes, "intra_threads": threads}
