@@ -83,7 +83,7 @@ def original_hints(flags: argparse.Namespace, model: Path | None) -> Hints | Non
 
 
 def add_engine_flags(flags: Flags) -> None:
-    flags.add("engine", str, "tensorflow, or ctranslate2, which is faster on a CPU", "tensorflow")
+    flags.add("engine", str, "tensorflow, or ctranslate2, which starts much sooner", "tensorflow")
     add_quantization_flag(flags)
 
 
