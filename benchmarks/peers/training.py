@@ -21,6 +21,11 @@ TINY = (
     "tokens_per_update=2048,tokens_per_bucket=2048"
 )
 OURS = "t2t-repro"
+COMPILED = {
+    "PyTorch, tuned, compiled loss": Entry(
+        "train_pytorch", "pytorch", KEEP_FREED_MEMORY, {"compile": True}
+    )
+}
 CEILINGS = {
     "NumPy": Entry("multiply", options={"library": "numpy"}),
     "oneDNN": Entry("multiply", None, ONEDNN | KEEP_FREED_MEMORY, {"library": "tensorflow"}),
@@ -32,13 +37,13 @@ def tiny(setting: Setting) -> None:
     hparams = HParams().overridden(TINY)
     muon = {"hparams": dataclasses.asdict(hparams) | {"optimizer": "muon"}}
     extra = {f"{OURS}, Muon": Entry("train_ours", options=muon)}
-    heat = _peers(tuned=True) | _peers(tuned=False) | extra
+    heat = _peers(tuned=True) | _peers(tuned=False) | COMPILED | extra
     _compare(setting, "tiny", hparams, vocab_size=8_000, updates=(45, 15), heats=[heat])
 
 
 def base(setting: Setting) -> None:
-    """One replica's share of the paper's update. In two heats, or they would not fit in 24 GB."""
-    heats = [_peers(tuned=True), _peers(tuned=False)]
+    """One replica's share of the paper's update. In heats, or they would not fit in 24 GB."""
+    heats = [_peers(tuned=True), _peers(tuned=False), COMPILED]
     _compare(setting, "base", HParams(tokens_per_update=3125), BASE_VOCAB_SIZE, (1, 1), heats)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.functional import cross_entropy
 
 from .serving import Job, Worker, serve_training
 
@@ -45,9 +46,9 @@ class Translator(nn.Module):
         return self.dropout(scaled + self.positions[: ids.shape[1]])
 
     def forward(self, inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """Logits of the real target tokens only."""
+        """The decoder's output, before the projection."""
         padding = inputs == 0
-        hidden = self.core(
+        return self.core(
             self.embed(inputs),
             self.embed(nn.functional.pad(targets[:, :-1], (1, 0))),
             tgt_mask=nn.Transformer.generate_square_subsequent_mask(targets.shape[1]),
@@ -55,7 +56,6 @@ class Translator(nn.Module):
             src_key_padding_mask=padding,
             memory_key_padding_mask=padding,
         )
-        return hidden[targets != 0] @ self.embedding.weight.T
 
 
 def build(job: Job) -> Worker:
@@ -64,17 +64,20 @@ def build(job: Job) -> Worker:
     model = Translator(hparams, job["vocab_size"])
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, (0.9, 0.98), 1e-9, fused=True)
 
+    def summed_loss(hidden: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        logits, smoothing = hidden @ model.embedding.weight.T, hparams["label_smoothing"]
+        return cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
+
+    # Compiling the layers too makes them slower on a CPU.
+    loss_of = torch.compile(summed_loss, dynamic=True) if job.get("compile") else summed_loss
+
     def train(buckets: list[Any]) -> float:
         tokens = sum(int((targets != 0).sum()) for _, targets in buckets)
         total = 0.0
         for bucket in buckets:
             inputs, targets = (torch.from_numpy(side).long() for side in bucket)
-            loss = nn.functional.cross_entropy(
-                model(inputs, targets),
-                targets[targets != 0],
-                label_smoothing=hparams["label_smoothing"],
-                reduction="sum",
-            )
+            real = targets != 0
+            loss = loss_of(model(inputs, targets)[real], targets[real])
             (loss / tokens).backward()
             total += loss.item() / tokens
         optimizer.step()
