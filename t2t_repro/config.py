@@ -92,6 +92,7 @@ class HParams(Architecture):
     length_ratio: int = bounded(1, at_least=1, below=10)
     length_offset: int = bounded(5, at_least=0)
     allow_unk: bool = True
+    early_stopping: bool = False
 
     added: dict[str, Any] = dataclasses.field(default_factory=dict)  # by `add_hparam`
 
@@ -179,7 +180,7 @@ class HParams(Architecture):
 
     def decoding(self) -> "DecodeHParams":
         """This set's defaults for decoding."""
-        names = "beam_size", "alpha", "extra_length", "length_ratio", "length_offset", "allow_unk"
+        names = DecodeHParams.__dataclass_fields__.keys() & HParams.__dataclass_fields__.keys()
         return DecodeHParams(**{name: getattr(self, name) for name in names})
 
 
@@ -197,6 +198,7 @@ class DecodeHParams(Settings):
     length_ratio: int = bounded(1, at_least=1, below=10)  # of the input's length, in the limit
     length_offset: int = bounded(5, at_least=0)  # in the penalty; 0 divides by length ** alpha
     allow_unk: bool = True  # whether the unknown piece may be written
+    early_stopping: bool = False  # stop once beam_size hypotheses have ended
 
     def limit(self, input_length: Any) -> Any:
         """The most pieces that an output may have."""

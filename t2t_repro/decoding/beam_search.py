@@ -37,6 +37,14 @@ Scorer = Callable[[tf.Tensor, Any, Any], tuple[Next, Any]]
 Constraint = Callable[[Scorer, Any, tf.Tensor, tf.Tensor], tuple[Scorer, Any]]
 
 
+class Candidates(NamedTuple):
+    """Each sentence's longer hypotheses, [sentences, candidates], in order of preference."""
+
+    parents: tf.Tensor  # places in the sentence's beam
+    ids: tf.Tensor
+    scores: tf.Tensor
+
+
 class Beams(NamedTuple):
     """Each sentence's hypotheses, best first. An unfilled place scores IMPOSSIBLE."""
 
@@ -51,7 +59,22 @@ class Search(NamedTuple):
     limits: tf.Tensor  # [sentences]
     alive: Beams  # begin with the start id; scored by log-probability
     finished: Beams  # padded to the longest limit; scored with the length penalty
+    ended: tf.Tensor  # [sentences]: how many hypotheses have left the beam by ending
     sentence_state: Any
+
+
+# (the search, what comes next, state of each hypothesis, how many) -> the candidates
+Chooser = Callable[[Search, Next, Any, int], Candidates]
+
+
+def likeliest(search: Search, following: Next, _: Any, wanted: int) -> Candidates:
+    sentences, beams, length = tf.unstack(tf.shape(search.alive.ids))
+    scores, ids = best_next_ids(following, wanted, may_end=length > 1)
+    each = tf.shape(ids)[1]
+    scores = tf.reshape(scores + tf.reshape(search.alive.scores, [-1, 1]), [sentences, -1])
+    scores, choice = tf.math.top_k(scores, tf.minimum(wanted, beams * each))
+    ids = tf.gather(tf.reshape(ids, [sentences, -1]), choice, batch_dims=1)
+    return Candidates(choice // each, ids, scores)
 
 
 def length_penalty(length: tf.Tensor, alpha: Alpha, offset: int = 5) -> tf.Tensor:
@@ -68,11 +91,14 @@ def beam_search(
     alpha: Alpha,
     n_best: int = 1,
     length_offset: int = 5,
+    early_stopping: bool = False,
+    choose: Chooser = likeliest,
 ) -> Beams:
     """The `n_best` hypotheses of each sentence, of at most `limits` ids, padded with zeros.
 
     Both states start with one row for each sentence. A hypothesis that reaches its limit without
     an end of sentence is returned only after all that did end. A beam of 1 is greedy search.
+    With `early_stopping`, a sentence is also decided once `beam_size` hypotheses have ended.
     """
     count = tf.size(limits)
     penalty = functools.partial(length_penalty, alpha=alpha, offset=length_offset)
@@ -82,13 +108,16 @@ def beam_search(
     )
     # A sentence starts as one hypothesis, and widens to the beam's size at the first step.
     start = Beams(tf.fill([count, 1, 1], PAD_ID), tf.zeros([count, 1]))
-    search = Search(tf.range(count), limits, start, nothing, sentence_state)
+    search = Search(tf.range(count), limits, start, nothing, tf.zeros_like(limits), sentence_state)
 
     def step(search: Search, state: Any, results: Beams) -> tuple[Search, Any, Beams]:
         last_ids = tf.reshape(search.alive.ids[:, :, -1], [-1])
         following, state = scorer(last_ids, state, search.sentence_state)
-        search, parents = _advance(search, following, beam_size, penalty)
-        decided = _is_decided(search, penalty)
+        # Of 2 * beam_size candidates at most half end, which leaves a full beam alive. Greedy
+        # search has one candidate, and so stops at the first end of sentence.
+        candidates = choose(search, following, state, 2 * beam_size if beam_size > 1 else 1)
+        search, parents = _advance(search, candidates, beam_size, penalty)
+        decided = _is_decided(search, penalty) | (early_stopping & (search.ended >= beam_size))
         search, parents, results = tf.cond(
             tf.reduce_any(decided),
             lambda: _retire(search, parents, results, decided, penalty),
@@ -108,19 +137,11 @@ def beam_search(
 
 
 def _advance(
-    search: Search, following: Next, beam_size: int, penalty: Penalty
+    search: Search, candidates: Candidates, beam_size: int, penalty: Penalty
 ) -> tuple[Search, tf.Tensor]:
     """Adds one id. Also returns the row of each new hypothesis's parent, [sentences, beams]."""
     sentences, beams, length = tf.unstack(tf.shape(search.alive.ids))
-    # Of 2 * beam_size candidates at most half end, which leaves a full beam alive. Greedy search
-    # has one candidate, and so stops at the first end of sentence.
-    wanted = 2 * beam_size if beam_size > 1 else 1
-    scores, ids = _best_next_ids(following, wanted, may_end=length > 1)
-    each = tf.shape(ids)[1]
-    scores = tf.reshape(scores + tf.reshape(search.alive.scores, [-1, 1]), [sentences, -1])
-    scores, choice = tf.math.top_k(scores, tf.minimum(wanted, beams * each))
-    ids = tf.gather(tf.reshape(ids, [sentences, -1]), choice, batch_dims=1)
-    parents = choice // each
+    parents, ids, scores = candidates
     prefixes = tf.gather(search.alive.ids, parents, batch_dims=1)
     sequences = tf.concat([prefixes, ids[:, :, None]], axis=2)
 
@@ -130,12 +151,14 @@ def _advance(
     finished = _take(pool, tf.math.top_k(pool.scores, tf.shape(search.finished.scores)[1]).indices)
 
     going_on = Beams(sequences, tf.where(ends, IMPOSSIBLE, scores))
-    kept = tf.math.top_k(going_on.scores, tf.minimum(beam_size, tf.shape(scores)[1])).indices
+    kept = _first_filled(going_on, tf.minimum(beam_size, tf.shape(scores)[1]))
     parents = tf.gather(parents, kept, batch_dims=1) + tf.range(sentences)[:, None] * beams
-    return search._replace(alive=_take(going_on, kept), finished=finished), parents
+    count = tf.math.count_nonzero(ended.scores[:, :beam_size] > IMPOSSIBLE, 1, dtype=tf.int32)
+    alive = _take(going_on, kept)
+    return search._replace(alive=alive, finished=finished, ended=search.ended + count), parents
 
 
-def _best_next_ids(following: Next, count: int, may_end: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def best_next_ids(following: Next, count: int, may_end: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each hypothesis's best ids. Padding is never one, and an output is never empty."""
     logits, ids = top_k(following.logits, count + 2)  # the two may be among them
     forbidden = (ids == PAD_ID) | ((ids == EOS_ID) & ~may_end)
@@ -144,7 +167,7 @@ def _best_next_ids(following: Next, count: int, may_end: tf.Tensor) -> tuple[tf.
 
 def _is_decided(search: Search, penalty: Penalty) -> tf.Tensor:
     """Whether a sentence is at its limit, or no live hypothesis can still enter its n best."""
-    best_possible = search.alive.scores[:, 0] / penalty(search.limits)
+    best_possible = tf.reduce_max(search.alive.scores, axis=1) / penalty(search.limits)
     at_limit = tf.shape(search.alive.ids)[2] > search.limits
     return at_limit | (search.finished.scores[:, -1] >= best_possible)
 
@@ -157,9 +180,7 @@ def _retire(
     alive, finished = _gather((search.alive, search.finished), leaving)
     length = tf.shape(alive.ids)[2] - 1
     pool = _join(finished, alive._replace(scores=alive.scores / penalty(length)))
-    # top_k is stable, so this takes the filled places in order: the finished ones, then the rest.
-    filled = tf.cast(pool.scores > IMPOSSIBLE, tf.float32)
-    best = _take(pool, tf.math.top_k(filled, tf.shape(finished.scores)[1]).indices)
+    best = _take(pool, _first_filled(pool, tf.shape(finished.scores)[1]))
     rows = tf.gather(search.rows, leaving)[:, None]
     results = tf.nest.map_structure(
         lambda all_rows, new: tf.tensor_scatter_nd_update(all_rows, rows, new), results, best
@@ -172,6 +193,11 @@ def _join(finished: Beams, growing: Beams) -> Beams:
     ids = growing.ids[:, :, 1:]
     ids = tf.pad(ids, [[0, 0], [0, 0], [0, tf.shape(finished.ids)[2] - tf.shape(ids)[2]]])
     return Beams(tf.concat([finished.ids, ids], 1), tf.concat([finished.scores, growing.scores], 1))
+
+
+def _first_filled(beams: Beams, count: tf.Tensor) -> tf.Tensor:
+    """top_k is stable, so this takes the filled places in their order."""
+    return tf.math.top_k(tf.cast(beams.scores > IMPOSSIBLE, tf.float32), count).indices
 
 
 def _take(beams: Beams, indices: tf.Tensor) -> Beams:

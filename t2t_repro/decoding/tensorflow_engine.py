@@ -49,9 +49,8 @@ def search_graph(
     if constraint and hparams.constrained:
         start = constraint(*start, inputs, limits)
     n_best = hparams.beam_size if hparams.return_beams else 1
-    return beam_search(
-        *start, state.of_sentences, limits, hparams.beam_size, alpha, n_best, hparams.length_offset
-    )
+    rules = hparams.beam_size, alpha, n_best, hparams.length_offset, hparams.early_stopping
+    return beam_search(*start, state.of_sentences, limits, *rules)
 
 
 class TensorFlowEngine:
@@ -65,7 +64,12 @@ class TensorFlowEngine:
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         with self._tracing:
-            rules = hparams.length_ratio, hparams.length_offset, hparams.allow_unk
+            rules = (
+                hparams.length_ratio,
+                hparams.length_offset,
+                hparams.allow_unk,
+                hparams.early_stopping,
+            )
             key = hparams.beam_size, hparams.return_beams, hparams.constrained, *rules
             if key not in self._searches:
                 graph = functools.partial(search_graph, self._model, self._constraint, hparams)

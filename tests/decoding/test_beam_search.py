@@ -22,7 +22,7 @@ def random_language(sentence, prefix):
     return logits - np.logaddexp.reduce(logits)
 
 
-def search(language, limits, beam_size, alpha=0.6, n_best=1, rows_seen=None):
+def search(language, limits, beam_size, alpha=0.6, n_best=1, rows_seen=None, **rules):
     """For each sentence, a list of (ids, score)."""
 
     def table(histories, sentence_ids):
@@ -43,7 +43,8 @@ def search(language, limits, beam_size, alpha=0.6, n_best=1, rows_seen=None):
     def graph():
         histories = tf.zeros([len(limits), 0], tf.int32)
         ids = tf.range(len(limits))
-        return beam_search(scorer, histories, ids, tf.constant(limits), beam_size, alpha, n_best)
+        start = scorer, histories, ids, tf.constant(limits)
+        return beam_search(*start, beam_size, alpha, n_best, **rules)
 
     return [
         [
@@ -65,9 +66,9 @@ def exhaustive(sentence, limit, alpha):
     return sorted(found, key=lambda hypothesis: -hypothesis[1])
 
 
-def narrow(sentence, limit, beam_size, alpha):
-    """The authors' rules, run to the limit with no early stopping."""
-    alive, finished = [([], 0.0)], []
+def narrow(sentence, limit, beam_size, alpha, most_ends=np.inf):
+    """The authors' rules, run to the limit, or until so many of the beam have ended."""
+    alive, finished, ends = [([], 0.0)], [], 0
     for length in range(1, limit + 1):
         candidates = [
             ([*ids, next_id], total + random_language(sentence, ids)[next_id])
@@ -77,6 +78,8 @@ def narrow(sentence, limit, beam_size, alpha):
         best = sorted(candidates, key=lambda candidate: -candidate[1])[: 2 * beam_size]
         finished += [(ids, total / penalty(length, alpha)) for ids, total in best if ids[-1] == 1]
         alive = [candidate for candidate in best if candidate[0][-1] != 1][:beam_size]
+        if (ends := ends + sum(ids[-1] == 1 for ids, _ in best[:beam_size])) >= most_ends:
+            break
     cut = [(ids, total / penalty(limit, alpha)) for ids, total in alive]
     return sorted(finished, key=lambda hypothesis: -hypothesis[1]) + cut
 
@@ -94,6 +97,12 @@ def test_stopping_early_changes_no_result(beam_size, n_best):
     limits = [12, 3, 9, 2, 15, 7, 12, 1] * 3
     expected = [narrow(i, limit, beam_size, 1.0)[:n_best] for i, limit in enumerate(limits)]
     assert search(random_language, limits, beam_size, 1.0, n_best) == expected
+
+
+def test_early_stopping_waits_for_as_many_ends_as_the_beam_is_wide():
+    expected = [narrow(i, 15, 3, 2.0, most_ends=3)[:1] for i in range(20)]
+    assert expected != [narrow(i, 15, 3, 2.0)[:1] for i in range(20)]
+    assert search(random_language, [15] * 20, 3, 2.0, early_stopping=True) == expected
 
 
 def test_a_beam_of_one_is_greedy():

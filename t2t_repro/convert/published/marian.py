@@ -78,6 +78,7 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
             "beam_size": decoder.get("beam-size", 12),
             "alpha": float(decoder.get("normalize", 0)),
             "length_offset": 0,
+            "early_stopping": True,
             "length_ratio": math.ceil(decoder.get("max-length-factor", 3)),
             "allow_unk": decoder.get("allow-unk", False),
             "extra_length": 0,

@@ -53,6 +53,7 @@ def search_of(settings: Mapping[str, Any]) -> dict[str, Any]:
         "beam_size": beams or 1,
         "alpha": 1.0 if alpha is None else alpha,
         "length_offset": 0,
+        "early_stopping": settings.get("early_stopping") != "never",
         "length_ratio": 2,
         "extra_length": 30,
     }

@@ -53,7 +53,8 @@ def write(run: Run, checkpoint: Checkpoint, search: DecodeHParams, path: Path) -
     ids = {"pad_token_id": pad, "decoder_start_token_id": pad, "eos_token_id": order.index(EOS_ID)}
     banned = [[pad]] if search.allow_unk else [[pad], [order.index(UNKNOWN_ID)]]
     generation = {"num_beams": search.beam_size, "max_length": MAX_LENGTH, "bad_words_ids": banned}
-    generation |= {"length_penalty": search.alpha} if search.beam_size > 1 else {}
+    if search.beam_size > 1:
+        generation |= {"length_penalty": search.alpha, "early_stopping": search.early_stopping}
     config |= ids | {"vocab_size": len(order), "is_encoder_decoder": True}
     if prefix := vocabulary.source.decode(vocabulary.prefix):
         task = "translation_{}_to_{}".format(*run.settings.languages)
