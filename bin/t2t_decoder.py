@@ -21,7 +21,7 @@ from t2t_repro.decoding.task import Result
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Request, Translator, requests
 from t2t_repro.loading.engines import EngineOptions, load_translator
 from t2t_repro.loading.models import ModelOptions
-from t2t_repro.loading.outputs import OUTPUT
+from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_tab_separated
 
@@ -83,12 +83,8 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
         raise UserError(f"{given[0]} and {given[1]} exclude each other. Give one.")
     if flags.tokenize and flags.score_file:
         raise UserError("--tokenize is only for sentences to parse, not for --score_file.")
-    source, target = flags.decode_from_file or flags.score_file, flags.decode_to_file
-    if target and target.is_dir():
-        raise UserError(f"--decode_to_file: {target} is a folder. Give a file's name.")
-    input_file = source or Path("/dev/stdin")
-    if target and target.is_file() and input_file.exists() and target.samefile(input_file):
-        raise UserError(f"--decode_to_file would overwrite the input, {target}. Give another name.")
+    source = flags.decode_from_file or flags.score_file
+    refuse_overwriting(source or Path("/dev/stdin"), flags.decode_to_file, "--decode_to_file")
     if source and not (source.is_fifo() or source.is_char_device()):  # a pipe can be read only once
         for _ in (read_tab_separated if flags.score_file else read_lines)(source, flags.encoding):
             pass

@@ -4,7 +4,7 @@ import math
 import os
 import signal
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import local_path
 from t2t_repro.decoding.paragraphs import Paragraphs
 from t2t_repro.decoding.translator import requests
+from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.export.ctranslate2.spec import Quantization
 from t2t_repro.export.exporter import Format, export
 from t2t_repro.loading.engines import EngineName, load_translator
@@ -25,6 +26,8 @@ from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.saving import save_as_run
 
 if TYPE_CHECKING:
+    from t2t_repro.documents.document import TranslatedDocument
+    from t2t_repro.loading.documents import DocumentReader
     from t2t_repro.model.transformer import Transformer
 
 AnyPath = str | os.PathLike[str]
@@ -40,6 +43,7 @@ class TrainedModel:
         self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk)
         self._paragraphs = Paragraphs(run, self._translator.task)
         self._hparams, self._checkpoint = run.settings.hparams, checkpoint
+        self._run, self._readers = run, dict[str | None, "DocumentReader"]()
 
     def translate(
         self,
@@ -59,6 +63,30 @@ class TrainedModel:
         asked = requests(map(_text, lines), self._hparams.decoding().updated(changes))
         results = self._translator.translate(self._paragraphs.watch(asked))
         return [beams[0].text for beams in results]
+
+    def translate_document(
+        self,
+        text: str,
+        *,
+        format: DocumentFormat = "text",
+        glossary: AnyPath | Mapping[str, str] | None = None,
+        languages: str | None = None,
+    ) -> "TranslatedDocument":
+        """Does what `t2t-translate` does. A glossary is a table's path, or a dict of terms."""
+        from t2t_repro.documents.glossary import Glossary, read_glossary
+        from t2t_repro.loading.documents import DocumentReader, sentence_translator
+
+        _text(text)
+        if languages not in self._readers:
+            self._readers[languages] = DocumentReader(self._run, languages)
+        reader = self._readers[languages]
+        if isinstance(glossary, str | os.PathLike):
+            terms = read_glossary(local_path(glossary), reader.languages, None)
+        else:
+            terms = Glossary((_text(a), _text(b)) for a, b in dict(glossary or {}).items())
+        document = reader.read(text, format, "the text")
+        translator = sentence_translator(self._translator, self._hparams.decoding(), terms)
+        return document.translated(translator.translate(document.sentences))
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> list[float]:
         """Each target's mean cross-entropy, in nats a piece: lower is likelier.

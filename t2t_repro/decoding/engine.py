@@ -1,7 +1,9 @@
 """What text handling asks of a model: ids in, ids out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
 
 from t2t_repro.config import DecodeHParams
 
@@ -11,6 +13,14 @@ Ids = Sequence[int]
 class Hypothesis(NamedTuple):
     ids: list[int]  # without the end of sentence
     score: float  # log-probability divided by the length penalty
+
+
+class Demand(NamedTuple):
+    """A source whose translation must contain some phrases."""
+
+    source: Ids
+    phrases: Sequence[Ids]
+    limit: int  # of the translation's length
 
 
 class Engine(Protocol):
@@ -23,3 +33,17 @@ class Engine(Protocol):
 
     def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         """For each pair, -log P(target | source)."""
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """For each pair, [some decoder layers, target, source]: the mean of each layer's heads.
+
+        Row t is from the step that writes target[t]. The last layer is always there.
+        """
+
+
+@runtime_checkable
+class PhraseEngine(Protocol):
+    def search_with_phrases(
+        self, demands: Sequence[Demand], continues_word: np.ndarray, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """As `search`. A phrase does not count if an id that `continues_word` follows it."""

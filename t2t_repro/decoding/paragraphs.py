@@ -55,5 +55,6 @@ class Paragraphs:
         usual = "single ones" if self._usual == 1 else f"up to {self._usual}"
         console.warn(
             f"several sentences on {counted(count, 'line')}, first on line {first:,}. The model "
-            f"was trained on {usual}, and may leave some out. Put each on a line of its own."
+            f"was trained on {usual}, and may leave some out. Put each on a line of its own, "
+            "or use t2t-translate."
         )

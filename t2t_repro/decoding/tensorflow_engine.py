@@ -3,9 +3,10 @@
 import functools
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import as_user_error
@@ -13,17 +14,30 @@ from t2t_repro.base.threads import parallel_batches
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
 from t2t_repro.decoding.beam_search import IMPOSSIBLE, Beams, Constraint, Next, Scorer, beam_search
-from t2t_repro.decoding.engine import Hypothesis, Ids
+from t2t_repro.decoding.engine import Demand, Hypothesis, Ids
+from t2t_repro.decoding.phrases import Phrases
+from t2t_repro.model.context import Context
 from t2t_repro.model.fast.cache import Cache
 from t2t_repro.model.fast.normalizer import softmax_and_normalizer
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.subwords import UNKNOWN_ID
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
-IDS = tf.TensorSpec([None, None], tf.int32)
-SEARCH = IDS, tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32)
+NOT_IN_GRAPH = ("alpha", "extra_length", "batch_tokens", "write_beam_scores")
+FREE_IT = "Free the device, or hide it with CUDA_VISIBLE_DEVICES=."
 NO_MEMORY = "out of memory while decoding."
 MIN_CPU_BATCHES = 2  # at a time: a step's ops are too small to keep the cores busy
+
+
+def scorer_of(model: Transformer, hparams: DecodeHParams) -> Scorer:
+    def scorer(last_ids: tf.Tensor, of_hypotheses: Any, of_sentences: Any) -> tuple[Next, Any]:
+        logits, state = model.step(last_ids, Cache(of_hypotheses, of_sentences))
+        _, normalizer = softmax_and_normalizer(lambda: logits, tf.fill(tf.shape(last_ids), EOS_ID))
+        if not hparams.allow_unk:
+            logits += tf.one_hot(UNKNOWN_ID, model.vocab_size, IMPOSSIBLE, 0.0)
+        return Next(logits, normalizer), state.of_hypotheses
+
+    return scorer
 
 
 def search_graph(
@@ -35,17 +49,9 @@ def search_graph(
     extra_length: tf.Tensor | int,
 ) -> Beams:
     """Padded source ids -> the best hypotheses. Of `hparams` it takes what shapes the graph."""
-
-    def scorer(last_ids: tf.Tensor, of_hypotheses: Any, of_sentences: Any) -> tuple[Next, Any]:
-        logits, state = model.step(last_ids, Cache(of_hypotheses, of_sentences))
-        _, normalizer = softmax_and_normalizer(lambda: logits, tf.fill(tf.shape(last_ids), EOS_ID))
-        if not hparams.allow_unk:
-            logits += tf.one_hot(UNKNOWN_ID, model.vocab_size, IMPOSSIBLE, 0.0)
-        return Next(logits, normalizer), state.of_hypotheses
-
     state = model.start(inputs)
     limits = hparams.length_ratio * tf.math.count_nonzero(inputs, 1, dtype=tf.int32) + extra_length
-    start: tuple[Scorer, Any] = scorer, state.of_hypotheses
+    start: tuple[Scorer, Any] = scorer_of(model, hparams), state.of_hypotheses
     if constraint and hparams.constrained:
         start = constraint(*start, inputs, limits)
     n_best = hparams.beam_size if hparams.return_beams else 1
@@ -53,33 +59,59 @@ def search_graph(
     return beam_search(*start, state.of_sentences, limits, *rules)
 
 
+def phrase_search_graph(
+    model: Transformer,
+    hparams: DecodeHParams,
+    inputs: tf.Tensor,
+    phrases: tf.Tensor,
+    continues_word: tf.Tensor,
+    limits: tf.Tensor,
+    alpha: tf.Tensor,
+) -> Beams:
+    banks = Phrases(continues_word)
+    state = model.start(inputs)
+    start = banks.start(scorer_of(model, hparams), state.of_hypotheses, state.of_sentences, phrases)
+    rules = hparams.beam_size, alpha, 1, hparams.length_offset
+    return beam_search(*start, limits, *rules, choose=banks.choose)
+
+
 class TensorFlowEngine:
     def __init__(self, model: Transformer, constraint: Constraint | None = None) -> None:
         on_gpu = tf.config.get_visible_devices("GPU")
         self.parallel_batches = 1 if on_gpu else max(MIN_CPU_BATCHES, parallel_batches())
-        self._model, self._constraint = model, constraint
+        self.model, self._constraint = model, constraint
         self._tracing = threading.Lock()
-        self._searches: dict[tuple, Any] = {}  # a graph for each shape of search that has been used
-        self._cross_entropy = tf.function(self._cross_entropy_graph, [IDS, IDS], autograph=False)
+        self._graphs: dict[tuple, Any] = {}  # one for each kind of work that has been asked for
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
-        with self._tracing:
-            rules = (
-                hparams.length_ratio,
-                hparams.length_offset,
-                hparams.allow_unk,
-                hparams.early_stopping,
-            )
-            key = hparams.beam_size, hparams.return_beams, hparams.constrained, *rules
-            if key not in self._searches:
-                graph = functools.partial(search_graph, self._model, self._constraint, hparams)
-                self._searches[key] = tf.function(graph, autograph=False).get_concrete_function(
-                    *SEARCH
-                )
+        graph = functools.partial(search_graph, self.model, self._constraint, hparams)
+        arguments = pad(sources), np.float32(hparams.alpha), np.int32(hparams.extra_length)
+        return self._search("search", graph, arguments, hparams)
+
+    def search_with_phrases(
+        self, demands: Sequence[Demand], continues_word: np.ndarray, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        sources, phrases, limits = zip(*demands, strict=True)
+        padded = np.pad(tf.ragged.constant(phrases).to_tensor(), [(0, 0), (0, 0), (0, 1)])
+        arguments = pad(sources), padded, continues_word, np.array(limits, np.int32)
+        graph = functools.partial(phrase_search_graph, self.model, hparams)
+        return self._search("phrases", graph, (*arguments, np.float32(hparams.alpha)), hparams)
+
+    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+        pair = pad(sources), pad(targets)
+        return self._run(("loss",), self._cross_entropy_graph, pair).numpy().tolist()
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        weights = self._run(("attention",), self._attention_graph, (pad(sources), pad(targets)))
+        rows = zip(weights.numpy(), sources, targets, strict=True)
+        return [row[:, : len(target), : len(source)] for row, source, target in rows]
+
+    def _search(
+        self, name: str, graph: Callable, arguments: tuple, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        key = name, *(value for field, value in vars(hparams).items() if field not in NOT_IN_GRAPH)
         advice = f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."
-        with as_user_error(f"{NO_MEMORY} {advice}", tf.errors.ResourceExhaustedError):
-            arguments = pad(sources), float(hparams.alpha), hparams.extra_length
-            beams = self._searches[key](*map(tf.constant, arguments))
+        beams = self._run(key, graph, arguments, advice)
         return [
             [
                 Hypothesis([i for i in ids if i not in (PAD_ID, EOS_ID)], score)
@@ -89,12 +121,22 @@ class TensorFlowEngine:
             for sentence in zip(*(field.numpy().tolist() for field in beams), strict=True)
         ]
 
-    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        advice = "Free the device, or hide it with CUDA_VISIBLE_DEVICES=."
+    def _run(self, key: tuple, graph: Callable, arguments: tuple, advice: str = FREE_IT) -> Any:
+        with self._tracing:
+            if key not in self._graphs:
+                any_size = [tf.TensorSpec([None] * x.ndim, x.dtype) for x in arguments]
+                traced = tf.function(graph, autograph=False).get_concrete_function(*any_size)
+                self._graphs[key] = traced
         with as_user_error(f"{NO_MEMORY} {advice}", tf.errors.ResourceExhaustedError):
-            return self._cross_entropy(pad(sources), pad(targets)).numpy().tolist()
+            return self._graphs[key](*map(tf.constant, arguments))
 
     def _cross_entropy_graph(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        logits = self._model((inputs, targets))
+        logits = self.model((inputs, targets))
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
         return tf.reduce_sum(tf.where(targets != PAD_ID, losses, 0.0), axis=1)
+
+    def _attention_graph(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        seen: dict[str, tf.Tensor] = {}
+        self.model.hidden_states(inputs, targets, context=Context(observer=seen.__setitem__))
+        layers = [seen[block.encdec_attention.path] for block in self.model.decoder.blocks]
+        return tf.stack([tf.reduce_mean(heads, axis=1) for heads in layers], axis=1)

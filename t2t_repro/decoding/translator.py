@@ -25,6 +25,7 @@ NOT_FINITE = (
 )
 
 Item = TypeVar("Item")
+Progress = Callable[[int, int], None]  # so many done, of so many
 
 
 class Request(NamedTuple):
@@ -68,13 +69,16 @@ class Translator:
         for window in _windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
             yield from self._score_window(window)
 
-    def search(self, sources: list[list[int]], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+    def search(
+        self, sources: list[list[int]], hparams: DecodeHParams, progress: Progress | None = None
+    ) -> list[list[Hypothesis]]:
         """For each source, which ends with the end of sentence, its best hypotheses."""
         costs = [hparams.limit(len(ids)) * hparams.beam_size for ids in sources]
-        found = self._in_batches(
+        found = self.in_batches(
             lambda rows: self.engine.search([sources[row] for row in rows], hparams),
             costs,
             hparams.batch_tokens,
+            progress,
         )
         if not all(beams and math.isfinite(beams[0].score) for beams in found):
             raise UserError(NOT_FINITE)
@@ -96,19 +100,26 @@ class Translator:
             totals = zip(losses, batch[1], strict=True)
             return [PairScore(total, len(target)) for total, target in totals]
 
-        return self._in_batches(score_batch, lengths, SCORE_BATCH_TOKENS)
+        return self.in_batches(score_batch, lengths, SCORE_BATCH_TOKENS)
 
-    def _in_batches(
-        self, work: Callable[[list[int]], list[Item]], costs: list[int], budget: int
+    def in_batches(
+        self,
+        work: Callable[[list[int]], list[Item]],
+        costs: list[int],
+        budget: int,
+        progress: Progress | None = None,
     ) -> list[Item]:
         """Each row's result. Batches that run at the same time share the budget, and the rows."""
         threads = self.engine.parallel_batches
         even_share = max(costs, default=0) * math.ceil(len(costs) / threads)
         batches = list(by_tokens(costs, min(budget // threads, even_share)))
-        pool = ThreadPoolExecutor(threads)
+        pool, found = ThreadPoolExecutor(threads), dict[int, Item]()
         try:
             results = (pool.map if min(threads, len(batches)) > 1 else map)(work, batches)
-            found = dict(zip(itertools.chain(*batches), itertools.chain(*results), strict=True))
+            for rows, items in zip(batches, results, strict=True):
+                found.update(zip(rows, items, strict=True))
+                if progress:
+                    progress(len(found), len(costs))
         finally:
             pool.shutdown(cancel_futures=True)
         return [found[row] for row in range(len(costs))]

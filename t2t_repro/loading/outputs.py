@@ -40,3 +40,10 @@ def output_path(value: str | os.PathLike[str]) -> Path:
 
 
 OUTPUT = PATH._replace(accept=output_path)
+
+
+def refuse_overwriting(source: Path, target: Path | None, flag: str) -> None:
+    if target and target.is_dir():
+        raise UserError(f"{flag}: {target} is a folder. Give a file's name.")
+    if target and target.is_file() and source.exists() and target.samefile(source):
+        raise UserError(f"{flag} would overwrite the input, {target}. Give another name.")

@@ -94,4 +94,4 @@ def test_one_graph_serves_every_alpha_and_length_limit():
         target = [*ids, 1][: 4 + extra]
         penalty = ((5 + len(target)) / 6) ** alpha
         assert score == pytest.approx(log_probability(model, source, target) / penalty, abs=1e-4)
-    assert len(engine._searches) == 1
+    assert len(engine._graphs) == 1

@@ -14,6 +14,7 @@ ROLES = {
     **dict.fromkeys(["target", "tgt", "trg", "output", "targets", "translation"], "target"),
 }
 FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "string", "words"}
+FILLERS |= {"term", "terms"}
 NOT_LANGUAGES = {"id", "no", "nr"}  # in a heading, these are rarely Indonesian or Norwegian
 REGION = re.compile(r"[a-z]{2}|\d{3}|latn|cyrl|arab|hans|hant|simplified|traditional")
 

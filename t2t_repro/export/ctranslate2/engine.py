@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import ctranslate2
+import numpy as np
 
 from t2t_repro.base import console
 from t2t_repro.base.cache import cached
@@ -85,6 +86,23 @@ class CTranslate2Engine:
     def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         pairs = _spelt(sources, self._source_pieces), _spelt(targets, self._pieces)
         return [-sum(r.log_probs) for r in self._translator.score_batch(*pairs, max_input_length=0)]
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """It gives one layer's, and only from a search. That is made to write the target."""
+        results = self._translator.translate_batch(
+            _spelt(sources, self._source_pieces),
+            target_prefix=_spelt(targets, self._pieces),
+            beam_size=1,
+            max_input_length=0,
+            max_decoding_length=min(max(map(len, targets)), self._positions),
+            return_attention=True,
+        )
+        weights = []
+        for source, target, result in zip(sources, targets, results, strict=True):
+            found = np.array(result.attention[0], np.float32)[: len(target)]
+            missing = (0, len(target) - len(found)), (0, len(source) - found.shape[1])
+            weights.append(np.pad(found, missing)[None])
+        return weights
 
 
 def _spelt(sentences: Iterable[Ids], pieces: list[str]) -> list[list[str]]:

@@ -19,7 +19,7 @@ from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 Quantization = Literal["float32", "int8"]
 Reader = Callable[[str], Any]  # of the checkpoint's arrays
-REVISION = 1  # of the conversion: raising it renews what users have in their caches
+REVISION = 2  # of the conversion: raising it renews what users have in their caches
 
 
 def check_quantization(quantization: str, with_ctranslate2: bool, flag: str) -> None:
@@ -65,6 +65,7 @@ def write(run: Run, checkpoint: Checkpoint, quantization: Quantization, path: Pa
         hparams.num_heads,
         pre_norm=hparams.norm_position == "pre",
         activation=activations[hparams.activation],
+        alignment_heads=hparams.num_heads,
         relative_attention_bias=hparams.pos == "relative",
         ffn_glu=hparams.gated_ffn,
         rms_norm=hparams.norm_type == "rms",

@@ -1,0 +1,1 @@
+"""People's text: paragraphs, markup, terms and file formats, around the translator."""

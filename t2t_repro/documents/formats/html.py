@@ -1,0 +1,118 @@
+"""HTML, read as leniently as a browser reads it. Only text and a few attributes change."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from t2t_repro.data.readers.corpus import Languages
+from t2t_repro.documents import parts as skeletons
+from t2t_repro.documents.formats.entities import text_parts, writer
+from t2t_repro.documents.formats.html_tokens import Token, Tokenizer
+from t2t_repro.documents.parts import Malformed, Output, Part, Role, Segment, Skeleton, joined
+from t2t_repro.text.languages import language_code
+
+ENCODING = re.compile(r"<meta\s[^<>]{0,200}?charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
+ATTRIBUTE = re.compile(r"""(?<=[\s"'])([^\s"'=<>/]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
+TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label"}
+CODE = {"code", "kbd", "samp", "var", "tt", "math", "svg"}
+KEPT = {*CODE, "pre", "script", "style", "textarea", "xmp", "iframe", "noembed", "noframes"}
+INLINE = {*CODE, "a", "abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font"}
+INLINE |= {"i", "ins", "mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup"}
+INLINE |= {"time", "u", "img", "input", "wbr"}
+VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param"}
+VOID |= {"source", "track", "wbr"}
+# An element whose end tag may be left out, and those whose start ends it. Any block ends a <p>.
+CELLS = {"td", "th", "tr", "tbody", "tfoot"}
+ENDED_BY = {"li": {"li"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"}, "option": {"option", "optgroup"}}
+ENDED_BY |= {"td": CELLS, "th": CELLS, "tr": CELLS - {"td", "th"}}
+
+
+class Open(NamedTuple):
+    name: str
+    is_kept: bool
+    is_word: bool  # a kept inline element, or within one
+
+
+def take_apart(text: str, languages: Languages | None) -> Skeleton:
+    if line := (tokenizer := Tokenizer(text, 1)).cut_short_at:
+        raise Malformed(line, "a tag, comment or script begins here and never ends")
+    return skeletons.skeleton_of(parts_of(text, tokenizer.tokens, languages), writer(text))
+
+
+def parts_of(text: str, tokens: list[Token], languages: Languages | None) -> list[Part]:
+    parts = [Part(text[: tokens[0].start if tokens else None], Role.STOP)]  # `</>` is no token
+    opened = [Open("", False, False)]
+    write_attribute = writer(text, "\"'")
+    for token, end in zip(tokens, [*(t.start for t in tokens[1:]), len(text)], strict=False):
+        markup, name = text[token.start : end], token.name
+        within = _enter(opened, token, markup) if token.kind == "start" else opened[-1]
+        if token.kind == "end" and (names := [element.name for element in opened]).count(name):
+            at = len(names) - 1 - names[::-1].index(name)
+            within, opened = opened[at], opened[:at]
+        if within.is_kept:
+            kept = skeletons.word(markup)._replace(name=name)
+            parts.append(kept if within.is_word else Part(markup, Role.STOP))
+        elif token.kind == "text":
+            parts += text_parts(markup)
+        else:
+            part = Part(markup, _role(token, markup), name=name)
+            if name == "br" and text[end : end + 200].lstrip()[:1].islower():
+                part = joined([part], Role.BREAK)
+            is_start = token.kind == "start"
+            inner = _attributes(markup, token, languages, write_attribute) if is_start else ()
+            parts.append(part._replace(inner=inner))
+    return parts
+
+
+def _role(token: Token, markup: str) -> Role:
+    if token.kind == "other":  # a comment, or a template's code
+        return Role.STOP if markup[:3].lower() == "<!d" else Role.EMPTY
+    if token.name not in INLINE:
+        return Role.STOP
+    if token.name in VOID or markup.endswith("/>"):
+        return Role.EMPTY
+    return Role.OPEN if token.kind == "start" else Role.CLOSE
+
+
+def _enter(opened: list[Open], token: Token, markup: str) -> Open:
+    name, attributes = token.name, dict(token.attributes)
+    ends_paragraph = name not in INLINE and name not in ("br", "label", "button", "script")
+    while name in ENDED_BY.get(opened[-1].name, ()) or (ends_paragraph and opened[-1].name == "p"):
+        opened.pop()
+    parent, wish = opened[-1], (attributes.get("translate") or "").lower()
+    is_kept = (
+        name in KEPT or wish == "no" or "notranslate" in (attributes.get("class") or "").split()
+    )
+    is_kept = (is_kept or parent.is_kept) and (wish != "yes" or parent.is_word)
+    is_word = parent.is_word or (is_kept and not parent.is_kept and name in INLINE)
+    element = Open(name, is_kept, is_word)
+    if name not in VOID and not markup.endswith("/>"):
+        opened.append(element)
+        if len(opened) > 5 * skeletons.MAX_DEPTH:  # old pages leave many unclosed
+            raise Malformed(token.line, "over 500 elements are open, which is the limit")
+    return element
+
+
+def _attributes(
+    tag: str, token: Token, languages: Languages | None, write: Callable[[Output], str]
+) -> Skeleton:
+    skeleton: list[str | Segment] = []
+    done, attributes = 0, dict(token.attributes)
+    is_description = token.name == "meta" and attributes.get("name") == "description"
+    for match in ATTRIBUTE.finditer(tag):
+        name, (start, end) = match[1].lower(), match.span(match.lastindex or 0)
+        value: str | Segment = tag[start:end]
+        if name in TEXT_ATTRIBUTES or (name == "content" and is_description):
+            value = Segment(
+                text_parts(tag[start:end]), token.line, _quoted(write) if match[4] else write
+            )
+        elif name in ("lang", "xml:lang") and languages:
+            is_source = language_code(tag[start:end]) == language_code(languages[0])
+            value = languages[1] if is_source or token.name == "html" else value
+        skeleton += [tag[done:start], value]
+        done = end
+    return [*skeleton, tag[done:]] if skeleton else ()
+
+
+def _quoted(write: Callable[[Output], str]) -> Callable[[Output], str]:
+    return lambda output: f'"{write(output)}"' if str in map(type, output) else write(output)

@@ -1,0 +1,137 @@
+"""CommonMark with GitHub's additions. pulldown-cmark says where everything stands in the file."""
+
+import re
+from typing import Any
+
+import pyromark
+
+from t2t_repro.data.readers.corpus import Languages
+from t2t_repro.documents import parts as skeletons
+from t2t_repro.documents.formats import html
+from t2t_repro.documents.formats.entities import writer
+from t2t_repro.documents.formats.html_tokens import Tokenizer
+from t2t_repro.documents.formats.markdown_writing import EMPHASES, OPTIONS, write
+from t2t_repro.documents.lines import wrap_between
+from t2t_repro.documents.parts import Part, Role, Skeleton, joined, line_ends, word
+
+FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?=\S).*?^(\1|\.\.\.)[ \t]*\r?$", re.S | re.M)
+
+
+def take_apart(text: str, languages: Languages | None) -> Skeleton:
+    front = match[0] if (match := FRONT_MATTER.match(text)) else ""
+    reader = _Reader(text[len(front) :].encode(), languages, 1 + line_ends(front))
+    return skeletons.skeleton_of([Part(front, Role.STOP), *reader.parts()], write)
+
+
+class _Reader:
+    """What lies between two events, such as `](url)` or `> `, goes with the markup before it."""
+
+    def __init__(self, content: bytes, languages: Languages | None, line: int) -> None:
+        self._content, self._languages, self._line = content, languages, line
+        self._parts, self._done = [Part("", Role.STOP)], 0
+        self._images: list[tuple[int, int]] = []  # the first part and the line of those now open
+        self._skipping = ""  # until the end of this element
+
+    def parts(self) -> list[Part]:
+        for event, span in pyromark.events_with_range(self._content.decode(), options=OPTIONS):
+            kind, detail = _named(event)
+            name, detail = _named(detail) if kind in ("Start", "End") else (kind, detail)
+            if not self._skips(kind, name, detail, span["end"]):
+                self._read(kind, name, detail, span["start"], span["end"])
+        self._reach(len(self._content))
+        return self._parts
+
+    def _skips(self, kind: str, name: str, detail: Any, end: int) -> bool:
+        """Whether the event is within code, an autolink or HTML that is kept."""
+        if not (awaited := self._skipping):
+            return False
+        is_block = kind in ("Start", "End") and name not in (*EMPHASES, "Link", "Image")
+        if (kind, name) == ("End", awaited) or (kind == "InlineHtml" and detail.lower() == awaited):
+            self._reach(end)
+            self._skipping = ""
+        elif is_block:
+            self._skipping = ""
+        return not is_block or name == awaited
+
+    def _read(self, kind: str, name: str, detail: Any, start: int, end: int) -> None:
+        if kind == "Text":
+            self._text(detail, start, end)
+        elif kind in ("SoftBreak", "HardBreak"):
+            after = self._content[end : end + 100].decode(errors="ignore").lstrip(" \t>")[:1]
+            goes_on = Role.WRAP if kind == "SoftBreak" else Role.BREAK if after.islower() else None
+            part = Part(self._take(end), goes_on or Role.STOP)
+            self._parts.append(wrap_between(self._parts[-1].text, part, after) if goes_on else part)
+        elif kind == "End" and name in (*EMPHASES, "Link", "Image"):
+            self._parts.append(Part(self._take(end), Role.CLOSE, name=name))
+            if name == "Image":
+                self._close_image()
+        elif kind == "End" or name == "Html":
+            self._parts.append(Part("", Role.STOP))
+        else:
+            self._start(kind, name, detail, start, end)
+
+    def _start(self, kind: str, name: str, detail: Any, start: int, end: int) -> None:
+        self._reach(start)
+        if name in ("Code", "InlineMath", "DisplayMath", "FootnoteReference"):
+            role = Role.EMPTY if name == "FootnoteReference" else Role.WORD
+            self._parts.append(joined([word(self._take(end))], role))
+        elif name in ("InlineHtml", "HtmlBlock"):
+            self._html(end, is_block=name == "HtmlBlock")
+        elif name == "Link" and detail["link_type"] in ("Autolink", "Email"):
+            self._parts.append(word(""))
+            self._skipping = name
+        elif name in (*EMPHASES, "Link", "Image"):
+            self._images += [(len(self._parts), self._line)] * (name == "Image")
+            if len(self._images) > skeletons.MAX_DEPTH:
+                raise skeletons.too_deep(self._line)
+            self._parts.append(Part("", Role.OPEN, name=name))
+            if name in ("Link", "Image") and detail["link_type"] in ("Shortcut", "Collapsed"):
+                self._parts[-1] = self._parts[-1]._replace(label=detail["id"])
+        else:
+            self._parts.append(Part("", Role.STOP))
+            self._skipping = name * (name == "CodeBlock")
+
+    def _text(self, text: str, start: int, end: int) -> None:
+        is_escaped = start > self._done and self._content[start - 1 : start] == b"\\"
+        self._reach(start - is_escaped)
+        if is_escaped:
+            self._parts.append(Part(self._take(start + 1), Role.TEXT, text[0]))
+        if markup := self._take(end):
+            self._parts.append(Part(markup, Role.TEXT, text[is_escaped:]))
+
+    def _html(self, end: int, is_block: bool) -> None:
+        line, markup = self._line, self._take(end)
+        parts = html.parts_of(markup, Tokenizer(markup, line).tokens, self._languages)
+        if is_block:
+            is_quoted = re.search(r"\n\s*>", markup)  # those signs are not its text
+            inner = () if is_quoted else skeletons.skeleton_of(parts, writer(markup), line)
+            self._parts.append(Part(markup, Role.STOP, inner=inner))
+            self._skipping = "HtmlBlock"
+        else:
+            self._parts += [part for part in parts if part.markup]
+            if parts[-1].role is Role.WORD and parts[-1].name not in html.VOID:
+                self._skipping = f"</{parts[-1].name}>"
+
+    def _close_image(self) -> None:
+        """Its description is a segment of its own."""
+        at, line = self._images.pop()
+        whole = self._parts[at:]
+        inner = [skeletons.Segment(whole, line, write)]
+        self._parts[at:] = [Part(skeletons.markup_of(whole), Role.EMPTY, inner=inner)]
+
+    def _reach(self, place: int) -> None:
+        if gap := self._take(place):
+            last = self._parts[-1]
+            if last.role is Role.TEXT or last.inner:
+                self._parts.append(Part(gap, Role.STOP if last.role is Role.STOP else Role.EMPTY))
+            else:
+                self._parts[-1] = last._replace(markup=last.markup + gap)
+
+    def _take(self, end: int) -> str:
+        markup = self._content[self._done : end].decode()
+        self._done, self._line = max(self._done, end), self._line + line_ends(markup)
+        return markup
+
+
+def _named(event: Any) -> tuple[str, Any]:
+    return (event, None) if isinstance(event, str) else next(iter(event.items()))

@@ -1,0 +1,104 @@
+"""Models whose translations and alignments are known, so that tests see only what is around."""
+
+import re
+import string
+
+import numpy as np
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.decoding.engine import Hypothesis
+from t2t_repro.decoding.task import Task
+from t2t_repro.decoding.translator import Translator
+from t2t_repro.documents.document import Document
+from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.splitting import Splitter
+from t2t_repro.documents.translator import SentenceTranslator
+from t2t_repro.text.vocabulary import Shared
+
+CHARACTERS = (
+    string.ascii_letters + string.digits + " .,;:!?'\"()-%&*_#/äöüéÄÖÜÉß今天很好我们去公园。，"
+)
+
+
+class Characters(Shared):
+    """Like T5, it reads no `<` or `{`. Only `says` can make it write one."""
+
+    def __init__(self):
+        self.symbols, self._pieces = {}, ["<pad>", "</s>", *CHARACTERS]
+
+    def __len__(self):
+        return len(self._pieces)
+
+    def encode(self, texts):
+        return [[ord(character) for character in text] for text in texts]
+
+    def decode(self, ids):
+        return "".join(map(chr, ids))
+
+    def pieces(self):
+        return self._pieces
+
+
+class ToyEngine:
+    """`rewrite` gives a sentence's translation. A word attends to the like words of the source."""
+
+    parallel_batches = 1
+
+    def __init__(self, rewrite, dictionary=None):
+        self.rewrite, self.dictionary, self.read, self.batches = rewrite, dictionary or {}, [], []
+
+    def search(self, sources, hparams):
+        texts = [Characters().decode(ids[:-1]) for ids in sources]
+        self.read += texts
+        self.batches.append(texts)
+        endings = ["", " too", " also"] if hparams.return_beams else [""]
+        return [
+            [Hypothesis([*map(ord, self.rewrite(text) + ending)], -1.0) for ending in endings]
+            for text in texts
+        ]
+
+    def attention(self, sources, targets):
+        def words(ids):
+            text = Characters().decode(ids[:-1]).lower()
+            runs = re.findall(r"\w+|\W", text)
+            return np.array([run for run in runs for _ in run] + ["<end>"])
+
+        results = []
+        for source, target in zip(sources, targets, strict=True):
+            meant = np.array([self.dictionary.get(word, word) for word in words(source)])
+            results.append((words(target)[:, None] == meant)[None] * (meant != " ") + 1e-4)
+        return results
+
+
+def copying():
+    return ToyEngine(str)
+
+
+def shouting():
+    return ToyEngine(str.upper)
+
+
+def backwards():
+    """In capitals, from the last word to the first. A final stop stays last."""
+
+    def rewrite(text):
+        body = text.rstrip(".!?")
+        return " ".join(reversed(body.upper().split())) + text[len(body) :]
+
+    return ToyEngine(rewrite)
+
+
+def says(text, **dictionary):
+    return ToyEngine(lambda _: text, dictionary)
+
+
+def translator_of(engine, glossary=(), max_length=256):
+    model = Translator(engine, Task(Characters()), max_length)
+    return SentenceTranslator(model, DecodeHParams(), Glossary(dict(glossary).items()))
+
+
+def translated(text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256):
+    splitter = Splitter(Characters(), (languages or ["en"])[0], max_length)
+    document = Document(text, format, splitter, languages, "file")
+    translator = translator_of(engine, glossary, max_length)
+    return document.translated(translator.translate(document.sentences))
