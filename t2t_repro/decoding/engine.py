@@ -20,6 +20,8 @@ class Demand(NamedTuple):
 
     source: Ids
     phrases: Sequence[Ids]
+    deadlines: Sequence[int]  # each phrase must begin after at most so many ids
+    banned: Ids  # except within a phrase
     limit: int  # of the translation's length
 
 

@@ -5,7 +5,7 @@ best (Post and Vilar 2018; Hu et al. 2019). So one that has paid for a phrase is
 those that have yet to.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -23,42 +23,60 @@ NATS_PER_PIECE = 4.0  # what progress is worth, when the beam has no room for ev
 FAR = 1e4  # more than any two scores differ by
 
 
-class Phrases:
-    """A hypothesis's state gains its progress in each phrase, and a sentence's its phrases.
+class Rules(NamedTuple):
+    """Of each sentence. All end in padding."""
 
-    Phrases are [sentences, phrases, length], and end in padding. Progress counts the ids written,
-    and one more once the last word has ended, so that `Rat` is not found in `Ratte`.
+    phrases: tf.Tensor  # [sentences, phrases, length]
+    deadlines: tf.Tensor  # [sentences, phrases]
+    banned: tf.Tensor  # [sentences, ids]
+
+
+class Phrases:
+    """A hypothesis's state gains its progress in each phrase, and a sentence's its rules.
+
+    Progress counts the ids written, and one more once the last word has ended, so that `Rat` is
+    not found in `Ratte`.
     """
 
     def __init__(self, continues_word: tf.Tensor) -> None:
         self._continues_word = continues_word  # [vocabulary]
 
     def start(
-        self, scorer: Scorer, of_hypotheses: Any, of_sentences: Any, phrases: tf.Tensor
+        self, scorer: Scorer, of_hypotheses: Any, of_sentences: Any, rules: Rules
     ) -> tuple[Scorer, Any, Any]:
         def tracking(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
             following, state = scorer(last_ids, states[0], shared[0])
-            own = _for_each_hypothesis(shared[1], last_ids)
+            own = _for_each_hypothesis(shared[1].phrases, last_ids)
             return following, (state, self._after(states[1], own, last_ids[:, None])[:, 0])
 
-        return tracking, (of_hypotheses, tf.zeros_like(phrases[:, :, 0])), (of_sentences, phrases)
+        return tracking, (of_hypotheses, tf.zeros_like(rules.deadlines)), (of_sentences, rules)
 
     def choose(self, search: Search, following: Next, state: Any, wanted: int) -> Candidates:
         sentences, _, length = tf.unstack(tf.shape(search.alive.ids))
         progress = state[1]
-        phrases = _for_each_hypothesis(search.sentence_state[1], progress)
+        phrases, deadlines, banned = (
+            _for_each_hypothesis(x, progress) for x in search.sentence_state[1]
+        )
         lengths = tf.math.count_nonzero(phrases, axis=2, dtype=tf.int32)
 
-        # The likeliest ids, and the next of each phrase.
+        # The next id of each phrase, and the likeliest.
         _, best = best_next_ids(following, wanted // 2, may_end=length > 1)
-        ids = tf.concat([best, _due(phrases, progress)], axis=1)
-        scores = tf.gather(following.logits, ids, batch_dims=1) - following.normalizer[:, None]
+        ids = tf.concat([_due(phrases, progress), best], axis=1)
         places = tf.range(tf.shape(ids)[1])
+        after = tf.minimum(self._after(progress, phrases, ids), lengths[:, None])
+        banks = tf.reduce_sum(after, axis=2)
+
         again = tf.reduce_any((ids[:, :, None] == ids[:, None]) & (places[:, None] > places), 2)
+        is_due = places < tf.shape(progress)[1]
+        is_banned = tf.reduce_any(ids[:, :, None] == banned[:, None], axis=2) & ~is_due
+        is_owed = (length > deadlines) & (progress < lengths)
+        is_late = tf.reduce_any(is_owed, 1, keepdims=True) & ~tf.reduce_any(
+            after > progress[:, None], 2
+        )
         may_end = tf.reduce_all(progress >= lengths, axis=1, keepdims=True) & (length > 1)
-        scores = tf.where(again | (ids == PAD_ID) | (ids == EOS_ID) & ~may_end, IMPOSSIBLE, scores)
-        scores += tf.reshape(search.alive.scores, [-1, 1])
-        banks = tf.reduce_sum(tf.minimum(self._after(progress, phrases, ids), lengths[:, None]), 2)
+        forbidden = again | is_banned | is_late | (ids == PAD_ID) | (ids == EOS_ID) & ~may_end
+        scores = tf.gather(following.logits, ids, batch_dims=1) - following.normalizer[:, None]
+        scores = tf.where(forbidden, IMPOSSIBLE, scores) + tf.reshape(search.alive.scores, [-1, 1])
 
         ids, scores, banks = (tf.reshape(x, [sentences, -1]) for x in (ids, scores, banks))
         ahead = (banks[:, :, None] == banks[:, None]) & (scores[:, :, None] < scores[:, None])

@@ -15,7 +15,7 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
 from t2t_repro.decoding.beam_search import IMPOSSIBLE, Beams, Constraint, Next, Scorer, beam_search
 from t2t_repro.decoding.engine import Demand, Hypothesis, Ids
-from t2t_repro.decoding.phrases import Phrases
+from t2t_repro.decoding.phrases import Phrases, Rules
 from t2t_repro.model.context import Context
 from t2t_repro.model.fast.cache import Cache
 from t2t_repro.model.fast.normalizer import softmax_and_normalizer
@@ -56,23 +56,25 @@ def search_graph(
         start = constraint(*start, inputs, limits)
     n_best = hparams.beam_size if hparams.return_beams else 1
     rules = hparams.beam_size, alpha, n_best, hparams.length_offset, hparams.early_stopping
-    return beam_search(*start, state.of_sentences, limits, *rules)
+    scorer, of_hypotheses = start
+    return beam_search(scorer, of_hypotheses, state.of_sentences, limits, *rules)
 
 
 def phrase_search_graph(
     model: Transformer,
     hparams: DecodeHParams,
     inputs: tf.Tensor,
-    phrases: tf.Tensor,
-    continues_word: tf.Tensor,
     limits: tf.Tensor,
     alpha: tf.Tensor,
+    continues_word: tf.Tensor,
+    *rules: tf.Tensor,
 ) -> Beams:
     banks = Phrases(continues_word)
     state = model.start(inputs)
-    start = banks.start(scorer_of(model, hparams), state.of_hypotheses, state.of_sentences, phrases)
-    rules = hparams.beam_size, alpha, 1, hparams.length_offset
-    return beam_search(*start, limits, *rules, choose=banks.choose)
+    scorer = scorer_of(model, hparams)
+    start = banks.start(scorer, state.of_hypotheses, state.of_sentences, Rules(*rules))
+    settings = hparams.beam_size, alpha, 1, hparams.length_offset
+    return beam_search(*start, limits, *settings, choose=banks.choose)
 
 
 class TensorFlowEngine:
@@ -91,11 +93,17 @@ class TensorFlowEngine:
     def search_with_phrases(
         self, demands: Sequence[Demand], continues_word: np.ndarray, hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
-        sources, phrases, limits = zip(*demands, strict=True)
-        padded = np.pad(tf.ragged.constant(phrases).to_tensor(), [(0, 0), (0, 0), (0, 1)])
-        arguments = pad(sources), padded, continues_word, np.array(limits, np.int32)
+        sources, *rules, limits = zip(*demands, strict=True)
+        phrases, deadlines, banned = (tf.ragged.constant(x, tf.int32).to_tensor() for x in rules)
+        padded = np.pad(phrases, [(0, 0), (0, 0), (0, 1)]), deadlines.numpy(), banned.numpy()
+        arguments = (
+            pad(sources),
+            np.array(limits, np.int32),
+            np.float32(hparams.alpha),
+            continues_word,
+        )
         graph = functools.partial(phrase_search_graph, self.model, hparams)
-        return self._search("phrases", graph, (*arguments, np.float32(hparams.alpha)), hparams)
+        return self._search("phrases", graph, (*arguments, *padded), hparams)
 
     def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         pair = pad(sources), pad(targets)

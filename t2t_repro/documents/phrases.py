@@ -26,6 +26,12 @@ class Phrase(NamedTuple):
         return [match.span() for match in _pattern(self.text, self.is_term).finditer(target)]
 
 
+class Edit(NamedTuple):
+    start: int  # in the target
+    end: int
+    text: str
+
+
 def phrases_of(sentence: Sentence, glossary: Glossary) -> tuple[Phrase, ...]:
     phrases = [Phrase(s, at, at + len(s), False) for s, (at, _) in sentence.stand_ins.items()]
     for start, end, translation in glossary.find(sentence.text):
@@ -34,20 +40,24 @@ def phrases_of(sentence: Sentence, glossary: Glossary) -> tuple[Phrase, ...]:
     return tuple(phrases)
 
 
-def pasted(missing: list[Phrase], others: list[Phrase], alignment: Alignment) -> str:
-    """The target, with each phrase in place of the words that are aligned with its source."""
+def places_of(missing: list[Phrase], others: list[Phrase], alignment: Alignment) -> list[Edit]:
+    """For each phrase, the words that the model wrote in its stead, or else the place for it."""
     target, tokens, edits = alignment.target, alignment.tokens, []
     kept = [span for phrase in others for span in phrase.find(target)]
     free = np.array([all(b <= start or end <= a for start, end in kept) for a, b in tokens])
     for phrase in missing:
         gains = alignment.gains(phrase.start, phrase.end)
         if not (span := best_span(gains, free)):
-            edits.append((len(target), len(target), phrase.text))
+            edits.append(Edit(len(target), len(target), phrase.text))
             continue
         free[slice(*span)] = False
         start, end = tokens[span[0]][0], tokens[span[1] - 1][1]
         is_sure = gains[slice(*span)].sum() > (-0.25 if phrase.is_term else 0)
-        edits.append((start, end if is_sure else start, phrase.text))
+        edits.append(Edit(start, end if is_sure else start, phrase.text))
+    return edits
+
+
+def pasted(edits: list[Edit], target: str) -> str:
     for start, end, text in sorted(edits, reverse=True):
         before, after = target[:start], target[end:]
         gaps = (" " * (joins(side) and not is_unspaced(text)) for side in (before[-1:], after[:1]))

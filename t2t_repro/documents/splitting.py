@@ -87,7 +87,7 @@ def _edge(parts: list[Part], inward: Role) -> tuple[list[Part], list[Part]]:
 
     White space just inside a tag goes with the tag.
     """
-    edge, inside = [], list[Part]()
+    edge, inside = list[Part](), list[Part]()
     for at, part in enumerate(parts):
         if part.role in (Role.TEXT, Role.WORD) and not is_space(part):
             return edge, inside + parts[at:]

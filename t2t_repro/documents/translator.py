@@ -13,20 +13,22 @@ from t2t_repro.decoding.translator import SCORE_BATCH_TOKENS, Progress, Translat
 from t2t_repro.documents.alignment import Alignment, overlaps, piece_weights, token_weights
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.phrases import (
+    Edit,
     Phrase,
     continuing_ids,
     ids_of,
     once_each,
     pasted,
     phrases_of,
+    places_of,
 )
 from t2t_repro.documents.restoring import Translation, restored, shown
 from t2t_repro.documents.sentence import Sentence
 from t2t_repro.documents.tags import needs_alignment
-from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 PHRASE_BEAM = 10  # the banks share it
-PHRASE_SLACK = 6  # pieces by which a sentence may grow, beyond its phrases
+SLACK = 6  # pieces by which a sentence may grow, beyond its phrases
 ALTERNATIVES_BEAM = 6
 
 
@@ -36,6 +38,7 @@ class Draft:
     phrases: tuple[Phrase, ...]
     source: list[int]
     target: str = ""
+    edits: list[Edit] = dataclasses.field(default_factory=list)  # that put in what is missing
     faults: list[tuple[str, str]] = dataclasses.field(default_factory=list)
 
     def missing(self) -> list[Phrase]:
@@ -64,7 +67,9 @@ class SentenceTranslator:
         best = {text: beams[0].ids for text, beams in zip(sources, found, strict=True)}
         for draft in drafts:
             self._take(draft, best[draft.sentence.text])
-        self._constrain([draft for draft in drafts if draft.missing()], progress)
+        lacking = [draft for draft in drafts if draft.missing()]
+        self._find_places(lacking)
+        self._constrain(lacking, progress)
         return self._finished(drafts)
 
     def alternatives(self, sentences: Sequence[Sentence]) -> list[list[Translation]]:
@@ -90,12 +95,19 @@ class SentenceTranslator:
         source, target = draft.sentence.text, self._vocabulary.decode(ids)
         if source[-1].isalnum() and not target.endswith(".."):  # a heading or a label stays one
             target = target.removesuffix(".").removesuffix("。").rstrip()
-        draft.target, draft.faults = once_each(draft.phrases, target or source), []
+        draft.target = once_each(draft.phrases, target or source)
+        draft.faults, draft.edits = [], []
         if not target:
             draft.faults.append(("short", "the model wrote nothing, so the source is kept"))
         elif len(ids) >= self._search.limit(len(draft.source)):
             draft.faults.append(("cut_off", "the translation was cut off at the length limit"))
         return draft
+
+    def _find_places(self, drafts: list[Draft]) -> None:
+        for draft, alignment in zip(drafts, self._aligned(drafts), strict=True):
+            missing = draft.missing()
+            others = [phrase for phrase in draft.phrases if phrase not in missing]
+            draft.edits = places_of(missing, others, alignment)
 
     def _constrain(self, drafts: list[Draft], progress: Progress | None) -> None:
         engine, side = self.translator.engine, self._vocabulary.target
@@ -118,20 +130,25 @@ class SentenceTranslator:
                     draft.target = draft.target[0].upper() + draft.target[1:]
 
     def _demand(self, draft: Draft) -> Demand:
-        side = self._vocabulary.target
-        spelt = {phrase.text: ids_of(phrase.text, side) for phrase in draft.phrases}
-        added = sum(len(spelt[phrase.text]) + 1 for phrase in draft.missing())
-        limit = len(side.encode([draft.target])[0]) + added + PHRASE_SLACK
+        """Left to itself, a model would write its own word and add the term somewhere else."""
+        side, target = self._vocabulary.target, draft.target
+        spelt = {p.text: ids for p in draft.phrases if (ids := ids_of(p.text, side))}
+        [free] = side.encode([target])
+        limit = len(free) + sum(len(spelt.get(e.text, ())) + 1 for e in draft.edits) + SLACK
+        deadlines, banned = dict.fromkeys(spelt, limit), [PAD_ID]
+        for start, end, text in sorted(draft.edits, reverse=True):
+            before = pasted([e for e in draft.edits if e.start < start], target[:start]).strip()
+            deadlines[text] = len(side.encode([before])[0]) + SLACK // 2
+            words = side.encode(target[start:end].split())
+            banned += [ids[0] for ids in words if ids and free.count(ids[0]) == 1]
         limit = min(limit, self._search.limit(len(draft.source)))
-        return Demand(draft.source, [ids for ids in spelt.values() if ids], limit)
+        return Demand(draft.source, [*spelt.values()], [*deadlines.values()], banned, limit)
 
     def _finished(self, drafts: list[Draft]) -> list[Translation]:
-        lacking = [draft for draft in drafts if draft.missing()]
-        for draft, alignment in zip(lacking, self._aligned(lacking), strict=True):
-            missing = draft.missing()
-            draft.faults += [_pasting_fault(draft.sentence, phrase) for phrase in missing]
-            others = [phrase for phrase in draft.phrases if phrase not in missing]
-            draft.target = pasted(missing, others, alignment)
+        self._find_places([draft for draft in drafts if draft.missing() and not draft.edits])
+        for draft in (draft for draft in drafts if draft.edits):
+            draft.faults += [_pasting_fault(draft.sentence, phrase) for phrase in draft.missing()]
+            draft.target = pasted(draft.edits, draft.target)
         tagged = [d for d in drafts if d.target != d.sentence.text and needs_alignment(d.sentence)]
         alignments = dict(zip(map(id, tagged), self._aligned(tagged), strict=True))
         return [restored(d.sentence, d.target, alignments.get(id(d)), d.faults) for d in drafts]

@@ -14,6 +14,8 @@ class Side(Protocol):
 
     def __len__(self) -> int: ...
 
+    def __hash__(self) -> int: ...
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, without the end of sentence. Blank text has none."""
 

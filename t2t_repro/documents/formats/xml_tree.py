@@ -80,7 +80,8 @@ def parse(text: str) -> Node:
         (parser.CurrentByteIndex, opened.pop(), "end")
     )
     parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = cdata
-    parser.CommentHandler = parser.ProcessingInstructionHandler = lambda *_: add("#other")
+    parser.CommentHandler = lambda _: add("#other")
+    parser.ProcessingInstructionHandler = lambda *_: add("#other")
     parser.EntityDeclHandler = parser.SkippedEntityHandler = entity
     try:
         parser.Parse(content, True)
