@@ -7,10 +7,11 @@ from t2t_repro import registry
 from t2t_repro.analysis import attention
 from t2t_repro.analysis.attention_choice import Choice
 from t2t_repro.analysis.attention_figure import draw_lines, draw_maps
-from t2t_repro.analysis.attention_page import write_page
+from t2t_repro.analysis.attention_page import page_of
 from t2t_repro.base import console, figures
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import TEXT, WHOLE
+from t2t_repro.base.storage import write_whole
 from t2t_repro.decoding.translator import Translator
 from t2t_repro.loading.models import ModelOptions
 from t2t_repro.loading.outputs import OUTPUT
@@ -75,7 +76,8 @@ def main(argv: Arguments) -> None:
     kinds = attention.observe(model, task, source, target)
     if flags.to.suffix.lower() == ".html":
         about = f"{settings.hparams_set} on {settings.problem}, {checkpoint.describe()}"
-        write_page(attention.Sentence(text, output, kinds), choice, about, flags.to)
+        page = page_of(attention.Sentence(text, output, kinds), choice, about)
+        write_whole(flags.to, page.encode())
     else:
         (draw_maps if flags.heat_maps else draw_lines)(kinds[choice.kind], choice, flags.to)
     print(output, flush=True)

@@ -5,18 +5,16 @@ import hashlib
 import json
 import string
 from importlib import resources
-from pathlib import Path
 
 import numpy as np
 
 from t2t_repro.analysis.attention import Sentence
 from t2t_repro.analysis.attention_choice import COLOURS, FAINTEST, Choice
-from t2t_repro.base.storage import write_whole
 
 LEVELS = 2**16 - 1  # a weight takes two bytes
 
 
-def write_page(sentence: Sentence, choice: Choice, model: str, path: Path) -> None:
+def page_of(sentence: Sentence, choice: Choice, model: str) -> str:
     data = {
         "model": model,
         "text": sentence.text,
@@ -40,23 +38,22 @@ def write_page(sentence: Sentence, choice: Choice, model: str, path: Path) -> No
             for kind, attention in sentence.kinds.items()
         },
     }
-    template, style, script = (
-        resources.files(__package__).joinpath(f"page/attention.{suffix}").read_text("utf-8")
-        for suffix in ("html", "css", "js")
-    )
-    page = string.Template(template).substitute(
-        style=style,
-        style_hash=_hash(style),
-        script=script,
-        script_hash=_hash(script),
+    return string.Template(_file("html")).substitute(
+        style=_file("css"),
+        style_hash=hash_of("css"),
+        script=_file("js"),
+        script_hash=hash_of("js"),
         data=json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the element
     )
-    write_whole(path, page.encode())
 
 
-def _hash(source: str) -> str:
+def hash_of(suffix: str) -> str:
     """The page's policy allows its own style and script, and nothing else."""
-    return f"sha256-{_base64(hashlib.sha256(source.encode()).digest())}"
+    return f"sha256-{_base64(hashlib.sha256(_file(suffix).encode()).digest())}"
+
+
+def _file(suffix: str) -> str:
+    return resources.files(__package__).joinpath(f"page/attention.{suffix}").read_text("utf-8")
 
 
 def _base64(content: bytes) -> str:

@@ -49,6 +49,7 @@ class Translator:
         self.task = task
         self.vocabulary = task.vocabulary
         self.max_length = max_length
+        self.parallel_batches = engine.parallel_batches
 
     def translate(self, requests: Iterable[Request]) -> Iterator[list[Result]]:
         """For each request its results, best first. A blank line gets one blank result."""
@@ -110,7 +111,7 @@ class Translator:
         progress: Progress | None = None,
     ) -> list[Item]:
         """Each row's result. Batches that run at the same time share the budget, and the rows."""
-        threads = self.engine.parallel_batches
+        threads = self.parallel_batches
         even_share = max(costs, default=0) * math.ceil(len(costs) / threads)
         batches = list(by_tokens(costs, min(budget // threads, even_share)))
         pool, found = ThreadPoolExecutor(threads), dict[int, Item]()

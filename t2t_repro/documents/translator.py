@@ -47,12 +47,11 @@ class Draft:
 
 class SentenceTranslator:
     def __init__(self, translator: Translator, search: DecodeHParams, glossary: Glossary) -> None:
-        self.translator, self._vocabulary, self._glossary = (
-            translator,
-            translator.vocabulary,
-            glossary,
-        )
-        self._search = search.updated({"return_beams": False})
+        self.translator, self._glossary = translator, glossary
+        self._vocabulary = translator.vocabulary
+        self._search = search = search.updated({"return_beams": False})
+        self._n_best = search.updated({"return_beams": True, "beam_size": ALTERNATIVES_BEAM})
+        self._for_phrases = search.updated({"beam_size": max(PHRASE_BEAM, search.beam_size)})
 
     @property
     def can_constrain(self) -> bool:
@@ -75,14 +74,24 @@ class SentenceTranslator:
     def alternatives(self, sentences: Sequence[Sentence]) -> list[list[Translation]]:
         """For each, the hypotheses of a wider search that have all its phrases, best first."""
         drafts = self._drafts(sentences)
-        search = self._search.updated({"return_beams": True, "beam_size": ALTERNATIVES_BEAM})
-        found = self.translator.search([draft.source for draft in drafts], search)
+        found = self.translator.search([draft.source for draft in drafts], self._n_best)
         kept = []
         for draft, beams in zip(drafts, found, strict=True):
             others = [self._take(dataclasses.replace(draft), beam.ids) for beam in beams]
             kept.append([other for other in others if not other.missing()])
         finished = iter(self._finished([other for others in kept for other in others]))
         return [[next(finished) for _ in others] for others in kept]
+
+    def warm_up(self) -> None:
+        """Does each kind of work once, since the first time is slow."""
+        engine, side = self.translator.engine, self._vocabulary.target
+        ids = [len(side) // 2, EOS_ID]
+        for search in (self._search, self._n_best):
+            self.translator.search([ids], search.updated({"extra_length": 1}))
+        engine.attention([ids], [ids])
+        if isinstance(engine, PhraseEngine):
+            demand = Demand(ids, [ids[:1]], [0], [PAD_ID], limit=2)
+            engine.search_with_phrases([demand], continuing_ids(side), self._for_phrases)
 
     def _drafts(self, sentences: Sequence[Sentence]) -> list[Draft]:
         encoded = self._vocabulary.encode([sentence.text for sentence in sentences])
@@ -114,9 +123,8 @@ class SentenceTranslator:
         if not drafts or not isinstance(engine, PhraseEngine):
             return
         drafts = [d for d in drafts if any(ids_of(phrase.text, side) for phrase in d.missing())]
-        search = self._search.updated({"beam_size": max(PHRASE_BEAM, self._search.beam_size)})
         demands = list(map(self._demand, drafts))
-        continuing = continuing_ids(side)
+        search, continuing = self._for_phrases, continuing_ids(side)
         found = self.translator.in_batches(
             lambda rows: engine.search_with_phrases([demands[r] for r in rows], continuing, search),
             [demand.limit * search.beam_size for demand in demands],

@@ -48,18 +48,18 @@ def sentence_translator(
     return result
 
 
-def _languages(run: Run, flag: str | None) -> Languages | None:
+def own_languages(run: Run) -> Languages | None:
     source, target = run.settings.languages
-    own = (
-        (source, target)
-        if labels.may_be_language(source) and labels.may_be_language(target)
-        else None
-    )
+    return (source, target) if all(map(labels.may_be_language, (source, target))) else None
+
+
+def _languages(run: Run, flag: str | None) -> Languages | None:
+    own = own_languages(run)
     if not (given := Sources(languages=flag).language_pair()):
         return own
     if not all(map(labels.may_be_language, given)):
         raise UserError(f"--languages takes two codes, as en,de, not {flag!r:.80}.")
     if own and [*map(language_code, own)] != [*map(language_code, given)]:
-        raise UserError(f"--languages={flag:.80}, but {run.path} translates {source} to {target}.")
+        raise UserError(f"--languages={flag:.80}, but {run.path} translates {own[0]} to {own[1]}.")
     first, second = (name if re.fullmatch(CODE, name) else language_code(name) for name in given)
     return first, second

@@ -1,8 +1,5 @@
 """The attention page, in headless Chromium."""
 
-import json
-import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +12,7 @@ import t2t_repro
 from t2t_repro.analysis import attention
 from t2t_repro.bin import t2t_attention
 from t2t_repro.decoding.task import Task
+from tests.browsers import addresses_asked, chromium
 
 TEXT = "The old woman gives the child a red ball."
 TARGET = "Die alte Frau gibt dem Kind einen roten Ball."
@@ -64,17 +62,7 @@ class Page:
 
 @pytest.fixture
 def open_page(call, trained_run):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (chromium and (driver := shutil.which("chromedriver"))):
-        pytest.skip("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
-    switches = ["headless", "disable-gpu", "window-size=1500,1000", "disable-dev-shm-usage"]
-    switches += ["disable-background-networking", "host-resolver-rules=MAP * ~NOTFOUND"]
-    for switch in switches + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{switch}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    with chromium() as browser:
         address = Path("attention.html").absolute().as_uri()
 
         def open_page(*flags):
@@ -85,9 +73,7 @@ def open_page(call, trained_run):
             return Page(browser)
 
         yield open_page
-        events = [json.loads(e["message"])["message"] for e in browser.get_log("performance")]
-        sent = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]
-        assert {params["request"]["url"] for params in sent} - {"data:,"} == {address}
+        assert addresses_asked(browser) == {address}
         assert browser.get_log("browser") == []  # where errors and blocked requests would be
 
 

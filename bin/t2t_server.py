@@ -1,0 +1,56 @@
+"""Serves t2t-translate over HTTP, in LibreTranslate's protocol, with a page to try it."""
+
+import dataclasses
+
+from t2t_repro.base import console
+from t2t_repro.base.options import PATH, TEXT, Kind, such_that
+from t2t_repro.base.signals import handling_stops
+from t2t_repro.loading.engines import EngineOptions
+from t2t_repro.loading.models import ModelOptions
+from t2t_repro.server.access import Access, origin_of, read_keys
+
+from .command import Arguments, command
+from .flags import Flags
+
+PORT = Kind("N", "a port from 0 to 65535", int, such_that(lambda port: 0 <= port < 2**16))
+ORIGIN = Kind("URL", "an origin such as https://example.org, or *", origin_of)
+
+
+def _each(kind: Kind) -> Kind:
+    """For a flag that may be given again."""
+    return kind._replace(accept=lambda value: [kind.accept(value)], repeated=True)
+
+
+@command
+def main(argv: Arguments) -> None:
+    parser = Flags("t2t-server", __doc__)
+    parser.add("output_dir", _each(PATH), "a run, once for each (default: the one in t2t_train/)")
+    parser.add("languages", _each(TEXT), "as en,de, once for each run that does not name them")
+    parser.add("glossary", _each(PATH), "a table of terms, for the runs whose languages it has")
+    parser.add("host", TEXT, "0.0.0.0 lets other machines in", "127.0.0.1")
+    parser.add("port", PORT, "0 takes any that is free", 5000)
+    parser.add("api_key_file", PATH, "keys that clients must give, one on each line")
+    parser.add("allow_origin", _each(ORIGIN), "a site whose pages may use it, once for each")
+    parser.add_options(ModelOptions, "decode_hparams", "t2t_usr_dir")
+    parser.add_options(EngineOptions)
+    flags = parser.parse(argv)
+    keys = read_keys(flags.api_key_file) if flags.api_key_file else []
+    shared = ModelOptions.from_flags(flags)
+    choices = [dataclasses.replace(shared, output_dir=path) for path in flags.output_dir or [None]]
+
+    from t2t_repro.server import serving
+    from t2t_repro.server.models import load_models
+    from t2t_repro.server.service import Service
+
+    with serving.bound_socket(flags.host, flags.port) as bound:
+        engine = EngineOptions.from_flags(flags)
+        service = Service(load_models(choices, engine, flags.languages or [], flags.glossary or []))
+        server = serving.server_of(service, Access(keys, flags.allow_origin or []))
+        if not keys and not serving.is_loopback(bound):
+            console.warn("anyone who can reach this machine can use it. Give --api_key_file.")
+        pairs = ", ".join(f"{source} to {target}" for source, target in service.models)
+        # uvicorn finishes what is in hand, and then passes the signal on to this handler.
+        with handling_stops(lambda *_: setattr(server, "should_exit", True)):
+            bound.listen()
+            console.note(f"Serving {pairs} at {serving.address_of(bound)}")
+            server.run([bound])

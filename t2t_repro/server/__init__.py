@@ -1,0 +1,1 @@
+"""t2t-translate over HTTP, in LibreTranslate's protocol, with a page to try it."""

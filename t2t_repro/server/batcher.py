@@ -1,0 +1,121 @@
+"""Sentences from concurrent requests, through the model together.
+
+Only the work itself leaves the event loop's thread, so nothing here needs a lock.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from t2t_repro.documents.sentence import Sentence
+
+BATCH_SENTENCES = 32
+PATIENCE = 0.1  # of a batch's time, for which its clients' next requests are awaited
+
+Result = TypeVar("Result")
+Work = Callable[[Sequence[Sentence]], list[Result]]
+
+
+@dataclasses.dataclass(eq=False)
+class Job:
+    work: Work
+    sentences: Sequence[Sentence]
+    waiting: list[int]  # the longest last
+    results: dict[int, Any]
+    finished: asyncio.Future[None]
+
+
+Batch = list[tuple[Job, int]]
+
+
+class Batcher:
+    """Jobs take turns, a batch each. What room one leaves goes to others with the same work."""
+
+    def __init__(self, threads: int) -> None:
+        self._pool, self._idle = ThreadPoolExecutor(threads), threads
+        self._jobs = deque[Job]()
+        self._workers = set[asyncio.Task]()
+        self._arrival = asyncio.Event()
+        self._expected = 0  # requests that a worker is waiting for
+
+    @property
+    def waiting(self) -> int:
+        return sum(len(job.waiting) for job in self._jobs)
+
+    async def run(self, work: Work[Result], sentences: Sequence[Sentence]) -> list[Result]:
+        """If this is cancelled, its sentences leave the queue."""
+        if not sentences:
+            return []
+        order = sorted(range(len(sentences)), key=lambda row: len(sentences[row].text))
+        job = Job(work, sentences, order, {}, asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
+        if len(self._jobs) >= self._expected:
+            self._arrival.set()
+        if self._idle and len(self._jobs) > self._expected:
+            self._start_worker()
+        try:
+            await job.finished
+        finally:
+            with contextlib.suppress(ValueError):
+                self._jobs.remove(job)
+        return [job.results[row] for row in range(len(sentences))]
+
+    def _start_worker(self) -> None:
+        self._idle -= 1
+        self._workers.add(worker := asyncio.create_task(self._work()))
+        worker.add_done_callback(self._workers.discard)
+
+    async def _work(self) -> None:
+        while self._jobs:
+            batch, began = self._take(), time.monotonic()
+            if self._jobs and self._idle:
+                self._start_worker()
+            await self._do(batch)
+            answered = sum(job.finished.done() for job in dict(batch))
+            await self._gather(answered, PATIENCE * (time.monotonic() - began))
+        self._idle += 1
+
+    async def _gather(self, requests: int, seconds: float) -> None:
+        """Clients that are answered together ask again together. The first must not go alone."""
+        if requests < 2 or self._expected:
+            return
+        self._expected = requests
+        self._arrival.clear()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds if len(self._jobs) < requests else 0):
+                await self._arrival.wait()
+        self._expected = 0
+
+    def _take(self) -> Batch:
+        work, batch = self._jobs[0].work, list[tuple[Job, int]]()
+        for job in [job for job in self._jobs if job.work == work]:
+            count = min(len(job.waiting), BATCH_SENTENCES - len(batch))
+            if not count:
+                break
+            batch += [(job, job.waiting.pop()) for _ in range(count)]
+            self._jobs.remove(job)
+            if job.waiting:
+                self._jobs.append(job)
+        return batch
+
+    async def _do(self, batch: Batch) -> None:
+        jobs, sentences = list(dict(batch)), [job.sentences[row] for job, row in batch]
+        try:
+            loop = asyncio.get_running_loop()
+            results = await loop.run_in_executor(self._pool, jobs[0].work, sentences)
+        except Exception as error:
+            for job in jobs:
+                if len(jobs) > 1:  # only the one that caused it should fail
+                    await self._do([item for item in batch if item[0] is job])
+                elif not job.finished.done():
+                    job.finished.set_exception(error)
+            return
+        for (job, row), result in zip(batch, results, strict=True):
+            job.results[row] = result
+            if len(job.results) == len(job.sentences) and not job.finished.done():
+                job.finished.set_result(None)

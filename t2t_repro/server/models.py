@@ -1,0 +1,137 @@
+"""The runs that are served: checked, loaded and warmed up."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from t2t_repro.analysis import attention
+from t2t_repro.analysis.attention_choice import Choice
+from t2t_repro.analysis.attention_page import page_of
+from t2t_repro.base.errors import UserError
+from t2t_repro.data.readers.corpus import Languages
+from t2t_repro.data.readers.formats import open_corpora
+from t2t_repro.documents.document import Document
+from t2t_repro.documents.formats import Format
+from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.sentence import Sentence
+from t2t_repro.documents.translator import SentenceTranslator
+from t2t_repro.loading.documents import DocumentReader, own_languages, sentence_translator
+from t2t_repro.loading.engines import EngineOptions, load_translator
+from t2t_repro.loading.models import ModelOptions
+from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.run.directory import Run
+from t2t_repro.server.languages import code_of
+
+if TYPE_CHECKING:
+    from t2t_repro.model.transformer import Transformer
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    source: str
+    target: str
+    read: Callable[[str, Format, str], Document]
+    translator: SentenceTranslator
+    attention_pages: Callable[[Sequence[Sentence]], list[str]]
+
+
+def load_models(
+    choices: Sequence[ModelOptions], engine: EngineOptions, languages: list[str], terms: list[Path]
+) -> list[Model]:
+    """Every mistake is refused before the first model loads."""
+    runs, checkpoints = zip(*(choice.find() for choice in choices), strict=True)
+    searches = [choice.search(run) for choice, run in zip(choices, runs, strict=True)]
+    readers = _readers(runs, languages)
+    pairs = _pairs(runs, readers)
+    glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
+    for at, (run, checkpoint) in enumerate(zip(runs, checkpoints, strict=True)):
+        in_bulk = engine.engine == "ctranslate2"
+        loaded = load_translator(run, checkpoint, engine.engine, engine.quantization, in_bulk)
+        loaded.parallel_batches = 1  # the server has threads of its own
+        translator = sentence_translator(loaded, searches[at], glossaries.get(at, Glossary()))
+        translator.warm_up()
+        readers[at].read("Warm. Up.", "text", "")
+        pages = AttentionPages(run, checkpoint, translator)
+        models.append(Model(*pairs[at], readers[at].read, translator, pages))
+    return models
+
+
+def _readers(runs: Sequence[Run], languages: list[str]) -> list[DocumentReader]:
+    """`languages` are for every run, or for those that do not name their own."""
+    unnamed = [run for run in runs if run.settings.task == "translation" and not own_languages(run)]
+    if len(languages) not in (len(runs), len(unnamed)):
+        lacking = ", ".join(str(run.path) for run in unnamed) or "none"
+        raise UserError(
+            "give --languages, as en,de, once for each run that does not name its languages, "
+            f"in the same order. Those are: {lacking}."
+        )
+    given = iter(languages)
+    takes_one = [len(languages) == len(runs) or run in unnamed for run in runs]
+    return [
+        DocumentReader(r, next(given) if t else None) for r, t in zip(runs, takes_one, strict=True)
+    ]
+
+
+def _pairs(runs: Sequence[Run], readers: list[DocumentReader]) -> list[Languages]:
+    pairs: dict[Languages, Run] = {}
+    for run, reader in zip(runs, readers, strict=True):
+        source, target = map(code_of, reader.languages or ())
+        if other := pairs.get((source, target)):
+            both = f"{other.path} and {run.path} both translate {source} to {target}"
+            raise UserError(f"{both}. Give one run for each pair.")
+        pairs[source, target] = run
+    return list(pairs)
+
+
+def _glossaries(paths: list[Path], pairs: list[Languages]) -> dict[int, Glossary]:
+    """By the model's place. Among several, a table is for those whose languages it names."""
+    glossaries = {}
+    for path in paths:
+        fitting = [at for at, pair in enumerate(pairs) if len(pairs) == 1 or _names(path, pair)]
+        if not fitting:
+            read_glossary(path, None, None)  # for its own error, if it has one
+            raise UserError(f"{path} names no model's languages. Give it headings such as en,de.")
+        for at in fitting:
+            if at in glossaries:
+                raise UserError(
+                    f"{path} is a second glossary for {','.join(pairs[at])}. Join them."
+                )
+            glossaries[at] = read_glossary(path, pairs[at], None)
+    return glossaries
+
+
+def _names(path: Path, pair: Languages) -> bool:
+    try:
+        return all(corpus.languages for corpus in open_corpora([path], None, pair))
+    except UserError:
+        return False
+
+
+@dataclasses.dataclass(eq=False)
+class AttentionPages:
+    """What t2t-attention draws, for each sentence and the translation that was served."""
+
+    run: Run
+    checkpoint: Checkpoint
+    translator: SentenceTranslator
+
+    def __call__(self, sentences: Sequence[Sentence]) -> list[str]:
+        task, settings = self.translator.translator.task, self.run.settings
+        choice = Choice.checked(settings.hparams, "encoder-decoder", None, [], None)
+        pages = []
+        for _, _, source, target in self.translator.translate(sentences):
+            inputs = attention.sentence_ids(source, task.vocabulary, "the sentence")
+            outputs = attention.sentence_ids(target, task.vocabulary.target, "its translation")
+            kinds = attention.observe(self._model, task, inputs, outputs)
+            about = self.checkpoint.describe()
+            pages.append(page_of(attention.Sentence(source, target, kinds), choice, about))
+        return pages
+
+    @functools.cached_property
+    def _model(self) -> "Transformer":
+        """CTranslate2 does not show its heads, so for this alone TensorFlow is loaded beside it."""
+        loaded = self.translator.translator
+        own = getattr(loaded.engine, "model", None)
+        return own or loaded.task.load_model(self.run.settings.hparams, self.checkpoint)

@@ -1,0 +1,141 @@
+"""The fields of each request and answer, and reading them from JSON, a form or the query."""
+
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import parse_qs
+
+import pydantic_core
+from pydantic import BaseModel, Field, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+
+from t2t_repro.base.errors import UserError, as_user_error
+from t2t_repro.documents.doubts import Doubt
+from t2t_repro.server import limits
+from t2t_repro.server.access import Access
+
+JSON, FORM, MULTIPART = (
+    "application/json",
+    "application/x-www-form-urlencoded",
+    "multipart/form-data",
+)
+Text = Annotated[str, Field(min_length=1, max_length=limits.CHARACTERS)]
+Code = Annotated[str, Field(min_length=1, max_length=40)]
+
+
+class Keyed(BaseModel):
+    api_key: str | None = None
+
+
+class Detect(Keyed):
+    q: Text
+
+
+class Pair(Keyed):
+    source: Code = Field(description="A code from /languages, or auto")
+    target: Code
+
+
+class OneText(Detect, Pair):
+    pass
+
+
+class Translate(Pair):
+    q: Text | Annotated[list[str], Field(min_length=1, max_length=limits.TEXTS)]
+    format: Literal["text", "html"] = "text"
+    alternatives: int = Field(0, ge=0, description="At most 5 are given, and none for HTML")
+
+
+class TranslateFile(Pair):
+    file: bytes = Field(json_schema_extra={"format": "binary"})
+    filename: str = Field(
+        "", description="Its suffix gives the format. By default, the file's own."
+    )
+
+
+class Detected(BaseModel):
+    confidence: float
+    language: str
+
+
+class Translated(BaseModel):
+    translatedText: str | list[str]
+    detectedLanguage: Detected | list[Detected] | None = None
+    alternatives: list[str] | list[list[str]] | None = None
+
+
+class TranslatedFile(BaseModel):
+    translatedFileUrl: str
+    doubts: list[Doubt]
+
+
+class Language(BaseModel):
+    code: str
+    name: str
+    targets: list[str]
+
+
+class Error(BaseModel):
+    error: str
+
+
+Fields = TypeVar("Fields", bound=Keyed)
+
+
+def described(kind: type[Keyed]) -> dict[str, Any]:
+    """For OpenAPI, since FastAPI by itself takes a field from one place only."""
+    types = [MULTIPART] if kind is TranslateFile else [JSON, FORM, MULTIPART]
+    content = {name: {"schema": kind.model_json_schema()} for name in types}
+    return {"requestBody": {"content": content, "description": "Or in the query string"}}
+
+
+async def read_fields(request: Request, kind: type[Fields], access: Access) -> Fields:
+    with as_user_error("the request is not in UTF-8.", UnicodeDecodeError):
+        fields = _form(request.scope["query_string"]) | await _body(request)
+    access.check_key(fields.get("api_key"))
+    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    if isinstance(texts := given.get("q"), list | str):
+        if len(texts) > limits.TEXTS and isinstance(texts, list):
+            raise UserError(f"q has {len(texts):,} texts. The limit is {limits.TEXTS:,}.")
+        if (
+            sum(map(len, map(str, texts) if isinstance(texts, list) else [texts]))
+            > limits.CHARACTERS
+        ):
+            raise UserError(f"q is over the limit of {limits.CHARACTERS:,} characters.")
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[-1 if isinstance(texts, list) else 0]
+        reason = "missing or empty" if fault["type"] == "missing" else fault["msg"]
+        raise UserError(f"{fault['loc'][0]}: {reason[0].lower()}{reason[1:]}.") from None
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == MULTIPART:
+        async with request.form(max_files=1, max_part_size=limits.BODY_BYTES) as form:
+            fields = {name: _one_or_all(form.getlist(name)) for name in form}
+            if isinstance(file := form.get("file"), UploadFile):
+                return {"filename": file.filename} | fields | {"file": await file.read()}
+            return fields
+    body = await request.body()
+    if not body or not (kind == JSON or body.lstrip().startswith(b"{")):  # curl -d calls it a form
+        return _form(body)
+    try:
+        fields = pydantic_core.from_json(body.decode("utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"the body is not JSON in UTF-8 ({error}).") from None
+    if not isinstance(fields, dict):
+        raise UserError("the body must be a JSON object.")
+    return fields
+
+
+def _form(encoded: bytes) -> dict[str, Any]:
+    """Starlette would read bytes that are not percent-encoded, as `curl -d` sends, as Latin-1."""
+    if encoded.count(b"&") > 2 * limits.TEXTS:
+        raise UserError(f"there are too many fields. The limit is {limits.TEXTS:,} texts.")
+    fields = parse_qs(encoded.decode(), keep_blank_values=True, errors="strict")
+    return {name: _one_or_all(values) for name, values in fields.items()}
+
+
+def _one_or_all(values: list) -> Any:
+    return values[0] if len(values) == 1 else values

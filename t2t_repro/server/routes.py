@@ -1,0 +1,133 @@
+"""LibreTranslate's routes, and /metrics."""
+
+import asyncio
+import io
+from pathlib import PureWindowsPath
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+
+from t2t_repro.base.errors import UserError
+from t2t_repro.documents.files import read_document
+from t2t_repro.documents.formats import SUFFIXES
+from t2t_repro.server import limits, protocol
+from t2t_repro.server.access import Access
+from t2t_repro.server.downloads import Downloads
+from t2t_repro.server.languages import name_of
+from t2t_repro.server.protocol import Detected, described, read_fields
+from t2t_repro.server.service import Answer, Service
+
+AUTO = "auto"
+
+
+def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
+    @app.post(
+        "/translate", openapi_extra=described(protocol.Translate), response_model_exclude_none=True
+    )
+    async def translate(request: Request) -> protocol.Translated:
+        """If q is a list, so is each field of the answer."""
+        fields = await read_fields(request, protocol.Translate, access)
+        texts = fields.q if isinstance(fields.q, list) else [fields.q]
+        sources, detected = [fields.source] * len(texts), None
+        if fields.source.lower() == AUTO:
+            found = await asyncio.to_thread(
+                lambda: [service.detect_source(text, fields.target) for text in texts]
+            )
+            detected = [Detected(language=code, confidence=share) for code, share in found]
+            sources = [code for code, _ in found]
+        others = fields.alternatives if fields.format == "text" else 0
+        answers: dict[int, Answer] = {}
+        for source in dict.fromkeys(sources):
+            rows = [row for row in range(len(texts)) if sources[row] == source]
+            model, own = service.model(source, fields.target), [texts[row] for row in rows]
+            translated = await service.translate(model, own, fields.format, "q", others)
+            answers.update(zip(rows, translated, strict=True))
+        in_order = [answers[row] for row in range(len(texts))]
+
+        def shaped(values: list | None) -> Any:
+            return values if isinstance(fields.q, list) else values and values[0]
+
+        return protocol.Translated(
+            translatedText=shaped([answer.document.text for answer in in_order]),
+            detectedLanguage=shaped(detected),
+            alternatives=shaped(
+                [a.alternatives for a in in_order] if fields.alternatives else None
+            ),
+        )
+
+    @app.post("/detect", openapi_extra=described(protocol.Detect))
+    async def detect(request: Request) -> list[Detected]:
+        """Among the languages that are served, the likeliest first."""
+        ranked = service.detect((await read_fields(request, protocol.Detect, access)).q)
+        likely = [pair for pair in ranked if pair[1]] or ranked[:1]
+        return [Detected(language=code, confidence=share) for code, share in likely]
+
+
+def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
+    downloads = Downloads()
+
+    @app.post("/translate_file", openapi_extra=described(protocol.TranslateFile))
+    async def translate_file(request: Request) -> protocol.TranslatedFile:
+        fields = await read_fields(request, protocol.TranslateFile, access)
+        name = PureWindowsPath(fields.filename[-200:])  # which knows both kinds of slash
+        if not (format := SUFFIXES.get(name.suffix.lower())):
+            raise UserError(f"the file's name must end in one of {', '.join(SUFFIXES)}.")
+        downloads.check_room()
+        text, encoding = read_document(io.BytesIO(fields.file), format, name.name, None)
+        source = fields.source
+        if source.lower() == AUTO:
+            source, _ = service.detect_source(text, fields.target)
+        model = service.model(source, fields.target)
+        [(document, _, _)] = await service.translate(model, [text], format, name.name)
+        filename = f"{name.stem}.{model.target}{name.suffix}" if model else name.name
+        stored = downloads.add(filename, document.text.encode(encoding))
+        address = str(request.url_for("download_file", name=stored))
+        return protocol.TranslatedFile(translatedFileUrl=address, doubts=document.doubts)
+
+    @app.get("/download_file/{name}", response_class=Response)
+    async def download_file(name: str) -> Response:
+        return downloads.response(name)
+
+
+def add_other_routes(app: FastAPI, service: Service, access: Access) -> None:
+    names = {code: name_of(code) for code in service.languages}
+
+    @app.get("/languages")
+    @app.post("/languages", include_in_schema=False)  # as libretranslatepy 2.1.1 asks
+    async def languages() -> list[protocol.Language]:
+        return [
+            protocol.Language(
+                code=code, name=name, targets=[t for s, t in service.models if s == code]
+            )
+            for code, name in names.items()
+        ]
+
+    @app.get("/frontend/settings")
+    async def settings() -> dict[str, Any]:
+        source, target = ({"code": c, "name": names[c]} for c in next(iter(service.models)))
+        return {
+            "apiKeys": bool(access.keys),
+            "keyRequired": bool(access.keys),
+            "charLimit": limits.CHARACTERS,
+            "fileLimit": limits.BODY_BYTES,
+            "filesTranslation": True,
+            "supportedFilesFormat": list(SUFFIXES),
+            "frontendTimeout": 300,
+            "suggestions": False,
+            "language": {"source": source, "target": target},
+        }
+
+    @app.post("/suggest", include_in_schema=False)
+    async def suggest() -> None:
+        raise HTTPException(403, "suggestions are not taken.")
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        content = generate_latest(service.metrics.registry)
+        return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,124 @@
+"""What the routes ask for: a model by its languages, and texts through it."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from starlette.exceptions import HTTPException
+
+from t2t_repro.base.errors import UserError
+from t2t_repro.documents.document import Document, TranslatedDocument
+from t2t_repro.documents.formats import Format
+from t2t_repro.documents.restoring import Translation
+from t2t_repro.documents.sentence import Sentence
+from t2t_repro.server.batcher import Batcher, Work
+from t2t_repro.server.languages import CHARACTERS_JUDGED, Detector, matching
+from t2t_repro.server.metrics import Metrics
+from t2t_repro.server.models import Model
+
+SHORT_SENTENCES = 8  # a request with more goes in the queue for documents
+SHORT_CHARACTERS = 2000  # a text with more is taken apart away from the event loop
+SURE = 90  # the confidence at which a text is taken to be in the target's language already
+
+Result = TypeVar("Result")
+
+
+class Answer(NamedTuple):
+    document: TranslatedDocument
+    sentences: list[tuple[Sentence, Translation]]
+    alternatives: list[str]
+
+
+class Service:
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.models = {(model.source, model.target): model for model in models}
+        self.languages = list(dict.fromkeys(code for pair in self.models for code in pair))
+        threads = max(model.translator.translator.engine.parallel_batches for model in models)
+        # Each has its own threads, so that neither kind of request waits for the other.
+        self._short, self._long = Batcher(threads), Batcher(threads)
+        self._detector = Detector()
+        self.metrics = Metrics(lambda: self._short.waiting + self._long.waiting)
+
+    def detect(self, text: str) -> list[tuple[str, float]]:
+        return self._detector.ranked(text, self.languages)
+
+    def detect_source(self, text: str, target: str) -> tuple[str, float]:
+        """The likeliest of the languages that can be translated to the target."""
+        code = self._served(target)
+        prose = re.sub(r"<[^<>]*>", " ", text[: 10 * CHARACTERS_JUDGED])
+        for source, confidence in (ranked := self.detect(prose)):
+            if (source, code) in self.models or (source == code and confidence >= SURE):
+                return source, confidence
+        raise self._unserved(ranked[0][0], code)
+
+    def model(self, source: str, target: str) -> Model | None:
+        """None if there is nothing to translate, the two being one language."""
+        first, second = self._served(source), self._served(target)
+        if first != second and (first, second) not in self.models:
+            raise self._unserved(first, second)
+        return self.models.get((first, second))
+
+    async def translate(
+        self, model: Model | None, texts: list[str], format: Format, name: str, others: int = 0
+    ) -> list[Answer]:
+        """With up to so many `others` as alternatives. `name` is for a malformed text's error."""
+        if not model:
+            return [Answer(TranslatedDocument(text, []), [], []) for text in texts]
+        documents = await _aside(texts, lambda: [model.read(text, format, name) for text in texts])
+        sentences = [sentence for document in documents for sentence in document.sentences]
+        best = await self._run(model.translator.translate, sentences)
+        self.metrics.sentences.labels(model.source, model.target).inc(len(sentences))
+        n_best = await self._run(model.translator.alternatives, sentences) if others else []
+        found = dict(zip(sentences, best, strict=True)), dict(zip(sentences, n_best, strict=False))
+        return await _aside(texts, lambda: [_answer(d, *found, others) for d in documents])
+
+    async def attention_page(self, model: Model, text: str) -> str:
+        """Of the first sentence."""
+        if not (sentences := model.read(text, "text", "q").sentences):
+            raise UserError("there is no sentence to draw.")
+        return (await self._long.run(model.attention_pages, sentences[:1]))[0]
+
+    async def _run(self, work: Work[Result], sentences: list[Sentence]) -> list[Result]:
+        batcher = self._short if len(sentences) <= SHORT_SENTENCES else self._long
+        try:
+            return await batcher.run(work, sentences)
+        except UserError as error:  # of the server's user, not of its client
+            raise HTTPException(500, str(error)) from None
+
+    def _served(self, name: str) -> str:
+        if code := matching(name, self.languages):
+            return code
+        raise UserError(f"{name!r:.40} is not supported. There are {', '.join(self.languages)}.")
+
+    def _unserved(self, source: str, target: str) -> UserError:
+        pairs = ", ".join(f"{first} to {second}" for first, second in self.models)
+        return UserError(f"{source} to {target} is not supported. There is {pairs}.")
+
+
+async def _aside(texts: list[str], work: Callable[[], Result]) -> Result:
+    is_short = sum(len(text) + 20 for text in texts) <= SHORT_CHARACTERS
+    return work() if is_short else await asyncio.to_thread(work)
+
+
+def _answer(
+    document: Document,
+    best: dict[Sentence, Translation],
+    n_best: dict[Sentence, list[Translation]],
+    others: int,
+) -> Answer:
+    """The k-th alternative has each sentence's k-th other translation, where it has so many."""
+    own = [(sentence, best[sentence]) for sentence in document.sentences]
+    translated = document.translated([translation for _, translation in own])
+    choices = [
+        [
+            *{t.target: t for t in n_best.get(sentence, []) if t.target != first.target}.values(),
+            first,
+        ]
+        for sentence, first in own
+    ]
+    texts = (
+        document.translated([choice[min(rank, len(choice) - 1)] for choice in choices]).text
+        for rank in range(min(others, max(map(len, choices), default=1) - 1))
+    )
+    return Answer(translated, own, [t for t in dict.fromkeys(texts) if t != translated.text])
