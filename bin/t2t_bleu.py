@@ -1,14 +1,18 @@
 """Scores a translation against references: sacreBLEU, chrF, and BLEU by the paper's method."""
 
+import argparse
 import itertools
 import json
+from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
 from t2t_repro.convert.tensor2tensor.bleu import OriginalBleu
 from t2t_repro.data.sources import Sources
+from t2t_repro.metrics import significance
 from t2t_repro.metrics.bleu import BLEU, Scorer
+from t2t_repro.metrics.metric import Scores
 from t2t_repro.metrics.tally import chunks
 from t2t_repro.metrics.tokenizers import tokenizer_of_script
 from t2t_repro.text.lines import read_lines
@@ -26,6 +30,7 @@ def main(argv: Arguments) -> None:
     parser = Flags("t2t-bleu", __doc__)
     parser.add("translation", PATH, "the system's output: raw text, one sentence a line")
     parser.add("reference", REFERENCE, "a reference, in the same form; repeat it for several")
+    parser.add("baseline", PATH, "another system's output: is the difference significant?")
     parser.add("language", TEXT, "of both, which chooses the tokenisers", "de")
     parser.add("tokenize", TOKENIZER, "sacreBLEU's tokeniser, as 13a, intl, zh, ja-mecab or char")
     parser.add("bleu_variant", TEXT, "tensor2tensor's lines: cased, uncased or both", "both")
@@ -38,6 +43,7 @@ def main(argv: Arguments) -> None:
         parser.error("--bleu_variant is cased, uncased or both")
 
     files = [flags.translation, *flags.reference]
+    comparison = _compared(flags, [flags.baseline, *files]) if flags.baseline else {}
     text = chunks(side_by_side(*(read_lines(file, flags.encoding) for file in files), names=files))
     if not (first := next(text, None)):
         raise UserError(f"{files[0]} and {files[1]} are empty: nothing to score.")
@@ -52,10 +58,26 @@ def main(argv: Arguments) -> None:
 
     scores = scorer.scores()
     if flags.json:
-        print(json.dumps({"sacrebleu": scores.pop("bleu"), **scores}))
+        print(json.dumps({"sacrebleu": scores.pop("bleu"), **scores, **comparison}))
         return
     print(BLEU.template.format(**scores))
     for variant, original in originals.items():
         print(f"BLEU_{variant} = {original.score():6.2f}")
+    if comparison:
+        print(significance.TEMPLATE.format(**comparison))
     if tokenizer_of_script(sample):
         console.warn("tensor2tensor's BLEU_ lines need spaces between words. Ignore them here.")
+
+
+def _compared(flags: argparse.Namespace, files: list[Path]) -> Scores:
+    rows = side_by_side(*(read_lines(file, flags.encoding) for file in files), names=files)
+    if not (columns := list(zip(*itertools.islice(rows, significance.MAX_LINES + 1), strict=True))):
+        raise UserError(f"{files[0]} and {files[1]} are empty: nothing to score.")
+    baseline, translations, *references = columns
+    if baseline == translations:
+        console.warn(
+            "the two are the same. sacreBLEU's test then gives its least p_value: ignore it."
+        )
+    return significance.paired_bootstrap(
+        translations, baseline, references, flags.language, flags.tokenize
+    )

@@ -20,7 +20,7 @@ from t2t_repro.decoding.paragraphs import Paragraphs
 from t2t_repro.decoding.task import Result
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Request, Translator, requests
 from t2t_repro.loading.engines import EngineOptions, load_translator
-from t2t_repro.loading.models import ModelOptions
+from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_tab_separated
@@ -32,7 +32,7 @@ from .flags import Flags
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-decoder", __doc__)
-    parser.add_options(ModelOptions)
+    parser.add_options(EnsembleOptions)
     parser.add_options(EngineOptions)
     parser.add("decode_from_file", PATH, "one sentence a line (default: standard input)")
     parser.add("decode_to_file", OUTPUT, "where the results go (default: standard output)")
@@ -43,10 +43,11 @@ def main(argv: Arguments) -> None:
     flags = parser.parse(argv)
     source, encoding = _check_files(flags), flags.encoding
 
-    options = ModelOptions.from_flags(flags)
-    run, checkpoint = options.find()
+    options = EnsembleOptions.from_flags(flags)
+    (run, checkpoint), *others = options.members()
     hparams = options.search(run)
     task = registry.task_of(run)
+    task.check_search(hparams)
     prepare = task.tokenizer() if flags.tokenize else str
     if flags.score_file and source and source.is_file():
         for number, (_, target) in enumerate(read_tab_separated(source, encoding), start=1):
@@ -57,7 +58,7 @@ def main(argv: Arguments) -> None:
     to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
         translator = load_translator(
-            run, checkpoint, flags.engine, flags.quantization, in_bulk=not interactive
+            run, checkpoint, flags.engine, flags.quantization, not interactive, others
         )
         paragraphs = Paragraphs(run, task)
         if flags.score_file:

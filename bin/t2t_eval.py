@@ -1,4 +1,4 @@
-"""Scores a run on its development or test set: perplexity, and BLEU or F1 of decoded text."""
+"""Scores a run on held-out text, its own or yours: perplexity, and BLEU or F1 of decoded text."""
 
 import json
 
@@ -6,55 +6,81 @@ from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.decoding.evaluation import evaluate
+from t2t_repro.base.options import PATHS
+from t2t_repro.data.sources import Sources
+from t2t_repro.decoding.evaluation import all_scores
 from t2t_repro.loading.engines import EngineOptions, load_translator
-from t2t_repro.loading.models import ModelOptions, is_foreign
+from t2t_repro.loading.ensembles import EnsembleOptions
+from t2t_repro.loading.models import is_foreign
+from t2t_repro.loading.test_sets import read_test_sets
 from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.metrics.metric import Scores
 
 from .command import Arguments, command
 from .flags import TOKENIZER, Flags
+
+COLUMNS = {"pairs": "pairs", "perplexity": "perplexity", "bleu": "sacreBLEU", "chrf": "chrF"}
+COLUMNS |= {"paper_bleu": "paper BLEU", "f1": "F1", "recall": "recall", "precision": "precision"}
 
 
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-eval", __doc__)
-    parser.add_options(ModelOptions)
+    parser.add_options(EnsembleOptions)
     parser.add_options(EngineOptions)
     parser.switch("eval_use_test_set", "score the test set instead of the development set")
+    parser.add("test_files", PATHS, "score these instead, as training reads them; may be repeated")
+    parser.add_options(Sources, "languages", "encoding")
     parser.add("tokenize", TOKENIZER, "sacreBLEU's tokeniser (default: the target language's)")
-    parser.switch("json", "print one JSON object")
+    parser.switch("json", "print a JSON object for each set, on a line")
     flags = parser.parse(argv)
+    if flags.test_files and flags.eval_use_test_set:
+        parser.error("--test_files and --eval_use_test_set exclude each other")
+    if not flags.test_files and (flags.languages or flags.encoding):
+        parser.error("--languages and --encoding are for --test_files")
 
-    options = ModelOptions.from_flags(flags)
-    run, checkpoint = options.find()
+    options = EnsembleOptions.from_flags(flags)
+    (run, checkpoint), *others = options.members()
     settings = run.settings
     hparams = options.search(run)
     if hparams.return_beams or hparams.write_beam_scores:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
     if flags.tokenize and registry.task_of(run).metric is not BLEU:
         console.warn(f"--tokenize has no effect on {settings.task}, which has no BLEU.")
-    split = "test" if flags.eval_use_test_set else "dev"
-    if not (pairs := run.held_out(split)):
+    split = "test" if flags.eval_use_test_set or flags.test_files else "dev"
+    sets = read_test_sets(run, Sources.from_flags(flags)) or {"": run.held_out(split)}
+    if not all(sets.values()):
         advice = f" Give --data_dir with its {split} shards, and --problem."
         raise UserError(
             f"{settings.problem} has no {split} set.{advice * is_foreign(options.path)}"
         )
 
-    translator = load_translator(run, checkpoint, flags.engine, flags.quantization, in_bulk=True)
-    result = evaluate(translator, pairs, hparams, settings.languages[1])
-    metric, references = result.metric, [reference for _, reference in pairs]
-    scores = {"step": checkpoint.step, **result.scores()}
-    scores |= metric.details(result.outputs, references, settings.languages[1], flags.tokenize)
-    if translator.task.is_constrained:
-        scores["repaired"] = result.repaired
-    if flags.json:
-        about = {"split": split, "beam_size": hparams.beam_size, "synthetic": settings.synthetic}
-        print(json.dumps(scores | about))
-        return
-    caveat = " (synthetic data)" if settings.synthetic else ""
-    print(
-        f"{settings.problem}{caveat}, {split} set of {counted(len(pairs), 'pair')}, "
-        f"step {scores['step']:,}, beam {hparams.beam_size}"
-    )
-    print(f"perplexity  {result.perplexity:6.2f}  for each piece; loss {result.loss:.4f}")
-    print(metric.template.format(**scores))
+    translator = load_translator(run, checkpoint, flags.engine, flags.quantization, True, others)
+    metric, synthetic = translator.task.metric, settings.synthetic and not flags.test_files
+    search = "sampled" if hparams.samples else f"beam {hparams.beam_size}"
+    model = f"an ensemble of {1 + len(others)}" if others else f"step {checkpoint.step:,}"
+    rows = {}
+    for name, pairs in sets.items():
+        scores = all_scores(translator, pairs, hparams, settings.languages[1], flags.tokenize)
+        rows[name] = {"pairs": len(pairs)} | scores
+        if flags.json:
+            about = {"split": split, "beam_size": hparams.beam_size, "synthetic": synthetic}
+            about |= {"test_files": name, "pairs": len(pairs)} if name else {}
+            print(json.dumps({"step": checkpoint.step} | scores | about), flush=True)
+        elif len(sets) == 1:
+            title = name or f"{settings.problem}{' (synthetic data)' * synthetic}"
+            print(f"{title}, {split} set of {counted(len(pairs), 'pair')}, {model}, {search}")
+            print("perplexity  {perplexity:6.2f}  for each piece; loss {loss:.4f}".format(**scores))
+            print(metric.template.format(**scores))
+    if len(sets) > 1 and not flags.json:
+        print(f"{model}, {search}".capitalize())
+        _print_table(rows)
+
+
+def _print_table(rows: dict[str, Scores]) -> None:
+    keys = [key for key in COLUMNS if key in next(iter(rows.values()))]
+    print(*(f"{COLUMNS[key]:>10}" for key in keys), "", "test set")
+    for name, scores in rows.items():
+        print(*(f"{scores[key]:10,.{0 if key == 'pairs' else 2}f}" for key in keys), "", name)
+    for signature in dict.fromkeys(filter(None, (row.get("signature") for row in rows.values()))):
+        print(signature)

@@ -54,6 +54,16 @@ def transformer_tiny_long() -> HParams:
 
 
 @registry.register_hparams
+def transformer_tiny_student() -> HParams:
+    """For --teacher: a deep encoder, one decoder layer, and greedy search."""
+    hparams = transformer_tiny()
+    hparams.num_encoder_layers = 6
+    hparams.num_decoder_layers = 1
+    hparams.beam_size = 1  # a teacher's text is so regular that a beam adds little
+    return hparams
+
+
+@registry.register_hparams
 def transformer_parsing_tiny() -> HParams:
     """A small parser that learns a treebank in half an hour on two cores."""
     hparams = _small()

@@ -1,22 +1,34 @@
 """Any parallel text, in the files that it came in."""
 
+import contextlib
 import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
+from t2t_repro.data import mixing
+from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem, direction_of
 from t2t_repro.data.readers import labels, report
-from t2t_repro.data.readers.corpus import Corpus, Languages, tidy
+from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
+from t2t_repro.data.readers.held_out import read_held_out
 from t2t_repro.data.readers.survey import Limits, Survey, kept_pairs
 from t2t_repro.data.sources import digest_of
 from t2t_repro.text.files import files_under
 from t2t_repro.text.pairs import Pair
+
+Tagged = tuple[Pair, str]
+
+
+class Part(NamedTuple):
+    corpus: Corpus
+    share: Share
 
 
 @registry.register_problem
@@ -24,13 +36,13 @@ class ParallelText(TranslationProblem):
     """Your own text, from --train_files: two aligned files, TSV, CSV, xlsx, JSON Lines or TMX."""
 
     source_flags = (
-        *("train_files", "dev_files", "test_files"),
+        *("train_files", "dev_files", "test_files", "corpus_weights", "corpus_tags"),
         *("languages", "encoding", "max_words", "max_length_ratio"),
     )
 
     @functools.cached_property
     def languages(self) -> Languages:  # type: ignore[override]
-        named = (corpus.languages for corpus in self._corpora["train"] if corpus.languages)
+        named = (part.corpus.languages for part in self._parts["train"] if part.corpus.languages)
         wanted = self.sources.language_pair()
         if wanted and not "".join(wanted).isdecimal():
             return labels.languages_of(*wanted) or wanted
@@ -49,25 +61,34 @@ class ParallelText(TranslationProblem):
             ]
             for split in SPLITS
         }
-        readings = [(c.layout, c.languages) for split in SPLITS for c in self._corpora[split]]
+        readings = [(c.layout, c.languages) for split in SPLITS for c, _ in self._parts[split]]
         limits, flags = vars(self._limits), [self.sources.language_pair(), self.sources.encoding]
+        mix = [[str(share.copies), share.tag] for share in self.sources.shares()]
         # What is held out depends on which side is the source.
-        return json.dumps([digests, readings, limits, flags, self.reverse])
+        return json.dumps([digests, readings, limits, flags, self.reverse, *mix * self._is_mixed])
 
     def has_the_same_files(self, earlier: str, now: str) -> bool:
         (files, _, *flags), (same_files, _, *same_flags) = json.loads(earlier), json.loads(now)
         return (files, flags) == (same_files, same_flags)
 
-    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
-        if split == "test" or (split == "dev" and self.sources.dev_files):
-            return self._given[split][0]
-        survey = self._survey
-        held_out = [] if self.sources.dev_files else survey.held_out()[0]
-        if split == "dev":
-            return held_out
-        keys = set(map(survey.key, held_out))
-        pairs = kept_pairs(self._corpora["train"], self._limits)
-        return (pair for pair in pairs if survey.key(pair) not in keys) if keys else pairs
+    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
+        side = int(self.reverse)
+        if split != "train":
+            held_out = self._held_out if split == "dev" else []
+            yield from (mixing.tagged(*both, side) for both in held_out or self._given[split][0])
+            return
+        keys = {self._survey.key(pair) for pair, _ in self._held_out}
+        for corpus, share in self._parts["train"]:
+            pairs = kept_pairs([corpus], self._limits)
+            unseen = (p for p in pairs if self._survey.key(p) not in keys) if keys else pairs
+            yield from share.mixed(unseen, side)
+
+    def corpus_tags(self) -> dict[str, list[str]]:
+        tags: dict[str, list[str]] = {}
+        for corpus, share in self._parts["train"]:
+            languages = corpus.languages or self.languages
+            tags.setdefault(share.tag, list(languages[:: -1 if self.reverse else 1]))
+        return tags if any(tags) else {}
 
     def report(self) -> str:
         survey = self._survey
@@ -75,13 +96,13 @@ class ParallelText(TranslationProblem):
         if self.languages != TranslationProblem.languages:
             source, target = direction_of(self)
             lines.append(f"The model will translate from {source} to {target}. See --languages.")
-            if unnamed := [corpus for corpus in self._corpora["train"] if not corpus.languages]:
+            if unnamed := [corpus for corpus, _ in self._parts["train"] if not corpus.languages]:
                 lines.append(
                     f"{unnamed[0].name} does not name its languages, so its first side is taken "
                     f"to be {self.languages[0]}. Check the first pairs above."
                 )
-        held_out, removed = ([], 0) if self.sources.dev_files else survey.held_out()
-        if removed == survey.kept:
+        held_out, left = self._held_out, survey.left(holding_out=not self.sources.dev_files)
+        if not any(left):
             console.note("\n".join(lines))
             raise UserError(
                 "every training pair was dropped, for the reasons above."
@@ -89,13 +110,16 @@ class ParallelText(TranslationProblem):
                 else "all pairs have the same source, so none can be held out. Add more text."
             )
         if held_out:
+            removed = survey.kept - sum(left)
             lines.append(
                 f"Held out for development: {counted(len(held_out), 'pair')}. "
                 f"Left out for having the same sources: {removed - len(held_out):,}."
             )
+        if len(parts := self._parts["train"]) > 1 or self._is_mixed:
+            lines += mixing.describe([c.name for c, _ in parts], [s for _, s in parts], left)
         for _, description in self._given.values():
             lines += description
-        given = {f"--{split}_files": pairs for split, (pairs, _) in self._given.items()}
+        given = {f"--{s}_files": [p for p, _ in pairs] for s, (pairs, _) in self._given.items()}
         return "\n".join([*lines, *report.describe_overlaps(survey, given)])
 
     @functools.cached_property
@@ -105,47 +129,60 @@ class ParallelText(TranslationProblem):
             raise UserError("--max_length_ratio is of the longer side: give a number above 1.")
         return Limits(self.sources.max_words or Limits.max_words, float(ratio))
 
-    @functools.cached_property
-    def _corpora(self) -> dict[Split, list[Corpus]]:
-        """The first corpus that names its languages sets them for the rest."""
-        wanted = self.sources.language_pair()
-        corpora: dict[Split, list[Corpus]] = {split: [] for split in SPLITS}
-        for split, found in corpora.items():
-            for use in self.sources.uses(f"{split}_files"):
-                found += open_corpora(use, self.sources.encoding, wanted)
-                wanted = wanted or next((c.languages for c in found if c.languages), None)
-        return corpora
+    @property
+    def _is_mixed(self) -> bool:
+        return any(share != Share() for share in self.sources.shares())
 
     @functools.cached_property
-    def _given(self) -> dict[Split, tuple[list[Pair], list[str]]]:
-        """The development and test pairs, unfiltered, each with their lines of the report."""
-        given: dict[Split, tuple[list[Pair], list[str]]] = {"dev": ([], []), "test": ([], [])}
+    def _parts(self) -> dict[Split, list[Part]]:
+        """The first corpus that names its languages sets them for the rest."""
+        wanted, shares = self.sources.language_pair(), self.sources.shares()
+        usual = Share(tag=mixing.usual_tag(share.tag for share in shares))
+        parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
+        for split, found in parts.items():
+            uses = self.sources.uses(f"{split}_files")
+            own = shares if len(uses) == len(shares) else [usual] * len(uses)
+            for use, share in zip(uses, own, strict=True):
+                found += [Part(corpus, share) for corpus in self._open(use, share.tag, wanted)]
+                wanted = wanted or next((c.languages for c, _ in found if c.languages), None)
+        return parts
+
+    def _open(self, use: list[Path], tag: str, wanted: Languages | None) -> list[Corpus]:
+        """A tagged corpus may be in other languages, of which its tag may name the target."""
+        choices: list[Languages | None] = [wanted, None] if tag else []
+        if wanted and (named := labels.understand(tag.strip("<>2")).language):
+            choices.insert(0, (named, wanted[1]) if self.reverse else (wanted[0], named))
+        for choice in choices:
+            with contextlib.suppress(UserError):
+                corpora = list(open_corpora(use, self.sources.encoding, choice))
+                if all(corpus.languages for corpus in corpora):
+                    return corpora
+        return list(open_corpora(use, self.sources.encoding, wanted))
+
+    @functools.cached_property
+    def _given(self) -> dict[Split, tuple[list[Tagged], list[str]]]:
+        """The development and test pairs, each with their lines of the report."""
+        given: dict[Split, tuple[list[Tagged], list[str]]] = {"dev": ([], []), "test": ([], [])}
         for split, (pairs, lines) in given.items():
-            lines += [f"From --{split}_files:"] * bool(self._corpora[split])
-            for corpus in self._corpora[split]:
-                read = [e for e in corpus.entries() if tidy(e.source) or tidy(e.target)]
-                entries = [entry for entry in read if not entry.fault]
-                own = [(tidy(e.source), tidy(e.target)) for e in entries if None not in e[1:3]]
-                if not own:
-                    raise UserError(f"--{split}_files: {corpus.name} has no pairs.")
-                pairs += own
-                lines.append(report.describe_corpus(corpus, len(own)))
-                for fault in dict.fromkeys(filter(None, (entry.fault for entry in read))):
-                    at = [entry.line for entry in read if entry.fault == fault]
-                    lines.append(f"warning: {counted(len(at), 'pair')} {fault}, from line {at[0]}.")
-                if odd := [e.line for e in entries if not (tidy(e.source) and tidy(e.target))]:
-                    lines.append(
-                        f"warning: {counted(len(odd), 'pair')} with one side only, from line "
-                        f"{odd[0]}. Scores will count {len(odd) - len(entries) + len(own):,}."
-                    )
+            lines += [f"From --{split}_files:"] * bool(self._parts[split])
+            for corpus, share in self._parts[split]:
+                own, description = read_held_out(corpus, f"--{split}_files")
+                pairs += [(pair, share.tag) for pair in own]
+                lines += description
         return given
 
     @functools.cached_property
+    def _held_out(self) -> list[Tagged]:
+        """Of the training text, for development."""
+        chosen = [] if self.sources.dev_files else self._survey.held_out()
+        return [(pair, self._parts["train"][number].share.tag) for pair, number in chosen]
+
+    @functools.cached_property
     def _survey(self) -> Survey:
-        watched = (pair for pairs, _ in self._given.values() for pair in pairs)
+        watched = (pair for pairs, _ in self._given.values() for pair, _ in pairs)
         survey = Survey(self._limits, int(self.reverse), watched)
         with console.progress("Checking") as progress:
-            for corpus in self._corpora["train"]:
+            for corpus, _ in self._parts["train"]:
                 for count in survey.add(corpus):
                     progress(None, f"{count:,} pairs of {corpus.name}")
         return survey

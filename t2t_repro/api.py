@@ -1,28 +1,34 @@
 """What `t2t_repro` offers to Python programs. docs/python.md is the promise."""
 
+import dataclasses
 import math
 import os
 import signal
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import local_path
+from t2t_repro.base.options import LIST, local_path
+from t2t_repro.config import DecodeHParams
+from t2t_repro.data.sources import Sources
+from t2t_repro.decoding.evaluation import all_scores
 from t2t_repro.decoding.paragraphs import Paragraphs
-from t2t_repro.decoding.translator import requests
+from t2t_repro.decoding.translator import Request, requests
 from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.export.ctranslate2.spec import Quantization
 from t2t_repro.export.exporter import Format, export
 from t2t_repro.loading.engines import EngineName, load_translator
+from t2t_repro.loading.ensembles import checked
 from t2t_repro.loading.importing import ImportOptions
 from t2t_repro.loading.models import default_export_dir, find_weights
 from t2t_repro.loading.outputs import output_path
 from t2t_repro.loading.problems import DataOptions, generate
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.metrics import significance
+from t2t_repro.training.options import RecipeOptions, TrainingOptions
 from t2t_repro.training.saving import save_as_run
 
 if TYPE_CHECKING:
@@ -33,16 +39,31 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 
+@dataclasses.dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    score: float
+    pieces: list[str]
+    log_probs: list[float]
+
+
 class TrainedModel:
     """What `load` returns."""
 
-    def __init__(self, path: Path, engine: EngineName, quantization: Quantization) -> None:
-        run, checkpoint = find_weights(path)
+    def __init__(
+        self,
+        path: Path | list[Path],
+        engine: EngineName,
+        quantization: Quantization,
+        tag: str | None = None,
+    ) -> None:
+        found = map(find_weights, path if isinstance(path, list) else [path])
+        (run, checkpoint), *others = checked([(run.tagged(tag), own) for run, own in found])
         # For TensorFlow, that would change the threads of the caller's whole process.
         in_bulk = engine == "ctranslate2"
-        self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk)
+        self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk, others)
         self._paragraphs = Paragraphs(run, self._translator.task)
-        self._hparams, self._checkpoint = run.settings.hparams, checkpoint
+        self._hparams, self._checkpoint = run.settings.hparams, None if others else checkpoint
         self._run, self._readers = run, dict[str | None, "DocumentReader"]()
 
     def translate(
@@ -53,16 +74,39 @@ class TrainedModel:
         alpha: float | None = None,
         extra_length: int | None = None,
         constrained: bool | None = None,
+        **search: Any,
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
-        if isinstance(lines, str):
-            raise UserError("translate takes a list of strings, not one string.")
-        given = {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
-        given["constrained"] = constrained
-        changes = {name: value for name, value in _plain(given).items() if value is not None}
-        asked = requests(map(_text, lines), self._hparams.decoding().updated(changes))
-        results = self._translator.translate(self._paragraphs.watch(asked))
-        return [beams[0].text for beams in results]
+        search |= {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
+        asked = self._requests(lines, self._search(search | {"constrained": constrained}))
+        return [beams[0].text for beams in self._translator.translate(asked)]
+
+    def n_best(self, lines: Iterable[str], **search: Any) -> list[list[Hypothesis]]:
+        """For each line, `beam_size` hypotheses, best first, or as many samples."""
+        asked = self._requests(lines, self._search(search).updated({"return_beams": True}))
+        return [
+            [
+                Hypothesis(r.text, r.score, [p for p, _ in r.pieces], [v for _, v in r.pieces])
+                for r in results
+            ]
+            for results in self._translator.translate(asked, with_pieces=True)
+        ]
+
+    def evaluate(
+        self,
+        test_files: AnyPath,
+        *,
+        languages: str | None = None,
+        encoding: str | None = None,
+        **search: Any,
+    ) -> dict[str, Any]:
+        """The scores of one test set, under the keys of `t2t-eval --json`."""
+        from t2t_repro.loading.test_sets import read_test_sets
+
+        flags = {"test_files": [test_files], "languages": languages, "encoding": encoding}
+        [pairs] = read_test_sets(self._run, Sources.from_keywords(flags)).values()
+        language = self._run.settings.languages[1]
+        return all_scores(self._translator, pairs, self._search(search), language)
 
     def translate_document(
         self,
@@ -98,14 +142,32 @@ class TrainedModel:
 
     def transformer(self) -> "Transformer":
         """A new Keras model, read again from the same checkpoint."""
+        if not self._checkpoint:
+            raise UserError("an ensemble is not one Transformer. Load a member by itself.")
         return self._translator.task.load_model(self._hparams, self._checkpoint)
+
+    def _search(self, given: dict[str, Any]) -> DecodeHParams:
+        if given.keys() & {"return_beams", "write_beam_scores"}:
+            raise UserError("for several translations and their scores, call n_best.")
+        changes = {name: value for name, value in _plain(given).items() if value is not None}
+        return self._hparams.decoding().updated(changes)
+
+    def _requests(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[Request]:
+        if isinstance(lines, str):
+            raise UserError("translate takes a list of strings, not one string.")
+        return self._paragraphs.watch(requests(map(_text, lines), search))
 
 
 def load(
-    run_dir: AnyPath, *, engine: EngineName = "tensorflow", quantization: Quantization = "float32"
+    run_dir: AnyPath | Sequence[AnyPath],
+    *,
+    engine: EngineName = "tensorflow",
+    quantization: Quantization = "float32",
+    tag: str | None = None,
 ) -> TrainedModel:
-    """The model that `t2t-decoder` would use. `run_dir` may also be one of a run's checkpoints."""
-    return TrainedModel(local_path(run_dir), engine, quantization)
+    """The model that `t2t-decoder` would use, of a run or a checkpoint. A list is an ensemble."""
+    paths: Any = run_dir if isinstance(run_dir, list | tuple) else [run_dir]
+    return TrainedModel(list(map(local_path, paths)), engine, quantization, tag)
 
 
 def generate_data(problem: str, **flags: Any) -> Path:
@@ -126,6 +188,34 @@ def train(**flags: Any) -> Path:
     return result.run.path
 
 
+def compare_sets(
+    sets: Sequence[str], *, seeds: Sequence[int] = (1,), **flags: Any
+) -> list[dict[str, Any]]:
+    """Does what `t2t-ablate --sets` does with those flags, and returns the rows of its CSV."""
+    from t2t_repro.analysis.comparison import Comparison
+
+    RecipeOptions.from_keywords({k: v for k, v in _plain(flags).items() if k != "output_dir"})
+    for seed in (seeds := list(dict.fromkeys(map(_plain, seeds)))):
+        TrainingOptions.from_keywords({"random_seed": seed})
+    comparison = Comparison(TrainingOptions.from_keywords(_plain(flags)), LIST.accept(sets))
+    if stopped_by := comparison.run(seeds):
+        signal.raise_signal(stopped_by)
+    return comparison.table().records
+
+
+def paired_bootstrap(
+    translations: Iterable[str],
+    baseline: Iterable[str],
+    *references: Iterable[str],
+    language: str = "de",
+) -> dict[str, float]:
+    """What `t2t-bleu --baseline --json` adds, for lists of strings."""
+    ours, theirs, *wanted = (
+        [*map(_text, texts)] for texts in (translations, baseline, *references)
+    )
+    return significance.paired_bootstrap(ours, theirs, wanted, language)
+
+
 def import_model(model: AnyPath, **flags: Any) -> Path:
     """Does what `t2t-import` does with those flags, and returns the run directory."""
     return ImportOptions.from_keywords({"model": model, **flags}).write_run()
@@ -144,11 +234,13 @@ def export_model(
     format: Format = "saved_model",
     quantization: Quantization = "float32",
     decode_hparams: str = "",
+    tag: str | None = None,
 ) -> Path:
     """Does what `t2t-exporter` does, and returns the new version's folder."""
     model = local_path(run_dir)
     folder = default_export_dir(model, format) if export_dir is None else output_path(export_dir)
-    return export(*find_weights(model), folder, format, quantization, decode_hparams)
+    run, checkpoint = find_weights(model)
+    return export(run.tagged(tag), checkpoint, folder, format, quantization, decode_hparams)
 
 
 def _plain(value: Any) -> Any:

@@ -199,12 +199,29 @@ class DecodeHParams(Settings):
     length_offset: int = bounded(5, at_least=0)  # in the penalty; 0 divides by length ** alpha
     allow_unk: bool = True  # whether the unknown piece may be written
     early_stopping: bool = False  # stop once beam_size hypotheses have ended
+    no_repeat_ngram_size: int = bounded(0, at_least=0, below=100)  # in pieces; 0 allows repeats
+    sampling_method: Literal["argmax", "random"] = "argmax"
+    sampling_temp: float = bounded(1.0, at_least=1e-3, below=1000)
+    sampling_keep_top_k: int = bounded(-1, at_least=-1)  # -1 and 0 keep every piece
+    seed: int = bounded(0, at_least=0)  # of the samples
+
+    @property
+    def samples(self) -> bool:
+        return self.sampling_method == "random"
+
+    def name(self) -> str:
+        if self.samples:
+            return "sampled"
+        return "greedy" if self.beam_size == 1 else f"beam {self.beam_size}"
 
     def limit(self, input_length: Any) -> Any:
         """The most pieces that an output may have."""
         return self.length_ratio * input_length + self.extra_length
 
     def check(self) -> None:
+        for name in ("sampling_temp", "sampling_keep_top_k", "seed"):
+            if not self.samples and getattr(self, name) != getattr(DecodeHParams, name):
+                raise UserError(f"{name} is for sampling. Give sampling_method=random with it.")
         if self.beam_size > MAX_BEAM_SIZE:
             raise UserError(f"beam_size={self.beam_size} is over the limit of {MAX_BEAM_SIZE:,}.")
         # Log-probability falls in a line. A penalty that grows faster always rewards going on.

@@ -81,7 +81,7 @@ def problem(name: str, sources: Sources | None = None) -> Problem:
 def hparams_set(name: str) -> HParamsSet:
     _load_built_ins()
     if name not in _hparams_sets:
-        raise unknown_name("hparams set", name, _hparams_sets)
+        raise unknown_name("hparams set", name, _hparams_sets, "See --registry_help.")
     return _hparams_sets[name]
 
 

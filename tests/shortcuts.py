@@ -8,6 +8,7 @@ from unittest import mock
 import tensorflow as tf
 
 from t2t_repro.decoding import tensorflow_engine
+from t2t_repro.decoding.ensemble import Ensemble
 
 
 def use_grappler(wanted):
@@ -42,6 +43,8 @@ def share_engines():
     engines, make = {}, tensorflow_engine.TensorFlowEngine
 
     def shared(model, constraint=None):
+        if isinstance(model, Ensemble):
+            return make(model, constraint)
         weights = hashlib.sha256(b"".join(w.numpy().tobytes() for w in model.trainable_weights))
         key = repr(model.hparams), weights.digest(), bool(constraint)
         if key not in engines:

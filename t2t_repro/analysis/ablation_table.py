@@ -1,16 +1,14 @@
 """An ablation's results beside the paper's: as Markdown, as CSV, and as a plot."""
 
-import csv
 import dataclasses
-import io
 import math
-import re
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from t2t_repro.analysis.table3 import BASE, ROWS, Row
+from t2t_repro.analysis.tables import csv_table, markdown_table, markdown_text
 from t2t_repro.base.figures import BLUE, GREY, ORANGE, drawing
 from t2t_repro.base.storage import write_whole
 from t2t_repro.config import HParams
@@ -18,7 +16,6 @@ from t2t_repro.metrics.metric import Metric
 
 FILES = ("table.md", "table.csv", "table.png")
 STANDARD_ERRORS = 2  # a smaller difference from base is called noise
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 class Result(NamedTuple):
@@ -78,26 +75,21 @@ class Table:
         score = self.metric.title
         heads = ["Row", "Change here", "Seeds", "Perplexity", "vs base", score, "vs base"]
         heads += ["Parameters", "Paper's perplexity", "Paper's BLEU", "Paper's parameters"]
-        lines = [heads, ["---"] * len(heads), *map(self._markdown_cells, self.rows)]
-        title = re.sub(r"[\\`*\[\]<>|&#~$!]|\b_|_\b", r"\\\g<0>", " ".join(self.title.split()))
+        title = markdown_text(self.title)
         noise = "With one seed for each row, nothing is known of the noise."
         if any(len(results) > 1 for results in self.results.values()):
             noise = (
                 "± is the standard deviation over seeds. A difference in brackets is within noise: "
                 f"at most {STANDARD_ERRORS} standard errors, by the pooled variance of all rows."
             )
-        table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        table = markdown_table(heads, list(map(self._markdown_cells, self.rows)))
         return (
             f"Development set: {title}.\n\n{table}\n\n{noise} The paper's figures are as "
             "published, for its own sizes on WMT14 English-German: compare only the trends.\n"
         )
 
     def csv(self) -> str:
-        records = [self._csv_record(row) for row in self.rows]
-        writer = csv.writer(text := io.StringIO())
-        for cells in [*records[:1], *(record.values() for record in records)]:
-            writer.writerow(map(_csv_cell, cells))
-        return text.getvalue()
+        return csv_table(list(map(self._csv_record, self.rows)))
 
     def _values(self, row: Row, measure: str) -> list[float]:
         return [getattr(result, measure) for result in self.results.get(row.name, [])]
@@ -178,10 +170,3 @@ def _squares(values: list[float]) -> float:
     """About the mean. A row that diverged may have a perplexity near the largest float."""
     mean = sum(values) / len(values)
     return sum((value - mean) * (value - mean) for value in values)
-
-
-def _csv_cell(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
-        return f"'{value}"
-    return round(value, 4) if isinstance(value, float) else value

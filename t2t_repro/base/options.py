@@ -80,6 +80,13 @@ def _uses(value: Any) -> list[str]:
     return [os.fspath(use) for use in uses]
 
 
+def _items(value: Any) -> list[str]:
+    """Text with commas, or a program's list."""
+    return (
+        value.split(",") if isinstance(value, str) else ["" if x is None else str(x) for x in value]
+    )
+
+
 def _whole(expected: str, least: int) -> Kind:
     in_range = such_that(lambda n: isinstance(n, int) and least <= n < 2**31)
     return Kind("N", f"a whole number {expected} and below 2³¹", int, in_range)
@@ -88,6 +95,7 @@ def _whole(expected: str, least: int) -> Kind:
 TEXT = Kind("TEXT", "a string", str, such_that(lambda value: isinstance(value, str)))
 PATH = Kind("PATH", "a path that is not empty", _typed_path, local_path)
 PATHS = Kind("PATHS", "a path or a list of them", str, _uses, repeated=True)
+LIST = Kind("LIST", "values with commas, or a list", str, _items, repeated=True)
 WHOLE, POSITIVE_WHOLE = _whole("from 0", 0), _whole("above 0", 1)
 NUMBER = Kind("N", "a number from 0", float, such_that(lambda n: 0 <= n < math.inf))
 POSITIVE = Kind("N", "a number above 0", float, such_that(lambda n: 0 < n < math.inf))

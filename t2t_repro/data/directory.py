@@ -26,11 +26,13 @@ class Recipe:
     fingerprint: str
     vocab_size: int
     given_vocabulary: str | None = None  # its SHA-256, if it is not learned from this text
+    teacher: str | None = None  # the fingerprint of the model that wrote the training targets
 
     @property
     def folder_name(self) -> str:
         vocabulary = self.given_vocabulary or self.vocab_size
-        digest = hashlib.sha256(json.dumps([self.fingerprint, vocabulary]).encode())
+        ingredients = [self.fingerprint, vocabulary, *filter(None, [self.teacher])]
+        digest = hashlib.sha256(json.dumps(ingredients).encode())
         return f"{self.problem}-{digest.hexdigest()[:12]}"
 
 

@@ -21,6 +21,7 @@ from t2t_repro.base.partials import PARTIAL_SUFFIX
 from t2t_repro.base.storage import exclusive, whole_folder, write_whole
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
+from t2t_repro.data.distillation import Teacher, distilled
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.problem import SPLITS, Problem, Split
 from t2t_repro.data.provenance import locate_text, remember_text
@@ -39,30 +40,37 @@ def ensure_data(
     vocab_size: int | None = None,
     vocabulary: Vocabulary | None = None,
     begun_with: str | None = None,
+    teacher: Teacher | None = None,
 ) -> DataDirectory:
     """The problem's data, generated first unless the same recipe has been generated before.
 
     Its vocabulary is learned from the training text, unless one is given. A run that resumes
-    gives the fingerprint that it has `begun_with`.
+    gives the fingerprint that it has `begun_with`. A `teacher` writes the training targets.
     """
     if ready := problem.ready_data(vocab_size or problem.vocab_size, vocabulary):
+        if teacher:
+            raise UserError(f"--teacher needs text, and {problem.name} has only shards of ids.")
         return ready
     raw, fingerprint = locate_text(problem, data_dir, tmp_dir)
-    recipe = _recipe(problem, fingerprint, data_dir, vocab_size, vocabulary)
+    recipe = _recipe(problem, fingerprint, data_dir, vocab_size, vocabulary, teacher)
     if begun_with and begun_with != fingerprint:
-        earlier = _recipe(problem, begun_with, data_dir, vocab_size, vocabulary)
+        earlier = _recipe(problem, begun_with, data_dir, vocab_size, vocabulary, teacher)
         path = data_dir / earlier.folder_name
         if path.exists() and problem.has_the_same_files(begun_with, fingerprint):
             console.warn("the files are now read otherwise. The run keeps the data it began with.")
             return DataDirectory.open(path)
 
+    def pairs(split: Split) -> Iterator[Pair]:
+        own = functools.partial(problem.pairs, data_dir, raw, split)
+        if teacher and split == "train":
+            return distilled(own, int(problem.reverse), teacher, data_dir)
+        return own()
+
     def fill(path: Path) -> None:
         if report := problem.report():
             console.note(report)
             write_whole(path / REPORT, report.encode(errors="replace"))
-        _generate(
-            problem, functools.partial(problem.pairs, data_dir, raw), recipe, vocabulary, path
-        )
+        _generate(problem, pairs, recipe, vocabulary, path)
         if problem.source_flags and fingerprint != problem.fingerprint(data_dir, raw):
             raise UserError("the files changed while they were read. Run this again.")
 
@@ -97,9 +105,15 @@ def write_held_out(path: Path, pairs: Callable[[Split], Iterator[Pair]]) -> dict
 
 
 def _recipe(
-    problem: Problem, fingerprint: str, data_dir: Path, size: int | None, given: Vocabulary | None
+    problem: Problem,
+    fingerprint: str,
+    data_dir: Path,
+    size: int | None,
+    given: Vocabulary | None,
+    teacher: Teacher | None,
 ) -> Recipe:
-    recipe = Recipe(problem.name, fingerprint, size or problem.vocab_size)
+    taught = f"{teacher.fingerprint}{' reversed' * problem.reverse}" if teacher else None
+    recipe = Recipe(problem.name, fingerprint, size or problem.vocab_size, teacher=taught)
     learned = data_dir / recipe.folder_name / VOCABULARY
     if not given or (learned.exists() and learned.read_bytes() == given.to_bytes()):
         return recipe

@@ -70,7 +70,12 @@ class Problem:
         return pairs
 
     def vocabulary_from_sample(self, sample: list[Pair], size: int) -> Vocabulary:
-        return SentencePieceVocabulary.learn(itertools.chain.from_iterable(sample), size)
+        texts, tags = itertools.chain.from_iterable(sample), [*filter(None, self.corpus_tags())]
+        return SentencePieceVocabulary.learn(texts, size, tags=tags)
+
+    def corpus_tags(self) -> dict[str, list[str]]:
+        """The tags that its sources begin with, each with the model's languages. Blank is none."""
+        return {}
 
     @final
     def checked_fingerprint(self, data_dir: Path, tmp_dir: Path) -> str:
@@ -82,6 +87,7 @@ class Problem:
         for flag in self.sources.given():
             if flag not in self.source_flags:
                 raise UserError(f"--{flag} has no effect on {self.name}. See --registry_help.")
+        self.sources.shares()
         if self.reverse and self.task != "translation":
             raise UserError(f"{self.name} is a {self.task} problem, and cannot be reversed.")
         if type(self.vocab_size) is not int or self.vocab_size < 1:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import PATHS, POSITIVE, POSITIVE_WHOLE, TEXT, Options, flag
+from t2t_repro.base.options import LIST, PATHS, POSITIVE, POSITIVE_WHOLE, TEXT, Options, flag
+from t2t_repro.data.mixing import Share, shares_of
 from t2t_repro.text.encodings import codec_name
 
 FILE_FLAGS = ("train_files", "dev_files", "test_files", "silver_files")
@@ -24,6 +25,8 @@ class Sources(Options):
     train_files: list[str] | None = flag(PATHS, "your files or folders, with commas, or repeated")
     dev_files: list[str] | None = flag(PATHS, "the same (default: a share of the training set)")
     test_files: list[str] | None = flag(PATHS, "the same, for testing")
+    corpus_weights: list[str] | None = flag(LIST, "how often each --train_files is seen, as 4,1")
+    corpus_tags: list[str] | None = flag(LIST, "a tag for each one's sources, as de,fr or ,bt")
     silver_files: list[str] | None = flag(PATHS, "automatically parsed trees, to train on as well")
     gold_share: float | None = flag(POSITIVE, "of gold trees beside --silver_files (default: 0.1)")
     languages: str | None = flag(TEXT, "source and target, as en,de; or two headings or columns")
@@ -46,6 +49,10 @@ class Sources(Options):
             raise UserError(f"--languages takes two, as en,de, not {self.languages!r:.80}.")
         return names[0], names[1]
 
+    def shares(self) -> list[Share]:
+        """One for each use of --train_files."""
+        return shares_of(len(self.train_files or []), self.corpus_weights, self.corpus_tags)
+
     def given(self) -> dict[str, Any]:
         """The flags that have a value."""
         names = Sources.__dataclass_fields__
@@ -56,7 +63,7 @@ class Sources(Options):
 
     def uses(self, flag: str) -> list[list[Path]]:
         """What each use of the flag names. All of it exists and can be read more than once."""
-        uses = [_listed(use, flag) for use in getattr(self, flag) or []]
+        uses = [listed(use, flag) for use in getattr(self, flag) or []]
         for path in itertools.chain(*uses):
             if not path.exists():
                 raise UserError(f"--{flag}: {path} does not exist.")
@@ -69,14 +76,14 @@ class Sources(Options):
     def to_store(self) -> dict[str, Any]:
         """With absolute paths, so that a run resumes from any folder."""
         return {
-            flag: [",".join(str(p.absolute()) for p in _listed(use, flag)) for use in value]
+            flag: [",".join(str(p.absolute()) for p in listed(use, flag)) for use in value]
             if flag in FILE_FLAGS
             else value
             for flag, value in self.given().items()
         }
 
 
-def _listed(use: str, flag: str) -> list[Path]:
+def listed(use: str, flag: str) -> list[Path]:
     """A comma separates paths, unless it is part of one that exists."""
     parts, paths = use.split(","), []
     while parts:

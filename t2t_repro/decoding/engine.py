@@ -8,6 +8,7 @@ import numpy as np
 from t2t_repro.config import DecodeHParams
 
 Ids = Sequence[int]
+Seed = tuple[int, ...]
 
 
 class Hypothesis(NamedTuple):
@@ -33,8 +34,13 @@ class Engine(Protocol):
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         """For each source, the best hypothesis, or with `return_beams` all of them."""
 
-    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        """For each pair, -log P(target | source)."""
+    def sample(
+        self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """For each source one hypothesis, which is drawn by its own seed alone."""
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
+        """For each pair, that of each id of the target, given the source and the ids before it."""
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """For each pair, [some decoder layers, target, source]: the mean of each layer's heads.

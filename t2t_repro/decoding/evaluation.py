@@ -8,7 +8,7 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Translator, requests
-from t2t_repro.metrics.metric import Metric, Score
+from t2t_repro.metrics.metric import Metric, Score, Scores
 from t2t_repro.text.pairs import Pair
 
 
@@ -18,7 +18,7 @@ class Evaluation:
     perplexity: float
     metric: Metric
     score: Score
-    beam_size: int
+    search: str  # its name
     outputs: list[str]
     repaired: int
 
@@ -26,10 +26,22 @@ class Evaluation:
         return {"loss": self.loss, "perplexity": self.perplexity, self.metric.key: self.score.value}
 
     def summary(self, synthetic: bool) -> str:
-        search = "greedy" if self.beam_size == 1 else f"beam {self.beam_size}"
-        how = ", ".join(filter(None, [search, self.score.method]))
+        how = ", ".join(filter(None, [self.search, self.score.method]))
         score = f"{self.metric.title} {self.score.value:.2f} ({how})"
         return f"perplexity {self.perplexity:.2f}, {score}{' on synthetic data' * synthetic}"
+
+
+def all_scores(
+    translator: Translator,
+    pairs: Sequence[Pair],
+    hparams: DecodeHParams,
+    language: str,
+    tokenize: str | None = None,
+) -> Scores:
+    """What t2t-eval reports."""
+    result, references = evaluate(translator, pairs, hparams, language), [t for _, t in pairs]
+    scores = result.scores() | result.metric.details(result.outputs, references, language, tokenize)
+    return scores | ({"repaired": result.repaired} if translator.task.is_constrained else {})
 
 
 def evaluate(
@@ -52,7 +64,7 @@ def evaluate(
         perplexity=math.exp(min(loss, 700)),  # a larger exponent overflows
         metric=metric,
         score=metric.score(outputs, references, language),
-        beam_size=hparams.beam_size,
+        search=hparams.name(),
         outputs=outputs,
         repaired=sum(output.repaired for output in best),
     )

@@ -8,6 +8,7 @@ from t2t_repro.decoding.graph_batches import Found, search_in_batches
 from t2t_repro.decoding.task import Task
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.splitting import CLOSERS, SPACED_STOPS, UNSPACED_STOPS
+from t2t_repro.text.tags import tags_of
 from t2t_repro.text.vocabulary import EOS_ID
 
 SPACE = r"[\p{Z}\t-\r\x1c-\x1f\x{85}]"  # Python's \s, in RE2
@@ -25,7 +26,9 @@ class Servable(tf.Module):
         self.weights = [weight.value for weight in model.named_weights().values()]
         self.search = lambda sources: search_in_batches(model, task.constraint(), hparams, sources)
         self._prefix = np.array([task.vocabulary.prefix], np.int32)
-        room = (task.max_line_length or model.hparams.max_length) - self._prefix.size
+        self._tags = np.array([*tags_of(task.vocabulary).values()], np.int32)
+        reserved = 1 if self._tags.size else self._prefix.size
+        room = (task.max_line_length or model.hparams.max_length) - reserved
         self._longest = max(room - 1, 1)  # and the end
         self._return_beams = hparams.return_beams
         self._splitting, self._vocab_size = not task.max_line_length, model.vocab_size
@@ -35,18 +38,33 @@ class Servable(tf.Module):
 
             self.tokenizer = graph_tokenizer(task.vocabulary)
 
-    def translate_in_pieces(self, ids: tf.RaggedTensor) -> tuple[Found, tf.Tensor]:
+    def translate_in_pieces(
+        self, ids: tf.RaggedTensor, lines: tf.Tensor | None = None
+    ) -> tuple[Found, tf.Tensor]:
         """Cuts each row into pieces that fit the model, of which a blank row has none.
 
-        Returns the pieces' translations, and the row of each piece.
+        Returns the pieces' translations, and the row of each piece. Rows with the same number in
+        `lines` share the tag that the first of them may begin with.
         """
+        prefixes = tf.RaggedTensor.from_tensor(tf.tile(self._prefix, [ids.nrows(), 1]))
+        if self._tags.size:
+            ids, prefixes = self._tags_apart(ids, tf.range(ids.nrows()) if lines is None else lines)
         starts = tf.ragged.range(
             ids.row_starts(), ids.row_limits(), tf.cast(self._longest, tf.int64)
         )
         pieces = tf.RaggedTensor.from_row_starts(ids.values, starts.values, validate=False)
-        if self._prefix.size:
-            pieces = tf.concat([tf.tile(self._prefix, [pieces.nrows(), 1]), pieces], axis=1)
+        if self._prefix.size or self._tags.size:
+            pieces = tf.concat([tf.gather(prefixes, starts.value_rowids()), pieces], axis=1)
         return self.search(pieces), starts.value_rowids()
+
+    def _tags_apart(self, ids: tf.RaggedTensor, lines: tf.Tensor) -> tuple[tf.RaggedTensor, ...]:
+        """Each row without a tag at its start, and its line's tag or else the usual one."""
+        first, heads = ids[:, :1].to_tensor(shape=[None, 1]), tf.searchsorted(lines, lines)
+        is_tag = tf.reduce_any(first == self._tags, axis=1)
+        own = tf.where(is_tag[:, None], first, self._prefix.sum(dtype=np.int32))
+        skipped = tf.cast(is_tag & (heads == tf.range(tf.size(heads))), tf.int64)
+        rest = tf.gather(ids.values, tf.ragged.range(ids.row_starts() + skipped, ids.row_limits()))
+        return rest, tf.RaggedTensor.from_tensor(tf.gather(own, heads), padding=0)
 
     def outputs(self, **by_beam: tf.Tensor) -> dict[str, tf.Tensor]:
         return by_beam if self._return_beams else {name: t[:, 0] for name, t in by_beam.items()}
@@ -82,7 +100,8 @@ class TextToText(Servable):
     def _serve(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
         count = tf.size(text, tf.int64)
         sentences = self._split_long_lines(normalized(text))
-        found, rows = self.translate_in_pieces(self.tokenizer.tokenize(sentences.values))
+        ids = self.tokenizer.tokenize(sentences.values)
+        found, rows = self.translate_in_pieces(ids, sentences.value_rowids())
         lines = tf.gather(sentences.value_rowids(), rows)
 
         beams = [self.tokenizer.detokenize(beam) for beam in found.ids]

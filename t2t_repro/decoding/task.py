@@ -8,10 +8,11 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, reporting_user_code
 from t2t_repro.base.runtime import start_tensorflow
-from t2t_repro.config import HParams
+from t2t_repro.config import DecodeHParams, HParams
 from t2t_repro.metrics.bleu import BLEU
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.text.splitting import split_line
+from t2t_repro.text.tags import split_prefix
 from t2t_repro.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Result(NamedTuple):
     text: str
     score: float = 0.0  # log-probability divided by the length penalty
     repaired: bool = False  # what the model wrote had to be put right
+    pieces: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, if asked for
 
 
 class Task:
@@ -46,6 +48,10 @@ class Task:
     def check_target(self, reference: str, file: str, line: int) -> None:
         """Refuses a reference that `target` cannot take."""
 
+    def check_search(self, search: DecodeHParams) -> None:
+        if self.is_constrained and search.constrained and search.no_repeat_ngram_size:
+            raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
+
     def result(self, line: str, written: Sequence[str], score: float = 0.0) -> Result:
         """For a line, from what the model wrote for each of its pieces."""
         return Result(" ".join(written), score)
@@ -54,7 +60,7 @@ class Task:
         """The ids of each search that the line needs."""
         if len(ids) < max_length:
             return [ids]
-        prefix = self.vocabulary.prefix
+        prefix, source = split_prefix(self.vocabulary, source)
         parts = split_line(source, self.vocabulary.source, max(max_length - 1 - len(prefix), 1))
         pieces = [[*prefix, *part] for part in parts]
         console.warn(

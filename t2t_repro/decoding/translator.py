@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import by_tokens
-from t2t_repro.decoding.engine import Engine, Hypothesis
+from t2t_repro.decoding.engine import Engine, Hypothesis, Seed
 from t2t_repro.decoding.task import Result, Task
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import EOS_ID
@@ -26,6 +26,7 @@ NOT_FINITE = (
 
 Item = TypeVar("Item")
 Progress = Callable[[int, int], None]  # so many done, of so many
+Scored = list[tuple[str, float]]  # pieces, each with its log-probability
 
 
 class Request(NamedTuple):
@@ -51,19 +52,13 @@ class Translator:
         self.max_length = max_length
         self.parallel_batches = engine.parallel_batches
 
-    def translate(self, requests: Iterable[Request]) -> Iterator[list[Result]]:
+    def translate(
+        self, requests: Iterable[Request], with_pieces: bool = False
+    ) -> Iterator[list[Result]]:
         """For each request its results, best first. A blank line gets one blank result."""
         for search, alike in itertools.groupby(requests, lambda request: request.search):
             for window in _windows(alike, lambda request: len(request.text)):
-                sources = [self.task.source(request.text) for request in window]
-                encoded = zip(window, sources, self.vocabulary.encode(sources), strict=True)
-                pieces = [
-                    self.task.pieces(source, ids, self.max_length, request.line) if ids else []
-                    for request, source, ids in encoded
-                ]
-                found = iter(self.search([[*ids, EOS_ID] for own in pieces for ids in own], search))
-                for request, own in zip(window, pieces, strict=True):
-                    yield self._results(request.text, list(itertools.islice(found, len(own))))
+                yield from self._translate_window(window, search, with_pieces)
 
     def score(self, pairs: Iterable[Pair]) -> Iterator[PairScore | None]:
         """For each pair how unlikely its target is, or None if it is too long to tell."""
@@ -71,35 +66,96 @@ class Translator:
             yield from self._score_window(window)
 
     def search(
-        self, sources: list[list[int]], hparams: DecodeHParams, progress: Progress | None = None
+        self,
+        sources: list[list[int]],
+        hparams: DecodeHParams,
+        progress: Progress | None = None,
+        places: Sequence[Seed] = (),
     ) -> list[list[Hypothesis]]:
-        """For each source, which ends with the end of sentence, its best hypotheses."""
-        costs = [hparams.limit(len(ids)) * hparams.beam_size for ids in sources]
-        found = self.in_batches(
-            lambda rows: self.engine.search([sources[row] for row in rows], hparams),
-            costs,
-            hparams.batch_tokens,
-            progress,
-        )
+        """For each source, which ends with the end of sentence, its best hypotheses.
+
+        Samples are drawn by the sources' `places`: a line's number, and then its part's.
+        """
+        self.task.check_search(hparams)
+        if hparams.samples:
+            found = self._sample(sources, hparams, places or [(1, 0)] * len(sources))
+        else:
+            found = self.in_batches(
+                lambda rows: self.engine.search([sources[row] for row in rows], hparams),
+                [hparams.limit(len(ids)) * hparams.beam_size for ids in sources],
+                hparams.batch_tokens,
+                progress,
+            )
         if not all(beams and math.isfinite(beams[0].score) for beams in found):
             raise UserError(NOT_FINITE)
         return found
 
+    def _sample(
+        self, sources: list[list[int]], hparams: DecodeHParams, places: Sequence[Seed]
+    ) -> list[list[Hypothesis]]:
+        each = hparams.beam_size if hparams.return_beams else 1
+        copies = [ids for ids in sources for _ in range(each)]
+        seeds = [(hparams.seed, *place, number) for place in places for number in range(each)]
+        found = self.in_batches(
+            lambda rows: self.engine.sample(
+                [copies[r] for r in rows], [seeds[r] for r in rows], hparams
+            ),
+            [hparams.limit(len(ids)) for ids in copies],
+            hparams.batch_tokens,
+        )
+        return [[*itertools.chain(*found[at : at + each])] for at in range(0, len(found), each)]
+
+    def _translate_window(
+        self, window: list[Request], search: DecodeHParams, with_pieces: bool
+    ) -> Iterator[list[Result]]:
+        texts = [self.task.source(request.text) for request in window]
+        parts = [
+            self.task.pieces(text, ids, self.max_length, request.line) if ids else []
+            for request, text, ids in zip(window, texts, self.vocabulary.encode(texts), strict=True)
+        ]
+        sources = [[*ids, EOS_ID] for own in parts for ids in own]
+        places = [
+            (r.line, n) for r, own in zip(window, parts, strict=True) for n in range(len(own))
+        ]
+        found = self.search(sources, search, places=places)
+        scored = (
+            self._pieces_scored(sources, found, search) if with_pieces else itertools.repeat([])
+        )
+        remaining = ([(beam, next(scored)) for beam in beams] for beams in found)
+        for request, own in zip(window, parts, strict=True):
+            yield self._results(request.text, list(itertools.islice(remaining, len(own))))
+
+    def _pieces_scored(
+        self, sources: list[list[int]], found: list[list[Hypothesis]], search: DecodeHParams
+    ) -> Iterator[Scored]:
+        """Of each hypothesis in turn. One that was cut off has no end of sentence."""
+        inputs = [ids for ids, beams in zip(sources, found, strict=True) for _ in beams]
+        outputs = [[*beam.ids, EOS_ID] for beams in found for beam in beams]
+        pieces = self.vocabulary.target.pieces()
+        for source, ids, values in zip(
+            inputs, outputs, self._log_probs(inputs, outputs), strict=True
+        ):
+            yield [(pieces[i], v) for i, v in zip(ids, values, strict=False)][
+                : search.limit(len(source))
+            ]
+
     def _score_window(self, pairs: list[Pair]) -> list[PairScore | None]:
         texts = [self.task.source(s) for s, _ in pairs], [self.task.target(t) for _, t in pairs]
         encoded = self.vocabulary.encode(texts[0]), self.vocabulary.target.encode(texts[1])
-        sources, targets = ([[*ids, EOS_ID] for ids in side] for side in encoded)
+        found = self._log_probs(*([[*ids, EOS_ID] for ids in side] for side in encoded))
+        return [PairScore(-sum(values), len(values)) if values else None for values in found]
+
+    def _log_probs(self, sources: list[list[int]], targets: list[list[int]]) -> list[list[float]]:
+        """A pair that is too long gets none."""
         lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
 
-        def score_batch(rows: list[int]) -> list[PairScore | None]:
+        def score_batch(rows: list[int]) -> list[list[float]]:
             if lengths[rows[0]] > MAX_SCORED_LENGTH:  # such a pair is alone in its batch
-                return [None]
-            batch = [sources[row] for row in rows], [targets[row] for row in rows]
-            losses = self.engine.cross_entropy(*batch)
-            if any(map(math.isnan, losses)):
+                return [[]]
+            found = self.engine.log_probs([sources[r] for r in rows], [targets[r] for r in rows])
+            if any(math.isnan(sum(values)) for values in found):
                 raise UserError(NOT_FINITE)
-            totals = zip(losses, batch[1], strict=True)
-            return [PairScore(total, len(target)) for total, target in totals]
+            return found
 
         return self.in_batches(score_batch, lengths, SCORE_BATCH_TOKENS)
 
@@ -125,12 +181,13 @@ class Translator:
             pool.shutdown(cancel_futures=True)
         return [found[row] for row in range(len(costs))]
 
-    def _results(self, line: str, pieces: Sequence[list[Hypothesis]]) -> list[Result]:
-        """A line's k-th result is made of its pieces' k-th, and has their total score."""
+    def _results(self, line: str, parts: Sequence[list[tuple[Hypothesis, Scored]]]) -> list[Result]:
+        """A line's k-th result is made of its parts' k-th, and has their total score."""
         results = []
-        for rank in zip(*pieces, strict=False) if pieces else [()]:
-            written = [self.vocabulary.decode(ids) for ids, _ in rank]
-            results.append(self.task.result(line, written, sum((score for _, score in rank), 0.0)))
+        for rank in zip(*parts, strict=False) if parts else [()]:
+            written = [self.vocabulary.decode(beam.ids) for beam, _ in rank]
+            result = self.task.result(line, written, sum((beam.score for beam, _ in rank), 0.0))
+            results.append(result._replace(pieces=tuple(p for _, scored in rank for p in scored)))
         return results
 
 

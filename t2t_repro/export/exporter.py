@@ -39,6 +39,8 @@ def export(
     check_choice("format", format, Format)
     spec.check_quantization(quantization, format == "ctranslate2", "--format=ctranslate2")
     search = run.settings.hparams.decoding().overridden(decode_hparams)
+    if search.samples:
+        raise UserError("an export cannot have sampling_method=random. Sample with t2t-decoder.")
     if format == "ctranslate2":
         spec.check(run)
         if decode_hparams:
@@ -51,6 +53,7 @@ def export(
     elif search.write_beam_scores:
         console.warn("write_beam_scores has no effect: an export always returns scores.")
     task = registry.task_of(run)
+    task.check_search(search)
     vocabulary = task.vocabulary
     if format == "saved_model" and vocabulary.kind == "subwords":
         raise UserError(
@@ -87,9 +90,11 @@ def export(
             "decode_hparams": dataclasses.asdict(search),
         }
         particulars = {"quantization": quantization} if format == "ctranslate2" else {}
+        prefix = [vocabulary.source.pieces()[number] for number in vocabulary.prefix]
         if run.settings.origin:
-            prefix = [vocabulary.source.pieces()[number] for number in vocabulary.prefix]
             description |= {"origin": run.settings.origin, "prefix": prefix}
+        if run.settings.tags:
+            description |= {"tags": run.settings.tags, "prefix": prefix}
         write_versioned(partial / EXPORT_DESCRIPTION, FORMAT_VERSION, description | particulars)
     return path
 

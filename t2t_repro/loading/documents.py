@@ -39,6 +39,8 @@ def sentence_translator(
 ) -> SentenceTranslator:
     if search.return_beams or search.write_beam_scores:
         raise UserError("return_beams and write_beam_scores are for t2t-decoder only.")
+    if search.samples:
+        raise UserError("sampling_method=random is for t2t-decoder and t2t-eval only.")
     result = SentenceTranslator(translator, search, glossary)
     if glossary and not result.can_constrain:
         console.note(

@@ -1,11 +1,12 @@
 """From a run's checkpoint to a translator, on the engine that is asked for."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Literal
 
 from t2t_repro import registry
 from t2t_repro.base import console
-from t2t_repro.base.errors import check_choice
+from t2t_repro.base.errors import UserError, check_choice
 from t2t_repro.base.options import TEXT, Options, flag
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.base.threads import use_one_thread_per_op
@@ -31,12 +32,18 @@ def load_translator(
     name: EngineName,
     quantization: Quantization,
     in_bulk: bool = False,
+    others: Sequence[tuple[Run, Checkpoint]] = (),
 ) -> Translator:
-    """`in_bulk` gives each of a few cores its own batch: faster for many lines, slower for one."""
+    """`in_bulk` gives each of a few cores its own batch: faster for many lines, slower for one.
+
+    With `others`, it is their ensemble.
+    """
     check_choice("engine", name, EngineName)
     spec.check_quantization(quantization, name == "ctranslate2", "--engine=ctranslate2")
-    hparams, task = run.settings.hparams, registry.task_of(run)
-    console.note(f"Using {checkpoint.describe()} of {run.path}.")
+    if others and name == "ctranslate2":
+        raise UserError("CTranslate2 cannot run an ensemble. Use --engine=tensorflow.")
+    members, task = [(run, checkpoint), *others], registry.task_of(run)
+    console.note(f"Using {', with '.join(f'{c.describe()} of {r.path}' for r, c in members)}.")
     engine: Engine
     if name == "ctranslate2":
         spec.check(run)
@@ -45,9 +52,12 @@ def load_translator(
         engine = CTranslate2Engine(run, checkpoint, quantization, task, in_bulk)
     else:
         start_tensorflow()
+        from t2t_repro.decoding.ensemble import Ensemble
         from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 
         if in_bulk:
             use_one_thread_per_op()
-        engine = TensorFlowEngine(task.load_model(hparams, checkpoint), task.constraint())
-    return Translator(engine, task, hparams.max_length)
+        models = [task.load_model(run.settings.hparams, checkpoint)]
+        models += [registry.task_of(r).load_model(r.settings.hparams, c) for r, c in others]
+        engine = TensorFlowEngine(Ensemble(models) if others else models[0], task.constraint())
+    return Translator(engine, task, min(r.settings.hparams.max_length for r, _ in members))

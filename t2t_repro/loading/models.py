@@ -30,6 +30,7 @@ class ModelOptions(Options):
         PATH, "a file in a run's checkpoints/ (default: the newest)"
     )
     decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,alpha=0.6", "")
+    tag: str | None = flag(TEXT, "one of the run's --corpus_tags, for lines that begin with none")
     data_dir: Path | None = flag(PATH, "for a tensor2tensor model: its vocabulary and dev shards")
     hparams: str = flag(TEXT, "for a tensor2tensor model: what it was trained with", "")
     t2t_usr_dir: Path | None = flag(PATH, "the package that has your model, or its original set")
@@ -41,17 +42,23 @@ class ModelOptions(Options):
     def find(self) -> tuple[Run, Checkpoint]:
         """The run, and the checkpoint of it to use."""
         if self.path and is_foreign(self.path):
-            return runs.converted(self.path, self._hints())
-        found = locating.find(self.output_dir, self.checkpoint_path, self.problem, self.hparams_set)
-        self._take_flags_for(found[0])
-        return found
+            run, checkpoint = runs.converted(self.path, self._hints())
+        else:
+            choice = self.output_dir, self.checkpoint_path, self.problem, self.hparams_set
+            run, checkpoint = locating.find(*choice)
+            self._take_flags_for(run)
+        return run.tagged(self.tag), checkpoint
 
     def search(self, run: Run) -> DecodeHParams:
         if "constrained" in self.decode_hparams and not registry.task_class(run).is_constrained:
             console.warn(f"constrained has no effect on {run.settings.task}.")
         if "allow_unk" in self.decode_hparams and run.settings.vocabulary_kind == "subwords":
             raise UserError("a .subwords vocabulary has no unknown piece. Leave out allow_unk.")
-        return run.settings.hparams.decoding().overridden(self.decode_hparams)
+        search = run.settings.hparams.decoding().overridden(self.decode_hparams)
+        is_idle = search.samples and search.beam_size > 1 and not search.return_beams
+        if is_idle and "beam_size" in self.decode_hparams:
+            console.warn("beam_size has no effect on sampling. With return_beams, it is the count.")
+        return search
 
     def write_average(self, destination: Path, count: int | None) -> None:
         """A new run, whose one checkpoint is the average of this one's last."""

@@ -18,6 +18,7 @@ from t2t_repro.config import HParams
 from t2t_repro.run.checkpoint import Identity
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
+from t2t_repro.text.tags import TaggedVocabulary, spelt
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.text.vocabulary_kinds import load_vocabulary
 
@@ -53,6 +54,11 @@ class RunSettings:
     held_out_pairs: dict[str, int] = dataclasses.field(default_factory=dict)  # by split
     model: str = BUILT_IN_MODEL  # its name in the registry
     origin: dict[str, str] = dataclasses.field(default_factory=dict)  # of published weights
+    tags: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # each one's languages
+    tag: str = ""  # for a source that does not begin with one
+    vocabulary_from: str | None = None  # as it was given
+    teacher: str | None = None  # the same
+    teacher_fingerprint: str | None = None
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
@@ -60,8 +66,10 @@ class RunSettings:
         for field in dataclasses.fields(cls):
             if not _is_of_type(value := getattr(settings, field.name), field.type):
                 raise UserError(f"{field.name} cannot be {value!r:.80}.")
-        if len(settings.languages) != 2:
+        if any(len(pair) != 2 for pair in (settings.languages, *settings.tags.values())):
             raise UserError("languages must be a source and a target.")
+        if settings.tag and settings.tag not in settings.tags:
+            raise UserError("tag must be one of the tags.")
         return settings
 
     def identity(self) -> Identity:
@@ -127,7 +135,21 @@ class Run:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.path / CHECKPOINTS, self.settings.identity())
 
+    def tagged(self, name: str | None) -> "Run":
+        """The same run, as it translates with that tag."""
+        if name is None:
+            return self
+        if (tag := spelt(name)) not in self.settings.tags:
+            known = ", ".join(filter(None, self.settings.tags)) or "none"
+            raise UserError(f"{self.path} was not trained with the tag {tag!r}. It has {known}.")
+        languages = self.settings.tags[tag]
+        return Run(self.path, dataclasses.replace(self.settings, tag=tag, languages=languages))
+
     def vocabulary(self) -> Vocabulary:
+        plain, settings = self.untagged_vocabulary(), self.settings
+        return TaggedVocabulary(plain, settings.tags, settings.tag) if settings.tags else plain
+
+    def untagged_vocabulary(self) -> Vocabulary:
         model = (self.path / VOCABULARY).read_bytes()
         if hashlib.sha256(model).hexdigest() != self.settings.vocabulary_sha256:
             raise UserError(

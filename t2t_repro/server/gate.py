@@ -63,7 +63,8 @@ class Gate:
 
     async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Reads the body, and then works for as long as the client waits."""
-        body, message = bytearray(), dict[str, object](more_body=True)
+        body = bytearray()
+        message: Message = {"more_body": True}
         try:
             async with asyncio.timeout(limits.BODY_SECONDS):
                 while message.get("more_body"):

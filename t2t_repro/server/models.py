@@ -41,8 +41,9 @@ def load_models(
     choices: Sequence[ModelOptions], engine: EngineOptions, languages: list[str], terms: list[Path]
 ) -> list[Model]:
     """Every mistake is refused before the first model loads."""
-    runs, checkpoints = zip(*(choice.find() for choice in choices), strict=True)
-    searches = [choice.search(run) for choice, run in zip(choices, runs, strict=True)]
+    found = [(choice, *choice.find()) for choice in choices]
+    each = [(own, weights, c.search(own)) for c, run, weights in found for own in _by_pair(run)]
+    runs, checkpoints, searches = zip(*each, strict=True)
     readers = _readers(runs, languages)
     pairs = _pairs(runs, readers)
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
@@ -56,6 +57,14 @@ def load_models(
         pages = AttentionPages(run, checkpoint, translator)
         models.append(Model(*pairs[at], readers[at].read, translator, pages))
     return models
+
+
+def _by_pair(run: Run) -> list[Run]:
+    """A run with tags for other languages serves those too."""
+    runs = {tuple(run.settings.languages): run}
+    for tag, languages in run.settings.tags.items():
+        runs.setdefault(tuple(languages), run.tagged(tag))
+    return list(runs.values())
 
 
 def _readers(runs: Sequence[Run], languages: list[str]) -> list[DocumentReader]:

@@ -1,5 +1,6 @@
 """The fields of each request and answer, and reading them from JSON, a form or the query."""
 
+import codecs
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qs
 
@@ -117,11 +118,11 @@ async def _body(request: Request) -> dict[str, Any]:
             if isinstance(file := form.get("file"), UploadFile):
                 return {"filename": file.filename} | fields | {"file": await file.read()}
             return fields
-    body = await request.body()
+    body = (await request.body()).removeprefix(codecs.BOM_UTF8)
     if not body or not (kind == JSON or body.lstrip().startswith(b"{")):  # curl -d calls it a form
         return _form(body)
     try:
-        fields = pydantic_core.from_json(body.decode("utf-8-sig"))
+        fields = pydantic_core.from_json(body)
     except ValueError as error:
         raise UserError(f"the body is not JSON in UTF-8 ({error}).") from None
     if not isinstance(fields, dict):

@@ -34,20 +34,21 @@ class SentencePieceVocabulary(Shared):
 
     @classmethod
     def learn(
-        cls, texts: Iterable[str], size: int, symbols: Sequence[str] = ()
+        cls, texts: Iterable[str], size: int, symbols: Sequence[str] = (), tags: Sequence[str] = ()
     ) -> "SentencePieceVocabulary":
-        """Learns `size` pieces, or as many as the texts allow, among them the `symbols`."""
+        """Learns `size` pieces, or as many as the texts allow, among them `symbols` and `tags`."""
         sample = list(texts)
-        least = UNKNOWN_ID + 1 + len(symbols) + 256  # with fewer, its error is obscure
+        least = UNKNOWN_ID + 1 + len(symbols) + len(tags) + 256  # with fewer, its error is obscure
         try:
-            return cls(_train(sample, max(size, least), symbols))
+            return cls(_train(sample, max(size, least), symbols, tags))
         except _LargeAlphabet as error:
             if size < least + MIN_ROOM:
                 raise UserError(
                     f"--vocab_size={size} cannot hold this corpus's alphabet and the 256 bytes. "
                     f"Use at least {min(error.args[0], least + MIN_ROOM)}."
                 ) from None
-        return cls(_train(_with_common_characters(sample, (size - least) // 2), size, symbols))
+        sample = _with_common_characters(sample, (size - least) // 2)
+        return cls(_train(sample, size, symbols, tags))
 
     def __len__(self) -> int:
         return self._processor.vocab_size()
@@ -79,7 +80,7 @@ def on_one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
 
-def _train(texts: Iterable[str], size: int, symbols: Sequence[str]) -> bytes:
+def _train(texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequence[str]) -> bytes:
     model = io.BytesIO()
     sentencepiece.set_min_log_level(2)
     normalizer = sentencepiece.SentencePieceNormalizer(
@@ -95,6 +96,7 @@ def _train(texts: Iterable[str], size: int, symbols: Sequence[str]) -> bytes:
             model_type="bpe",
             vocab_size=size,
             control_symbols=list(symbols),
+            user_defined_symbols=[f"▁{tag}" for tag in tags],  # with the space before any word
             hard_vocab_limit=False,
             normalizer=normalizer,
             character_coverage=0.9999,

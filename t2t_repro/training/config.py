@@ -13,15 +13,19 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import DataDirectory
+from t2t_repro.data.distillation import Teacher
+from t2t_repro.data.mixing import usual_tag
 from t2t_repro.data.problem import Problem, direction_of
 from t2t_repro.data.sources import Sources
-from t2t_repro.loading.models import ModelOptions, find_parent, refuse_writing
+from t2t_repro.loading.models import ModelOptions, find_parent, find_weights, refuse_writing
 from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.loading.sets import Overrides, read_overrides
+from t2t_repro.loading.teachers import find_teacher
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
 from t2t_repro.run.locating import default_run_path
 from t2t_repro.text.languages import language_code
+from t2t_repro.text.tags import ids_of
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.training.options import DEFAULT_SEED, TrainingOptions
 from t2t_repro.training.schedule import Budget
@@ -42,7 +46,8 @@ class TrainingConfig:
     budget: Budget
     eval_frequency: int  # in steps; 0 for never
     parent_weights: Checkpoint | None  # for a run that is still to start from them
-    vocabulary: Vocabulary | None  # the parent's, in place of one learned from the data
+    vocabulary: Vocabulary | None  # another run's, in place of one learned from the data
+    teacher: Teacher | None
 
     def run(self, data: DataDirectory) -> Run:
         """The run, with the settings that it has from now on."""
@@ -59,6 +64,8 @@ class TrainingConfig:
         settings = dataclasses.replace(
             self.settings,
             languages=self.stored.languages if self.stored else self._languages(),
+            tags=(tags := self.problem.corpus_tags()),
+            tag=usual_tag(tags),
             data_fingerprint=data.recipe.fingerprint,
             vocabulary_kind=data.vocabulary_kind,
             vocabulary_sha256=data.vocabulary_sha256,
@@ -115,7 +122,16 @@ def configure(
         problem_name, options, stored or (parent.settings if parent else None), bool(stored)
     )
     hparams_set = settled("hparams_set", default_set)
-    vocab_size = settled("vocab_size", parent.settings.vocab_size if parent else problem.vocab_size)
+    lender = parent
+    if vocabulary_from := settled("vocabulary_from", None):
+        lender = _lender(path, stored, options.vocabulary_from, problem)
+    vocab_size = settled("vocab_size", lender.settings.vocab_size if lender else problem.vocab_size)
+    if vocabulary_from and lender and vocab_size != lender.settings.vocab_size:
+        raise UserError("--vocabulary_from sets the vocabulary's size. Leave out --vocab_size.")
+    teacher = None
+    if teacher_path := settled("teacher", None):
+        known = stored.teacher_fingerprint if stored else None
+        teacher = find_teacher(Path(teacher_path), problem, known)
     if exact:
         overrides = Overrides(exact.spelt(exact.names()))
     else:
@@ -127,7 +143,7 @@ def configure(
         hparams = _resumed_hparams(stored, overrides, options.hparams_set, path)
         parent_weights = None
         if warm_start_from and Run.exists(path):
-            parent = Run(path, stored)  # it has its parent's vocabulary
+            lender = Run(path, stored)  # it has its parent's vocabulary
     elif parent:
         own = hparams_set == parent.settings.hparams_set
         base = overrides.base or (parent.settings.hparams if own else registry.hparams(hparams_set))
@@ -166,19 +182,35 @@ def configure(
         held_out_pairs=stored.held_out_pairs if stored else {},
         model=model,
         origin=stored.origin if stored else parent.settings.origin if parent else {},
+        vocabulary_from=vocabulary_from,
+        teacher=teacher_path,
+        teacher_fingerprint=teacher.fingerprint if teacher else None,
     )
     if parent and not stored:
         _warn_of_reversal(parent, problem)
     budget = Budget(steps, options.train_minutes and options.train_minutes * 60)
-    vocabulary = parent.vocabulary() if parent else None
+    vocabulary = lender.untagged_vocabulary() if lender else None
+    if vocabulary:
+        ids_of((share.tag for share in problem.sources.shares()), vocabulary)
     if vocabulary and vocabulary.target is not vocabulary and problem.reverse:
         raise UserError(
             f"{problem_name} swaps ids, and this model spells its two sides differently. Give "
             "--problem=parallel_text, with --train_files and --languages in the model's direction."
         )
     return TrainingConfig(
-        path, stored, settings, problem, budget, frequency, parent_weights, vocabulary
+        path, stored, settings, problem, budget, frequency, parent_weights, vocabulary, teacher
     )
+
+
+def _lender(path: Path, stored: RunSettings | None, given: Path | None, problem: Problem) -> Run:
+    """The run that has the vocabulary. Once it has begun, that is the run itself."""
+    if stored and (Run.exists(path) or not given):
+        return Run(path, stored)
+    assert given
+    run = Run.open(given) if Run.exists(given) else find_weights(given)[0]
+    if run.settings.task != problem.task:
+        raise UserError(f"--vocabulary_from: {given} is for {run.settings.task}.")
+    return run
 
 
 def _problem(

@@ -38,6 +38,7 @@ class Experiment:
             settings.vocab_size,
             config.vocabulary,
             config.stored.data_fingerprint if config.stored else None,
+            config.teacher,
         )
         self.run = config.run(self.data)
         self.task = registry.TASKS[settings.task](
@@ -101,7 +102,8 @@ class Experiment:
 
     def _what_workers_must_share(self) -> dict[str, object]:
         settings = dataclasses.asdict(self.run.settings)
-        del settings["warm_start_from"], settings["sources"]  # their paths may differ
+        for paths in ("warm_start_from", "vocabulary_from", "teacher", "sources"):  # may differ
+            del settings[paths]
         return {
             "version": __version__,
             "devices": self.workers.describe(),

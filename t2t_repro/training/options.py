@@ -34,6 +34,8 @@ class RecipeOptions(DataOptions):
 class TrainingOptions(RecipeOptions):
     output_dir: Path | None = flag(OUTPUT, "the run (default: t2t_train/<problem>-<hparams_set>)")
     warm_start_from: Path | None = flag(PATH, "a run, or one of its checkpoints, to fine-tune")
+    vocabulary_from: Path | None = flag(PATH, "a run whose vocabulary to use, as for an ensemble")
+    teacher: Path | None = flag(PATH, "a run whose translations to learn, for the real targets")
     cpu_replicas: int | None = flag(POSITIVE_WHOLE, "train on this many CPU replicas, as a test")
     random_seed: int | None = flag(WHOLE, f"for weights, order, dropout (default: {DEFAULT_SEED})")
     local_eval_frequency: int | None = flag(
@@ -47,6 +49,8 @@ class TrainingOptions(RecipeOptions):
     keep_checkpoint_max: int = flag(POSITIVE_WHOLE, "beside those that averaging needs", 20)
 
     def check(self, cluster: Cluster) -> None:
+        if self.warm_start_from and self.vocabulary_from:
+            raise UserError("--warm_start_from brings its vocabulary. Leave out --vocabulary_from.")
         if self.worker_gpu and self.cpu_replicas:
             raise UserError("--worker_gpu and --cpu_replicas exclude each other. Give one.")
         if cluster.size > 1 and (self.cpu_replicas or 1) > 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from t2t_repro import registry
-from t2t_repro.analysis import ablation
+from t2t_repro.analysis import series
 from t2t_repro.analysis.ablation_table import Result, Table
 from t2t_repro.analysis.table3 import ROWS, choose_rows
 from t2t_repro.bin import t2t_ablate
@@ -118,7 +118,7 @@ def test_a_mistake_is_refused_before_any_work(call, flags, message):
 def test_an_ablation_outlives_a_failure_and_a_stop_and_trains_only_what_is_missing(
     call, speck, monkeypatch
 ):
-    train, trained = ablation.train, []
+    train, trained = series.train, []
     mishaps = {"dropout_0-seed1": RuntimeError("a device fell over")}
 
     def eventful(options, hparams):
@@ -131,7 +131,7 @@ def test_an_ablation_outlives_a_failure_and_a_stop_and_trains_only_what_is_missi
         lines = Path("out/table.csv").read_text("utf-8-sig").splitlines()
         return {record["row"]: int(record["seeds"]) for record in csv.DictReader(lines)}
 
-    monkeypatch.setattr(ablation, "train", eventful)
+    monkeypatch.setattr(series, "train", eventful)
     flags = [*speck, "--output_dir=out", "--train_steps=2", "--hparams=beam_size=1"]
     done = call(t2t_ablate, *flags, "--rows=dropout_0,E")
     assert "a device fell over" in done.err

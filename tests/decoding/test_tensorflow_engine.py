@@ -78,11 +78,13 @@ def test_a_sentence_gives_the_same_alone_and_in_any_batch(beam_size):
             assert beams == [(ids, pytest.approx(score, abs=1e-4)) for ids, score in alone[row]]
 
 
-def test_cross_entropy_is_the_numpy_models():
+def test_log_probabilities_are_the_numpy_models():
     model = random_model()
     sources, targets = random_sentences([6, 2]), random_sentences([3, 8], seed=1)
-    expected = [-log_probability(model, *pair) for pair in zip(sources, targets, strict=True)]
-    assert TensorFlowEngine(model).cross_entropy(sources, targets) == pytest.approx(expected, 1e-5)
+    expected = [log_probability(model, *pair) for pair in zip(sources, targets, strict=True)]
+    found = TensorFlowEngine(model).log_probs(sources, targets)
+    assert list(map(len, found)) == [3, 8]
+    assert list(map(sum, found)) == pytest.approx(expected, 1e-5)
 
 
 def test_one_graph_serves_every_alpha_and_length_limit():

@@ -30,8 +30,9 @@ class Copier:
         self.batches.append([len(source) for source in sources])
         return [[Hypothesis(list(source[:-1]), -1.0)] for source in sources]
 
-    def cross_entropy(self, sources, targets):
-        return [float(len(source)) for source in sources]
+    def log_probs(self, sources, targets):
+        pairs = zip(sources, targets, strict=True)
+        return [[-len(source), *[0.0] * (len(target) - 1)] for source, target in pairs]
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_lines_are_batched_by_length_and_come_back_in_order(translator):
 
 @pytest.mark.parametrize(("tokens", "sizes"), [(40, [1, 2, 2, 2]), (4000, [3, 4])])
 def test_parallel_batches_share_the_memory_and_the_work(translator, tokens, sizes):
-    translator.engine.parallel_batches, lines = 2, [letter * 9 for letter in "abcdefg"]
+    translator.parallel_batches, lines = 2, [letter * 9 for letter in "abcdefg"]
     assert list(best(translator, lines, beam_size=1, extra_length=0, batch_tokens=tokens)) == lines
     assert sorted(map(len, translator.engine.batches)) == sizes
 

@@ -105,12 +105,12 @@ def test_a_mistake_is_refused_before_a_model_loads(call, trained_run, unnamed, f
     assert "Using" not in finished.err
 
 
-def test_a_parser_and_a_port_in_use_are_refused(call, copied_run):
+def test_a_parser_and_a_port_in_use_are_refused(call, trained_run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = f"--port={taken.getsockname()[1]}"
-        assert "in use" in call(t2t_server, "--output_dir=copy", port).refusal()
-    Run(copied_run.path, dataclasses.replace(copied_run.settings, task="parsing")).save_settings()
-    assert "is for parsing" in call(t2t_server, "--output_dir=copy", "--port=0").refusal()
+        assert "in use" in call(t2t_server, f"--output_dir={trained_run.path}", port).refusal()
+    parser = Path(__file__).parents[1] / "released/format-1/parser/run"
+    assert "is for parsing" in call(t2t_server, f"--output_dir={parser}", "--port=0").refusal()
 
 
 def test_it_warns_when_opened_wider_with_no_key(call, trained_run, monkeypatch):

@@ -59,8 +59,8 @@ def test_a_list_makes_each_field_a_list(client):
     detected = [answer["detectedLanguage"][at] for at in (0, 2, 3)]
     assert [found["language"] for found in detected] == ["en", "fr", "de"]
     assert all(90 < found["confidence"] <= 100 for found in detected)
-    assert client.post("/translate", data={"q": ["a b", "c d"], **PAIR}).json() == {
-        "translatedText": ["A B", "C D"]
+    assert client.post("/translate", data={"q": ["A cat", "A dog"], **PAIR}).json() == {
+        "translatedText": ["A CAT", "A DOG"]
     }
 
 
@@ -152,12 +152,16 @@ def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch
 
 
 def test_schemathesis_finds_no_server_error(client):
-    """Most requests get real codes, or none would reach a model."""
+    """Most requests get real codes and words, or none would reach a model."""
     schema = client.get("/openapi.json").json()
     for path in ("/translate", "/translate_file"):
         for content in schema["paths"][path]["post"]["requestBody"]["content"].values():
             fields = content["schema"]["properties"]
-            fields |= {"source": {"enum": ["en", "auto"]}, "target": {"enum": ["de", "zh"]}}
+            fields |= {"source": {"enum": ["en", "auto"]}, "target": {"enum": ["de"]}}
+            for name in fields.keys() & {"q", "file"}:
+                fields[name] = {
+                    "anyOf": [{"type": "string", "pattern": "^cat [ -~]*$"}, fields[name]]
+                }
             fields["filename"] = {"enum": ["a.md", "a.po", "a.srt", "a.xlf", "a.html"]}
     Path("schema.json").write_text(json.dumps(schema))
     before = client.metric(translated := 't2t_sentences_total{source="en",target="de"}')

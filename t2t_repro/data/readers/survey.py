@@ -3,9 +3,10 @@
 import dataclasses
 import hashlib
 import heapq
+import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from t2t_repro.data.readers.corpus import Corpus, tidy
@@ -61,7 +62,7 @@ def kept_pairs(corpora: Iterable[Corpus], limits: Limits) -> Iterator[Pair]:
 @dataclasses.dataclass
 class _Candidate:
     pair: Pair  # the first with its source
-    copies: int = 0
+    copies: list[int]  # by corpus
 
 
 class Survey:
@@ -72,7 +73,7 @@ class Survey:
         self.limits = limits
         self.source_side = source_side
         self.read: list[tuple[Corpus, int]] = []
-        self.kept = 0
+        self._kept: list[int] = []  # by corpus
         self.counts = Counter[str]()  # by fault, and by doubt
         self.examples: dict[str | None, list[Example]] = defaultdict(list)  # None: those kept
         self.words = Counter[int](), Counter[int]()
@@ -81,12 +82,17 @@ class Survey:
         self._lowest: dict[int, _Candidate] = {}
         self._heap: list[int] = []  # their keys, negated
 
+    @property
+    def kept(self) -> int:
+        return sum(self._kept)
+
     def key(self, pair: Pair) -> int:
         return sentence_key(pair[self.source_side])
 
     def add(self, corpus: Corpus) -> Iterator[int]:
         """Reads it, and yields the count of its pairs now and then."""
         count = 0
+        self._kept.append(0)
         for count, entry in enumerate(corpus.entries(), start=1):
             pair = tidy(entry.source), tidy(entry.target)
             fault = entry.fault or self.limits.fault(pair)
@@ -101,14 +107,24 @@ class Survey:
                 yield count
         self.read.append((corpus, count))
 
-    def held_out(self) -> tuple[Sequence[Pair], int]:
-        """A pair for each of a sample of the sources, and how many pairs have those sources."""
+    def held_out(self) -> list[tuple[Pair, int]]:
+        """A pair for each of a sample of the sources, with the number of its corpus."""
+        return [(c.pair, [*map(bool, c.copies)].index(True)) for c in self._chosen()]
+
+    def left(self, holding_out: bool) -> list[int]:
+        """Of each corpus, the pairs for training. None has a source that is held out."""
+        removed = (candidate.copies for candidate in self._chosen() * holding_out)
+        return [
+            kept - sum(rest)
+            for kept, *rest in itertools.zip_longest(self._kept, *removed, fillvalue=0)
+        ]
+
+    def _chosen(self) -> list[_Candidate]:
         size = max(len(self._lowest) // HELD_OUT_ONE_IN, 1)
-        chosen = [self._lowest[key] for key in sorted(self._lowest)[:size]]
-        return [each.pair for each in chosen], sum(each.copies for each in chosen)
+        return [self._lowest[key] for key in sorted(self._lowest)[:size]]
 
     def _keep(self, pair: Pair) -> None:
-        self.kept += 1
+        self._kept[-1] += 1
         for lengths, side in zip(self.words, pair, strict=True):
             lengths[side.count(" ") + 1] += 1
         if (key := self.key(pair)) in self.seen_in_training:
@@ -120,5 +136,7 @@ class Survey:
                 del self._lowest[-heapq.heapreplace(self._heap, -key)]
             else:
                 return
-            self._lowest[key] = _Candidate(pair)
-        self._lowest[key].copies += 1
+            self._lowest[key] = _Candidate(pair, [])
+        copies = self._lowest[key].copies
+        copies += [0] * (len(self._kept) - len(copies))
+        copies[-1] += 1

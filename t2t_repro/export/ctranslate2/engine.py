@@ -5,6 +5,7 @@ import itertools
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import ctranslate2
 import numpy as np
@@ -73,6 +74,7 @@ class CTranslate2Engine:
                 max_input_length=0,
                 max_decoding_length=min(hparams.limit(length), self._positions),
                 suppress_sequences=[[self._pieces[number]] for number in banned],
+                no_repeat_ngram_size=hparams.no_repeat_ngram_size,
                 return_scores=True,
             )
         return [
@@ -83,9 +85,15 @@ class CTranslate2Engine:
             for result in results
         ]
 
-    def cross_entropy(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+    def sample(self, sources: object, seeds: object, hparams: DecodeHParams) -> NoReturn:
+        raise UserError(
+            "sampling_method=random needs the TensorFlow engine: CTranslate2 has one stream of "
+            "random numbers, so a line's sample would depend on its batch."
+        )
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         pairs = _spelt(sources, self._source_pieces), _spelt(targets, self._pieces)
-        return [-sum(r.log_probs) for r in self._translator.score_batch(*pairs, max_input_length=0)]
+        return [r.log_probs for r in self._translator.score_batch(*pairs, max_input_length=0)]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """It gives one layer's, and only from a search. That is made to write the target."""

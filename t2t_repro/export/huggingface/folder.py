@@ -28,6 +28,8 @@ def architecture_for(run: Run) -> ModuleType:
         raise UserError(f"transformers does not have your model {settings.model}. {OTHERWISE}")
     if settings.task != "translation":
         raise UserError(f"transformers cannot keep to the rules of {settings.task}. {OTHERWISE}")
+    if settings.tags:
+        raise UserError(f"transformers' tokenizers would not keep corpus_tags whole. {OTHERWISE}")
     if settings.vocabulary_kind == "subwords":
         raise UserError("transformers has no tokenizer for a .subwords vocabulary.")
     reasons = []
@@ -55,6 +57,8 @@ def write(run: Run, checkpoint: Checkpoint, search: DecodeHParams, path: Path) -
     generation = {"num_beams": search.beam_size, "max_length": MAX_LENGTH, "bad_words_ids": banned}
     if search.beam_size > 1:
         generation |= {"length_penalty": search.alpha, "early_stopping": search.early_stopping}
+    if search.no_repeat_ngram_size:
+        generation["no_repeat_ngram_size"] = search.no_repeat_ngram_size
     config |= ids | {"vocab_size": len(order), "is_encoder_decoder": True}
     if prefix := vocabulary.source.decode(vocabulary.prefix):
         task = "translation_{}_to_{}".format(*run.settings.languages)

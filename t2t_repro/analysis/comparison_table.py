@@ -1,0 +1,136 @@
+"""A comparison of sets: as Markdown, as CSV, and as their learning curves in one picture."""
+
+import dataclasses
+import functools
+import math
+import statistics
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from t2t_repro.analysis.tables import csv_table, markdown_table, markdown_text
+from t2t_repro.base.figures import drawing
+from t2t_repro.base.storage import write_whole
+from t2t_repro.metrics import significance
+from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.metrics.metric import Metric
+from t2t_repro.run.directory import Run
+
+FILES = ("table.md", "table.csv", "curves.png")
+WELCH, BOOTSTRAP = "seeds", "sentences"
+NOTES = {
+    WELCH: "± is the standard deviation over seeds. A p-value over seeds is Welch's t-test.",
+    BOOTSTRAP: "A p-value over sentences is a paired bootstrap of one run each: it ignores seeds.",
+}
+
+
+class Result(NamedTuple):
+    score: float  # BLEU or F1
+    perplexity: float
+    training_speed: float  # target tokens a second
+    decoding_speed: float  # sentences a second
+    outputs: list[str]
+    run: Run
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    title: str
+    metric: Metric
+    results: dict[str, list[Result]]  # by set, the first being the baseline
+
+    def write(self, folder: Path) -> None:
+        write_whole(folder / FILES[0], self.markdown().encode())
+        write_whole(folder / FILES[1], csv_table(self.records).encode("utf-8-sig"))
+        if self.results:
+            self._plot(folder / FILES[2])
+
+    @functools.cached_property
+    def records(self) -> list[dict[str, Any]]:
+        return [self._record(name, own) for name, own in self.results.items()]
+
+    def markdown(self) -> str:
+        def spread(record: dict[str, Any], key: str) -> str:
+            deviation = record[f"{key}_deviation"]
+            return f"{record[key]:.2f}" + ("" if deviation is None else f" ± {deviation:.2f}")
+
+        heads = ["Set", "Seeds", self.metric.title, "vs first", "p-value", "Perplexity"]
+        heads += ["Training, tokens/s", "Decoding, sentences/s"]
+        rows = [
+            [
+                *(markdown_text(r["set"]), str(r["seeds"]), spread(r, self.metric.key)),
+                "" if r["vs_first"] is None else f"{r['vs_first']:+.2f}",
+                f"{r['p_value']:.3f} over {r['p_value_over']}" if r["p_value_over"] else "",
+                spread(r, "perplexity"),
+                *(f"{r[key]:,.0f}" for key in ("tokens_per_second", "sentences_per_second")),
+            ]
+            for r in self.records
+        ]
+        notes = [
+            note
+            for test, note in NOTES.items()
+            if test in (r["p_value_over"] for r in self.records)
+        ]
+        parts = [
+            f"Development set: {markdown_text(self.title)}.",
+            markdown_table(heads, rows),
+            *notes,
+        ]
+        return "\n\n".join(parts) + "\n"
+
+    def _record(self, name: str, own: list[Result]) -> dict[str, Any]:
+        first = next(iter(self.results.values()))
+        record: dict[str, Any] = {"set": name, "seeds": len(own)}
+        for key, field in (self.metric.key, "score"), ("perplexity", "perplexity"):
+            values = [getattr(result, field) for result in own]
+            record[key] = mean = sum(values) / len(values)
+            deviation = math.hypot(*(value - mean for value in values)) / math.sqrt(
+                len(own) - 1 or 1
+            )
+            record[f"{key}_deviation"] = deviation if len(own) > 1 else None
+        difference = record[self.metric.key] - statistics.fmean(result.score for result in first)
+        p_value, test = (None, None) if own is first else self._test(own, first)
+        return record | {
+            "vs_first": None if own is first else difference,
+            "p_value": p_value,
+            "p_value_over": test,
+            "tokens_per_second": statistics.median(result.training_speed for result in own),
+            "sentences_per_second": statistics.median(result.decoding_speed for result in own),
+        }
+
+    def _test(self, own: list[Result], first: list[Result]) -> tuple[float | None, str | None]:
+        if min(len(own), len(first)) > 1:
+            return significance.welch([r.score for r in own], [r.score for r in first]), WELCH
+        run, outputs = own[0].run, (own[0].outputs, first[0].outputs)
+        if self.metric is not BLEU or len(outputs[0]) > significance.MAX_LINES:
+            return None, None
+        if own[0].score == first[0].score:  # for which sacreBLEU's test can give its least value
+            return 1.0, BOOTSTRAP
+        references = [[target for _, target in run.held_out("dev")]]
+        found = significance.paired_bootstrap(*outputs, references, run.settings.languages[1])
+        return found["p_value"], BOOTSTRAP
+
+    def _plot(self, path: Path) -> None:
+        """A line for each seed. The score is greedy, and the star is the final one."""
+        with drawing(path, 11, 4) as figure:
+            figure.suptitle(self.title, wrap=True)
+            losses, by_step, by_time = figure.subplots(1, 3)
+            losses.set(title="Training loss", xlabel="step")
+            by_step.set(title=f"Development {self.metric.title}, greedy (★ final)", xlabel="step")
+            by_time.set(title="The same, by time", xlabel="minutes of training")
+            lines = {}
+            for number, (name, own) in enumerate(self.results.items()):
+                look = {"color": f"C{number}", "alpha": 0.8, "linewidth": 1}
+                for records in (result.run.records() for result in own):
+                    train = {r["step"]: r for r in records if r["kind"] == "train"}
+                    [lines[name]] = losses.plot(
+                        [*train], [r["loss"] for r in train.values()], **look
+                    )
+                    clock = [0, *train], [0, *(r["seconds"] / 60 for r in train.values())]
+                    for kind, form in ("dev", ".-"), ("final", "*"):
+                        steps = [r["step"] for r in records if r["kind"] == kind]
+                        scores = [r[self.metric.key] for r in records if r["kind"] == kind]
+                        by_step.plot(steps, scores, form, **look)
+                        by_time.plot(np.interp(steps, *clock), scores, form, **look)
+            figure.legend(lines.values(), lines, loc="outside lower center", ncols=4)

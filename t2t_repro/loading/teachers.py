@@ -1,0 +1,65 @@
+"""From --teacher to a model that translates a student's training sources."""
+
+import functools
+import hashlib
+import json
+from pathlib import Path
+
+from t2t_repro.base.errors import UserError
+from t2t_repro.data.distillation import Teacher
+from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.decoding.translator import Translator, requests
+from t2t_repro.loading.engines import load_translator
+from t2t_repro.loading.ensembles import differing_languages
+from t2t_repro.loading.models import find_weights
+from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.run.directory import Run
+
+
+def find_teacher(path: Path, problem: Problem, known: str | None) -> Teacher:
+    """A run that has begun gives the fingerprint that it has `known`. Its teacher may be gone."""
+
+    @functools.cache
+    def found() -> tuple[Run, Checkpoint]:
+        run, checkpoint = find_weights(path)
+        _check(run, problem)
+        if known not in (None, _fingerprint(run, checkpoint)):
+            raise UserError(
+                f"--teacher: {path} has changed since this run began, and its translations are "
+                "not in --data_dir. Point that at the run's original data."
+            )
+        return run, checkpoint
+
+    @functools.cache
+    def translator() -> Translator:
+        return load_translator(*found(), "tensorflow", "float32")
+
+    def translate(sources: list[str]) -> list[str]:
+        search = found()[0].settings.hparams.decoding()
+        return [beams[0].text for beams in translator().translate(requests(sources, search))]
+
+    return Teacher(known or _fingerprint(*found()), translate)
+
+
+def _check(run: Run, problem: Problem) -> None:
+    if {run.settings.task, problem.task} != {"translation"}:
+        raise UserError("--teacher is for translation, in both the teacher and the problem.")
+    theirs, ours = run.settings.languages, direction_of(problem)
+    if differing_languages(theirs, ours):
+        raise UserError(
+            f"--teacher: {run.path} translates {theirs[0]} to {theirs[1]}, and the student is to "
+            f"translate {ours[0]} to {ours[1]}."
+        )
+    if unknown := [tag for tag in problem.corpus_tags() if tag and tag not in run.settings.tags]:
+        raise UserError(f"--teacher: {run.path} was not trained with the tag {unknown[0]}.")
+
+
+def _fingerprint(run: Run, checkpoint: Checkpoint) -> str:
+    """It leaves out settings at their defaults, so that a release with more of them agrees."""
+    hparams = run.settings.hparams
+    search = hparams.decoding()
+    changed = {name: getattr(search, name) for name in search.differences(type(search)())}
+    ingredients = [checkpoint.digest(), run.settings.vocabulary_sha256, run.settings.tag]
+    return hashlib.sha256(
+        json.dumps([*ingredients, hparams.max_length, changed]).encode()
+    ).hexdigest()

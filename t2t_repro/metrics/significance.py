@@ -1,0 +1,62 @@
+"""Whether a difference is more than the luck of the test set, or of the seeds."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from t2t_repro.base.errors import UserError
+from t2t_repro.metrics.metric import Scores, Texts
+from t2t_repro.metrics.tokenizers import choose_tokenizer
+
+MAX_LINES = 20_000  # sacreBLEU holds all its resamples at once: 1 GB for so many
+TEMPLATE = """\
+baseline    {baseline_sacrebleu:6.2f}  {baseline_mean:.2f} ± {baseline_ci:.2f} in 95% of resamples
+translation {sacrebleu:6.2f}  {mean:.2f} ± {ci:.2f}
+p_value     {p_value:6.4f}  by sacreBLEU's paired bootstrap"""
+
+
+def paired_bootstrap(
+    translations: Texts,
+    baseline: Texts,
+    references: Sequence[Texts],
+    language: str,
+    tokenize: str | None = None,
+) -> Scores:
+    """As `sacrebleu --paired-bs` (Koehn 2004), with its seed and its 1,000 resamples."""
+    import sacrebleu
+    from sacrebleu.significance import PairedTest, Result
+
+    if not 0 < len(baseline) <= MAX_LINES:
+        raise UserError(f"a paired bootstrap takes 1 to {MAX_LINES:,} lines.")
+    if not references or {len(texts) for texts in (translations, *references)} != {len(baseline)}:
+        raise UserError("the translations, the baseline and each reference must match one by one.")
+    metric = sacrebleu.BLEU(
+        tokenize=tokenize or choose_tokenizer(language, references[0]), force=True
+    )
+    systems = [("baseline", baseline), ("translation", translations)]
+    _, found = PairedTest(systems, {"BLEU": metric}, references, test_type="bs")()
+    theirs, ours = cast(list[Result], found["BLEU"])
+    scores: Scores = {"p_value": ours.p_value}
+    for prefix, result in ("baseline_", theirs), ("", ours):
+        values = {"sacrebleu": result.score, "mean": result.mean, "ci": result.ci}
+        scores |= {prefix + name: float(value or 0) for name, value in values.items()}
+    return scores
+
+
+def welch(one: Sequence[float], other: Sequence[float]) -> float:
+    """The two-sided p-value of Welch's t-test, for at least two values on each side."""
+    errors = [statistics.variance(values) / len(values) for values in (one, other)]
+    difference = abs(statistics.fmean(one) - statistics.fmean(other))
+    if not sum(errors):
+        return float(not difference)
+    freedom = sum(errors) ** 2 / (
+        errors[0] ** 2 / (len(one) - 1) + errors[1] ** 2 / (len(other) - 1)
+    )
+    # With t = √ν tan θ, Student's density is in proportion to cos θ to the power of ν - 1.
+    angles = (math.atan2(difference, math.sqrt(freedom * sum(errors))), 0)
+    grids = (np.linspace(angle, math.pi / 2, 10_000) for angle in angles)
+    tail, whole = (np.trapezoid(np.abs(np.cos(grid)) ** (freedom - 1), grid) for grid in grids)
+    return float(tail / whole)
