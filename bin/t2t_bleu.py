@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import json
-from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
@@ -13,7 +12,7 @@ from t2t_repro.data.sources import Sources
 from t2t_repro.metrics import significance
 from t2t_repro.metrics.bleu import BLEU, Scorer
 from t2t_repro.metrics.metric import Scores
-from t2t_repro.metrics.tally import chunks
+from t2t_repro.metrics.tally import Row, chunks
 from t2t_repro.metrics.tokenizers import tokenizer_of_script
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.pairs import side_by_side
@@ -43,8 +42,11 @@ def main(argv: Arguments) -> None:
         parser.error("--bleu_variant is cased, uncased or both")
 
     files = [flags.translation, *flags.reference]
-    comparison = _compared(flags, [flags.baseline, *files]) if flags.baseline else {}
-    text = chunks(side_by_side(*(read_lines(file, flags.encoding) for file in files), names=files))
+    names, comparison = [flags.baseline] * bool(flags.baseline) + files, {}
+    lines = side_by_side(*(read_lines(file, flags.encoding) for file in names), names=names)
+    if flags.baseline and (held := list(itertools.islice(lines, significance.MAX_LINES + 1))):
+        comparison, lines = _compared(flags, held), (row[1:] for row in held)
+    text = chunks(lines)
     if not (first := next(text, None)):
         raise UserError(f"{files[0]} and {files[1]} are empty: nothing to score.")
     sample = [row[1] for row in first]
@@ -69,11 +71,8 @@ def main(argv: Arguments) -> None:
         console.warn("tensor2tensor's BLEU_ lines need spaces between words. Ignore them here.")
 
 
-def _compared(flags: argparse.Namespace, files: list[Path]) -> Scores:
-    rows = side_by_side(*(read_lines(file, flags.encoding) for file in files), names=files)
-    if not (columns := list(zip(*itertools.islice(rows, significance.MAX_LINES + 1), strict=True))):
-        raise UserError(f"{files[0]} and {files[1]} are empty: nothing to score.")
-    baseline, translations, *references = columns
+def _compared(flags: argparse.Namespace, rows: list[Row]) -> Scores:
+    baseline, translations, *references = zip(*rows, strict=True)
     if baseline == translations:
         console.warn(
             "the two are the same. sacreBLEU's test then gives its least p_value: ignore it."

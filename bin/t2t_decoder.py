@@ -19,7 +19,7 @@ from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.paragraphs import Paragraphs
 from t2t_repro.decoding.task import Result
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Request, Translator, requests
-from t2t_repro.loading.engines import EngineOptions, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_engine, load_translator
 from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.lines import read_lines, stream_lines
@@ -45,7 +45,7 @@ def main(argv: Arguments) -> None:
 
     options = EnsembleOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
-    hparams = options.search(run)
+    check_engine(flags.engine, hparams := options.search(run))
     task = registry.task_of(run)
     task.check_search(hparams)
     prepare = task.tokenizer() if flags.tokenize else str

@@ -9,10 +9,10 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATHS
 from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.evaluation import all_scores
-from t2t_repro.loading.engines import EngineOptions, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_engine, load_translator
 from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.models import is_foreign
-from t2t_repro.loading.test_sets import read_test_sets
+from t2t_repro.loading.test_sets import own_pairs, read_test_sets
 from t2t_repro.metrics.bleu import BLEU
 from t2t_repro.metrics.metric import Scores
 
@@ -42,17 +42,18 @@ def main(argv: Arguments) -> None:
     options = EnsembleOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
     settings = run.settings
-    hparams = options.search(run)
+    check_engine(flags.engine, hparams := options.search(run))
     if hparams.return_beams or hparams.write_beam_scores:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
     if flags.tokenize and registry.task_of(run).metric is not BLEU:
         console.warn(f"--tokenize has no effect on {settings.task}, which has no BLEU.")
     split = "test" if flags.eval_use_test_set or flags.test_files else "dev"
-    sets = read_test_sets(run, Sources.from_flags(flags)) or {"": run.held_out(split)}
+    sets = read_test_sets(run, Sources.from_flags(flags)) or {"": own_pairs(run, split, flags.tag)}
     if not all(sets.values()):
         advice = f" Give --data_dir with its {split} shards, and --problem."
+        tagged = f" with the tag {flags.tag}" * bool(flags.tag)
         raise UserError(
-            f"{settings.problem} has no {split} set.{advice * is_foreign(options.path)}"
+            f"{settings.problem} has no {split} set{tagged}.{advice * is_foreign(options.path)}"
         )
 
     translator = load_translator(run, checkpoint, flags.engine, flags.quantization, True, others)

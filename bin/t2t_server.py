@@ -51,6 +51,6 @@ def main(argv: Arguments) -> None:
         pairs = ", ".join(f"{source} to {target}" for source, target in service.models)
         # uvicorn finishes what is in hand, and then passes the signal on to this handler.
         with handling_stops(lambda *_: setattr(server, "should_exit", True)):
-            bound.listen()
+            serving.listen(bound)
             console.note(f"Serving {pairs} at {serving.address_of(bound)}")
             server.run([bound])

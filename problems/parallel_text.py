@@ -1,6 +1,5 @@
 """Any parallel text, in the files that it came in."""
 
-import contextlib
 import functools
 import json
 from collections.abc import Iterator
@@ -14,9 +13,8 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data import mixing
 from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem, direction_of
-from t2t_repro.data.readers import labels, report
+from t2t_repro.data.readers import labels, report, tagged
 from t2t_repro.data.readers.corpus import Corpus, Languages
-from t2t_repro.data.readers.formats import open_corpora
 from t2t_repro.data.readers.held_out import read_held_out
 from t2t_repro.data.readers.survey import Limits, Survey, kept_pairs
 from t2t_repro.data.sources import digest_of
@@ -84,11 +82,12 @@ class ParallelText(TranslationProblem):
             yield from share.mixed(unseen, side)
 
     def corpus_tags(self) -> dict[str, list[str]]:
-        tags: dict[str, list[str]] = {}
-        for corpus, share in self._parts["train"]:
-            languages = corpus.languages or self.languages
-            tags.setdefault(share.tag, list(languages[:: -1 if self.reverse else 1]))
-        return tags if any(tags) else {}
+        wanted = None if self.languages == TranslationProblem.languages else self.languages
+        tags, order = (
+            self._languages_by_tag(self._parts["train"], wanted),
+            -1 if self.reverse else 1,
+        )
+        return {t: list((own or self.languages)[::order]) for t, own in tags.items() if any(tags)}
 
     def report(self) -> str:
         survey = self._survey
@@ -136,28 +135,38 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def _parts(self) -> dict[Split, list[Part]]:
         """The first corpus that names its languages sets them for the rest."""
-        wanted, shares = self.sources.language_pair(), self.sources.shares()
-        usual = Share(tag=mixing.usual_tag(share.tag for share in shares))
+        wanted, shares, encoding = (
+            self.sources.language_pair(),
+            self.sources.shares(),
+            self.sources.encoding,
+        )
         parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
-        for split, found in parts.items():
+        for use, share in zip(self.sources.uses("train_files"), shares, strict=True):
+            corpora = tagged.open_for_training(use, share.tag, wanted, self.reverse, encoding)
+            parts["train"] += [Part(corpus, share) for corpus in corpora]
+            wanted = wanted or next((c.languages for c in corpora if c.languages), None)
+        tags = self._languages_by_tag(parts["train"], wanted)
+        for split in SPLITS[1:]:
             uses = self.sources.uses(f"{split}_files")
-            own = shares if len(uses) == len(shares) else [usual] * len(uses)
-            for use, share in zip(uses, own, strict=True):
-                found += [Part(corpus, share) for corpus in self._open(use, share.tag, wanted)]
-                wanted = wanted or next((c.languages for c, _ in found if c.languages), None)
+            preferred = tagged.preferred_tags([share.tag for share in shares], len(uses))
+            for use, tag in zip(uses, preferred, strict=True):
+                choices = tags if any(tags) else {"": wanted}
+                corpora, tag = tagged.open_held_out(use, tag, choices, encoding)
+                parts[split] += [Part(corpus, Share(tag=tag)) for corpus in corpora]
+                wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         return parts
 
-    def _open(self, use: list[Path], tag: str, wanted: Languages | None) -> list[Corpus]:
-        """A tagged corpus may be in other languages, of which its tag may name the target."""
-        choices: list[Languages | None] = [wanted, None] if tag else []
-        if wanted and (named := labels.understand(tag.strip("<>2")).language):
-            choices.insert(0, (named, wanted[1]) if self.reverse else (wanted[0], named))
-        for choice in choices:
-            with contextlib.suppress(UserError):
-                corpora = list(open_corpora(use, self.sources.encoding, choice))
-                if all(corpus.languages for corpus in corpora):
-                    return corpora
-        return list(open_corpora(use, self.sources.encoding, wanted))
+    def _languages_by_tag(
+        self, parts: list[Part], wanted: Languages | None
+    ) -> dict[str, Languages | None]:
+        """Where files do not say, the tags do if they all name languages."""
+        named = {share.tag: tagged.named_by(share.tag, wanted, self.reverse) for _, share in parts}
+        said = {
+            share.tag: corpus.languages for corpus, share in reversed(parts) if corpus.languages
+        }
+        return {
+            tag: said.get(tag) or (named[tag] if all(named.values()) else wanted) for tag in named
+        }
 
     @functools.cached_property
     def _given(self) -> dict[Split, tuple[list[Tagged], list[str]]]:
@@ -174,8 +183,8 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def _held_out(self) -> list[Tagged]:
         """Of the training text, for development."""
-        chosen = [] if self.sources.dev_files else self._survey.held_out()
-        return [(pair, self._parts["train"][number].share.tag) for pair, number in chosen]
+        tags = [share.tag for _, share in self._parts["train"]]
+        return [] if self.sources.dev_files else self._survey.held_out(tags)
 
     @functools.cached_property
     def _survey(self) -> Survey:

@@ -17,7 +17,7 @@ PAIRS_PER_FILE = 4096  # the most that a kill can lose
 
 class Teacher(NamedTuple):
     fingerprint: str  # of its weights and its search
-    translate: Callable[[list[str]], list[str]]
+    load: Callable[[], Callable[[list[str]], list[str]]]  # gives a function that translates
 
 
 def distilled(
@@ -41,11 +41,12 @@ def distilled(
 
     if missing := sum(len(sources) for sources, path in stretches() if not path.exists()):
         console.note(f"The teacher translates {counted(missing, 'source')}, once, into {folder}.")
+        translate = teacher.load()
     with console.progress("Translating") as report:
         done = 0
         for sources, path in (stretch for stretch in stretches() if not stretch[1].exists()):
             distinct = list(dict.fromkeys(sources))
-            write_json_pairs(path, zip(distinct, teacher.translate(distinct), strict=True))
+            write_json_pairs(path, zip(distinct, translate(distinct), strict=True))
             done += len(sources)
             report(done / missing, f"{done:,} of {counted(missing, 'source')}")
     return translated()

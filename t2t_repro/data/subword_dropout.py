@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.text.tags import TAG
 from t2t_repro.text.vocabulary import PAD_ID, Vocabulary
 
 ROUNDS = 2  # the halves of a piece may be split once more
@@ -51,8 +50,7 @@ def _halves(pieces: list[str]) -> np.ndarray:
     table = np.full((len(pieces), 2), PAD_ID, np.int32)
     for piece, number in ids.items():
         cuts = [(piece[:i], piece[i:]) for i in range(1, len(piece))]
-        known = [cut for cut in cuts if cut[0] in ids and cut[1] in ids]
-        if known and not TAG.fullmatch(piece[1:]):
+        if known := [cut for cut in cuts if cut[0] in ids and cut[1] in ids]:
             table[number] = [ids[half] for half in min(known, key=merged_at)]
         else:
             table[number, 0] = number

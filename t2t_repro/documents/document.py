@@ -31,6 +31,8 @@ class Document:
         if len(text) > MAX_CHARACTERS:
             raise UserError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
         self._mark = "\ufeff" * text.startswith("\ufeff")
+        self._newline = "\r" if "\n" not in text and "\r" in text else "\n"
+        text = text.replace(self._newline, "\n")
         try:
             self._skeleton = module_of(format).take_apart(text.removeprefix("\ufeff"), languages)
             segments = dict.fromkeys(segments_of(self._skeleton))
@@ -44,7 +46,7 @@ class Document:
         by_sentence = dict(zip(self.sentences, (t.output for t in translations), strict=True))
         outputs = {segment: [*_joined(own, by_sentence)] for segment, own in self._pieces.items()}
         doubts = [doubt for translation in translations for doubt in translation.doubts]
-        text = self._mark + filled(self._skeleton, outputs)
+        text = self._mark + filled(self._skeleton, outputs).replace("\n", self._newline)
         return TranslatedDocument(text, sorted(doubts, key=lambda doubt: doubt.line))
 
 

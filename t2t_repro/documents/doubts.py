@@ -17,7 +17,7 @@ LONGEST_LOOP = 12  # words
 @dataclasses.dataclass(frozen=True)
 class Doubt:
     line: int
-    kind: str  # number, loop, cut_off, short, term or placeholder
+    kind: str  # number, loop, cut_off, short, character, term or placeholder
     message: str
     source: str
     translation: str

@@ -13,7 +13,7 @@ from t2t_repro.documents.words import joins
 # Names and numbers that a model copies, and that are no words in the commonest languages.
 NAMES = [*"XYZQWKVJHGF", *map("".join, itertools.product("XQZ", string.ascii_uppercase))]
 NUMBERS = [str(number) for number in (*range(27, 100, 10), *range(23, 100))]
-COUNT = re.compile(r"%[^a-zA-Z]*l*[diu]|%\(\w+\)d|\{+ ?(n|count|num\w*) ?\}+")
+COUNT = re.compile(r"#|%[^a-zA-Z]*l*[diu]|%\(\w+\)d|\{+ ?(n|count|num\w*) ?\}+")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

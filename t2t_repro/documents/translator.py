@@ -11,6 +11,7 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Demand, PhraseEngine
 from t2t_repro.decoding.translator import SCORE_BATCH_TOKENS, Progress, Translator
 from t2t_repro.documents.alignment import Alignment, overlaps, piece_weights, token_weights
+from t2t_repro.documents.capitals import written
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.phrases import (
     Edit,
@@ -89,6 +90,7 @@ class SentenceTranslator:
         for search in (self._search, self._n_best):
             self.translator.search([ids], search.updated({"extra_length": 1}))
         engine.attention([ids], [ids])
+        engine.log_probs([ids], [ids])
         if isinstance(engine, PhraseEngine):
             demand = Demand(ids, [ids[:1]], [0], [PAD_ID], limit=2)
             engine.search_with_phrases([demand], continuing_ids(side), self._for_phrases)
@@ -101,11 +103,12 @@ class SentenceTranslator:
         ]
 
     def _take(self, draft: Draft, ids: list[int]) -> Draft:
-        source, target = draft.sentence.text, self._vocabulary.decode(ids)
+        source = draft.sentence.text
+        target, of_characters = written(ids, draft.source, self.translator)
         if source[-1].isalnum() and not target.endswith(".."):  # a heading or a label stays one
             target = target.removesuffix(".").removesuffix("。").rstrip()
         draft.target = once_each(draft.phrases, target or source)
-        draft.faults, draft.edits = [], []
+        draft.faults, draft.edits = [("character", message) for message in of_characters], []
         if not target:
             draft.faults.append(("short", "the model wrote nothing, so the source is kept"))
         elif len(ids) >= self._search.limit(len(draft.source)):

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from t2t_repro.documents.alphabet import Alphabet
+from t2t_repro.documents.icu import with_cases_apart
 from t2t_repro.documents.parts import (
     MAX_DEPTH,
     Part,
@@ -31,6 +32,8 @@ WORDS = (
     r"\{\{[^{}\n]{0,200}\}\}+|\{%[^\n]{0,200}?%\}|[%$#]?\{(?:[^{}\s]|\{\w{0,30}\}){0,99}\}",
     rf"&#?[a-zA-Z0-9]{{2,30}};|{_ALONE}[$@][A-Za-z_]{_NAME}*",
     r"(?<![^\s(\[\"'“‘])(?:--[a-z][\w-]*(?:=[\w/-]+)?|-[a-zA-Z]\b)",  # a command's option
+    r"\{\w+, ?(?:number|date|time)\b[^{}\n]{0,99}\}",
+    rf"{_ALONE}[A-Z]:\\(?:[\w.()-]++(?: [\w.()-]++){{0,3}}\\)++[\w.-]*(?<!\.)",  # with spaces
     rf"{_ALONE}(?:~?/|\.\.?/|[A-Z]:\\)[A-Za-z_.][A-Za-z0-9_./\\-]*(?<!\.)",  # a path
     # A file or a host, a call, a name with an underscore.
     rf"{_ALONE}(?<!{LETTER_OR_DIGIT})(?=[A-Za-z0-9/-]*+[_.(])(?:"
@@ -54,6 +57,7 @@ IN_ORDER = pattern(rf"(?<!%)(?:%%)*%{_SIZES}[a-zA-Z@<](?<!\$.)|\{{(?:[:!][^{{}}]
 
 def protected(parts: Sequence[Part], alphabet: Alphabet, line: int) -> list[Part]:
     """With all that must come through exactly in parts of its own, and each tag paired."""
+    parts = with_cases_apart(parts)
     for find in (_not_language, lambda run: _not_in(alphabet, run)):
         runs = itertools.groupby(parts, lambda part: part.role is Role.TEXT)
         parts = [part for is_text, run in runs for part in (find([*run]) if is_text else run)]
@@ -140,9 +144,10 @@ def _merged(parts: list[Part]) -> list[Part]:
 
 def _unglued(parts: list[Part]) -> Iterator[Part]:
     """What touches a word, as in `file%s`, is not a word itself."""
-    text, at = text_of(parts), 0
-    for part in parts:
-        before, after = text[at - 1 : at], text[(at := at + len(part.text)) : at + 1]
+    texts = [" " if part.role is Role.STOP else part.text for part in parts]
+    text, at = "".join(texts), 0
+    for part, own in zip(parts, texts, strict=True):
+        before, after = text[at - 1 : at], text[(at := at + len(own)) : at + 1]
         if part.role is not Role.WORD:
             yield part
         elif before.isalpha() and joins(before) and joins(after):

@@ -10,6 +10,7 @@ from t2t_repro.base.errors import UserError, check_choice
 from t2t_repro.base.options import TEXT, Options, flag
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.base.threads import use_one_thread_per_op
+from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Engine
 from t2t_repro.decoding.translator import Translator
 from t2t_repro.export.ctranslate2 import spec
@@ -26,6 +27,11 @@ class EngineOptions(Options):
     quantization: Quantization = flag(TEXT, "of CTranslate2's weights: float32 or int8", "float32")
 
 
+def check_engine(name: EngineName, search: DecodeHParams) -> None:
+    if name == "ctranslate2" and search.samples:
+        raise UserError(spec.NO_SAMPLING)
+
+
 def load_translator(
     run: Run,
     checkpoint: Checkpoint,
@@ -33,10 +39,11 @@ def load_translator(
     quantization: Quantization,
     in_bulk: bool = False,
     others: Sequence[tuple[Run, Checkpoint]] = (),
+    callers: int = 1,
 ) -> Translator:
     """`in_bulk` gives each of a few cores its own batch: faster for many lines, slower for one.
 
-    With `others`, it is their ensemble.
+    With `others`, it is their ensemble. So many `callers` need not wait for each other.
     """
     check_choice("engine", name, EngineName)
     spec.check_quantization(quantization, name == "ctranslate2", "--engine=ctranslate2")
@@ -49,7 +56,7 @@ def load_translator(
         spec.check(run)
         from t2t_repro.export.ctranslate2.engine import CTranslate2Engine
 
-        engine = CTranslate2Engine(run, checkpoint, quantization, task, in_bulk)
+        engine = CTranslate2Engine(run, checkpoint, quantization, task, in_bulk, callers)
     else:
         start_tensorflow()
         from t2t_repro.decoding.ensemble import Ensemble

@@ -7,7 +7,7 @@ from pathlib import Path
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATHS, flag
 from t2t_repro.data.sources import listed
-from t2t_repro.loading.models import ModelOptions
+from t2t_repro.loading.models import FOR_ANOTHER_TOOLKIT, ModelOptions, is_foreign
 from t2t_repro.loading.problems import load_user_directory
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import Run
@@ -35,7 +35,8 @@ class EnsembleOptions(ModelOptions):
     def _alone(self, path: Path) -> ModelOptions:
         is_file = path.is_file() or path.suffix == ".npz"
         place = {"checkpoint_path" if is_file else "output_dir": path}
-        return ModelOptions.from_keywords({**place, "tag": self.tag})
+        names = ["tag", *[*FOR_ANOTHER_TOOLKIT, "problem", "hparams_set"] * is_foreign(path)]
+        return ModelOptions.from_keywords(place | {name: getattr(self, name) for name in names})
 
 
 def checked(members: Sequence[Member]) -> list[Member]:
@@ -57,6 +58,8 @@ def checked(members: Sequence[Member]) -> list[Member]:
 
 
 def differing_languages(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Not if either does not name them."""
+    """Where they are not named, only a reversal shows."""
+    if list(one) == list(other)[::-1] != list(other):
+        return True
     named = all(map(is_language, [*one, *other]))
     return named and [*map(language_code, one)] != [*map(language_code, other)]

@@ -30,7 +30,7 @@ class ModelOptions(Options):
         PATH, "a file in a run's checkpoints/ (default: the newest)"
     )
     decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,alpha=0.6", "")
-    tag: str | None = flag(TEXT, "one of the run's --corpus_tags, for lines that begin with none")
+    tag: str | None = flag(TEXT, "one of the run's --corpus_tags, to translate with")
     data_dir: Path | None = flag(PATH, "for a tensor2tensor model: its vocabulary and dev shards")
     hparams: str = flag(TEXT, "for a tensor2tensor model: what it was trained with", "")
     t2t_usr_dir: Path | None = flag(PATH, "the package that has your model, or its original set")

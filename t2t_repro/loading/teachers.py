@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.distillation import Teacher
 from t2t_repro.data.problem import Problem, direction_of
-from t2t_repro.decoding.translator import Translator, requests
+from t2t_repro.decoding.translator import requests
 from t2t_repro.loading.engines import load_translator
 from t2t_repro.loading.ensembles import differing_languages
 from t2t_repro.loading.models import find_weights
@@ -22,7 +23,7 @@ def find_teacher(path: Path, problem: Problem, known: str | None) -> Teacher:
     @functools.cache
     def found() -> tuple[Run, Checkpoint]:
         run, checkpoint = find_weights(path)
-        _check(run, problem)
+        _check(run := _for_languages(run, direction_of(problem)), problem)
         if known not in (None, _fingerprint(run, checkpoint)):
             raise UserError(
                 f"--teacher: {path} has changed since this run began, and its translations are "
@@ -30,15 +31,22 @@ def find_teacher(path: Path, problem: Problem, known: str | None) -> Teacher:
             )
         return run, checkpoint
 
-    @functools.cache
-    def translator() -> Translator:
-        return load_translator(*found(), "tensorflow", "float32")
-
-    def translate(sources: list[str]) -> list[str]:
+    def load() -> Callable[[list[str]], list[str]]:
+        translator = load_translator(*found(), "tensorflow", "float32")
         search = found()[0].settings.hparams.decoding()
-        return [beams[0].text for beams in translator().translate(requests(sources, search))]
+        return lambda lines: [
+            beams[0].text for beams in translator.translate(requests(lines, search))
+        ]
 
-    return Teacher(known or _fingerprint(*found()), translate)
+    return Teacher(known or _fingerprint(*found()), load)
+
+
+def _for_languages(run: Run, languages: list[str]) -> Run:
+    """With its usual tag if that fits, and else with one that does."""
+    choices = [run, *map(run.tagged, run.settings.tags)]
+    return next(
+        (r for r in choices if not differing_languages(r.settings.languages, languages)), run
+    )
 
 
 def _check(run: Run, problem: Problem) -> None:

@@ -6,10 +6,12 @@ from pathlib import Path
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
 from t2t_repro.data.readers.held_out import read_held_out
 from t2t_repro.data.sources import Sources
 from t2t_repro.loading.documents import own_languages
+from t2t_repro.loading.ensembles import differing_languages
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair
 
@@ -22,12 +24,49 @@ def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
 
 
 def _translations(run: Run, sources: Sources) -> list[Pair]:
-    wanted, pairs = sources.language_pair() or own_languages(run), []
-    for corpus in open_corpora(sources.paths("test_files"), sources.encoding, wanted):
-        own, lines = read_held_out(corpus, "--test_files")
+    """A reversed run turns round the files that do not name their languages, as in training."""
+    own, pairs = own_languages(run), []
+    wanted, is_reversed = (
+        sources.language_pair(),
+        run.settings.problem.endswith(registry.REVERSED_SUFFIX),
+    )
+    for corpus in _opened(run, sources, wanted or own):
+        named = corpus.languages or wanted
+        if named and differing_languages(named, run.settings.languages):
+            raise _other_languages(run, corpus.name, named)
+        read, lines = read_held_out(corpus, "--test_files")
         console.note("\n".join(lines).strip())
-        pairs += own
+        pairs += [(b, a) for a, b in read] if is_reversed and not named else read
     return pairs
+
+
+def _opened(run: Run, sources: Sources, wanted: Languages | None) -> list[Corpus]:
+    try:
+        return list(open_corpora(sources.paths("test_files"), sources.encoding, wanted))
+    except UserError as error:
+        if len({tuple(pair) for pair in run.settings.tags.values()}) < 2:
+            raise
+        raise UserError(f"{error} For the run's other languages, give --tag.") from None
+
+
+def _other_languages(run: Run, name: str, named: Languages) -> UserError:
+    ours, advice = " to ".join(run.settings.languages), " Give --tag." * bool(run.settings.tags)
+    return UserError(
+        f"{name} is read as {' to '.join(named)}, but {run.path} translates {ours}.{advice}"
+    )
+
+
+def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
+    """The run's held-out pairs. If a tag is asked for, only those that were stored with it."""
+    pairs, others = run.held_out(split), tuple(f"{other} " for other in run.settings.tags if other)
+    if tag is None:
+        return pairs
+    wanted = run.settings.tag
+    return [
+        p
+        for p in pairs
+        if (p[0].startswith(f"{wanted} ") if wanted else not p[0].startswith(others))
+    ]
 
 
 def _trees(run: Run, sources: Sources) -> list[Pair]:

@@ -42,7 +42,9 @@ class Access:
             return
         parts = ORIGIN.fullmatch(origin)
         if not (parts and f"{parts[2]}{parts[3] or ''}" == host and _is_fixed(parts[2])):
-            raise HTTPException(403, f"pages from there need --allow_origin={origin:.200}")
+            raise HTTPException(
+                403, f"pages from there need --allow_origin={origin if parts else '*':.200}"
+            )
 
 
 def read_keys(path: Path) -> list[str]:

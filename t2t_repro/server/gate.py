@@ -40,9 +40,9 @@ class Gate:
             await send(message)
 
         try:
-            headers = Headers(scope=scope)
-            self._access.check_origin(headers.get("origin"), headers.get("host"))
             if scope["method"] == "POST":
+                headers = Headers(scope=scope)
+                self._access.check_origin(headers.get("origin"), headers.get("host"))
                 self._admit(scope, int(headers.get("content-length", 0)))
                 await self._post(scope, receive, noting_status)
             else:

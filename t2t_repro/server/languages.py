@@ -9,7 +9,8 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from t2t_repro.text.languages import language_code
 
 ALIASES = {"zh": "zh-Hans", "zh-CN": "zh-Hans", "zt": "zh-Hant", "zh-TW": "zh-Hant", "pb": "pt-BR"}
-CHARACTERS_JUDGED = 2000
+CHARACTERS_READ, CHARACTERS_JUDGED = 200_000, 2000
+MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)|<[^<>]*>")
 
 
 def code_of(name: str) -> str:
@@ -20,11 +21,9 @@ def code_of(name: str) -> str:
     return ALIASES.get(code, code)
 
 
-def matching(name: str, codes: Collection[str]) -> str | None:
+def closeness(one: str, other: str) -> int:
     """`en` serves for `en-GB`, and `pt-BR` for `pt`, but `zh-Hans` does not for `zh-Hant`."""
-    code = code_of(name)
-    near = (other for other in codes if _base(code) == other or code == _base(other))
-    return code if code in codes else next(near, None)
+    return 2 if one == other else int(one == _base(other) or other == _base(one))
 
 
 def name_of(code: str) -> str:
@@ -39,12 +38,10 @@ class Detector:
         self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
     def ranked(self, text: str, codes: Collection[str]) -> list[tuple[str, float]]:
-        """Those languages, the likeliest first, with their shares of 100. An unknown one has 0."""
-        known = dict(self._identifier.rank(text[:CHARACTERS_JUDGED]))
-        likelihoods = {code: known.get(_base(code), 0.0) for code in codes}
-        total = sum(likelihoods.values()) or 1
-        shares = [(code, round(100 * value / total, 1)) for code, value in likelihoods.items()]
-        return sorted(shares, key=lambda share: -share[1])
+        """Those languages, the likeliest first, each with its probability among all languages."""
+        prose = MARKUP.sub(" ", text[:CHARACTERS_READ])
+        known = dict(self._identifier.rank(" ".join(prose.split())[:CHARACTERS_JUDGED]))
+        return sorted(((code, known.get(_base(code), 0.0)) for code in codes), key=lambda x: -x[1])
 
 
 def _base(code: str) -> str:

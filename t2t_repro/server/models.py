@@ -27,6 +27,8 @@ from t2t_repro.server.languages import code_of
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
+QUEUES = 2  # for short requests, and for documents
+
 
 @dataclasses.dataclass(frozen=True)
 class Model:
@@ -49,7 +51,9 @@ def load_models(
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
     for at, (run, checkpoint) in enumerate(zip(runs, checkpoints, strict=True)):
         in_bulk = engine.engine == "ctranslate2"
-        loaded = load_translator(run, checkpoint, engine.engine, engine.quantization, in_bulk)
+        loaded = load_translator(
+            run, checkpoint, engine.engine, engine.quantization, in_bulk, callers=QUEUES
+        )
         loaded.parallel_batches = 1  # the server has threads of its own
         translator = sentence_translator(loaded, searches[at], glossaries.get(at, Glossary()))
         translator.warm_up()

@@ -13,6 +13,7 @@ from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.documents.doubts import Doubt
 from t2t_repro.server import limits
 from t2t_repro.server.access import Access
+from t2t_repro.server.aside import aside
 
 JSON, FORM, MULTIPART = (
     "application/json",
@@ -48,6 +49,7 @@ class Translate(Pair):
 
 class TranslateFile(Pair):
     file: bytes = Field(json_schema_extra={"format": "binary"})
+    encoding: Code | None = Field(None, description="Of a file that is not UTF-8, as cp1252")
     filename: str = Field(
         "", description="Its suffix gives the format. By default, the file's own."
     )
@@ -93,7 +95,7 @@ async def read_fields(request: Request, kind: type[Fields], access: Access) -> F
     with as_user_error("the request is not in UTF-8.", UnicodeDecodeError):
         fields = _form(request.scope["query_string"]) | await _body(request)
     access.check_key(fields.get("api_key"))
-    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    given = {name: value for name, value in fields.items() if value not in (None, "", [])}
     if isinstance(texts := given.get("q"), list | str):
         if len(texts) > limits.TEXTS and isinstance(texts, list):
             raise UserError(f"q has {len(texts):,} texts. The limit is {limits.TEXTS:,}.")
@@ -113,14 +115,18 @@ async def read_fields(request: Request, kind: type[Fields], access: Access) -> F
 async def _body(request: Request) -> dict[str, Any]:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == MULTIPART:
-        async with request.form(max_files=1, max_part_size=limits.BODY_BYTES) as form:
+        async with request.form(
+            max_files=1, max_fields=2 * limits.TEXTS, max_part_size=limits.BODY_BYTES
+        ) as form:
             fields = {name: _one_or_all(form.getlist(name)) for name in form}
             if isinstance(file := form.get("file"), UploadFile):
                 return {"filename": file.filename} | fields | {"file": await file.read()}
             return fields
     body = (await request.body()).removeprefix(codecs.BOM_UTF8)
     if not body or not (kind == JSON or body.lstrip().startswith(b"{")):  # curl -d calls it a form
-        return _form(body)
+        if len(body) > 13 * limits.CHARACTERS:  # a character takes at most 12
+            raise UserError(f"q is over the limit of {limits.CHARACTERS:,} characters.")
+        return await aside([body], lambda: _form(body))
     try:
         fields = pydantic_core.from_json(body)
     except ValueError as error:

@@ -1,6 +1,6 @@
 """LibreTranslate's routes, and /metrics."""
 
-import asyncio
+import functools
 import io
 from pathlib import PureWindowsPath
 from typing import Any
@@ -14,12 +14,15 @@ from t2t_repro.documents.files import read_document
 from t2t_repro.documents.formats import SUFFIXES
 from t2t_repro.server import limits, protocol
 from t2t_repro.server.access import Access
+from t2t_repro.server.aside import aside
 from t2t_repro.server.downloads import Downloads
 from t2t_repro.server.languages import name_of
 from t2t_repro.server.protocol import Detected, described, read_fields
 from t2t_repro.server.service import Answer, Service
+from t2t_repro.text.encodings import codec_name
 
 AUTO = "auto"
+FORM_BYTES = 2000  # around a file
 
 
 def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
@@ -32,8 +35,8 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
         texts = fields.q if isinstance(fields.q, list) else [fields.q]
         sources, detected = [fields.source] * len(texts), None
         if fields.source.lower() == AUTO:
-            found = await asyncio.to_thread(
-                lambda: [service.detect_source(text, fields.target) for text in texts]
+            found = await aside(
+                texts, lambda: [service.detect_source(t, fields.target, True) for t in texts]
             )
             detected = [Detected(language=code, confidence=share) for code, share in found]
             sources = [code for code, _ in found]
@@ -73,12 +76,21 @@ def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
         fields = await read_fields(request, protocol.TranslateFile, access)
         name = PureWindowsPath(fields.filename[-200:])  # which knows both kinds of slash
         if not (format := SUFFIXES.get(name.suffix.lower())):
-            raise UserError(f"the file's name must end in one of {', '.join(SUFFIXES)}.")
+            raise UserError(
+                f"file must be an upload whose name ends in one of {', '.join(SUFFIXES)}."
+            )
         downloads.check_room()
-        text, encoding = read_document(io.BytesIO(fields.file), format, name.name, None)
+        encoding = fields.encoding and codec_name(fields.encoding)
+        read = functools.partial(
+            read_document, io.BytesIO(fields.file), format, name.name, encoding
+        )
+        try:
+            text, encoding = await aside([fields.file], read)
+        except UserError as error:
+            raise UserError(str(error).replace("--encoding", "encoding")) from None
         source = fields.source
         if source.lower() == AUTO:
-            source, _ = service.detect_source(text, fields.target)
+            source, _ = service.detect_source(text, fields.target, False)
         model = service.model(source, fields.target)
         [(document, _, _)] = await service.translate(model, [text], format, name.name)
         filename = f"{name.stem}.{model.target}{name.suffix}" if model else name.name
@@ -111,7 +123,7 @@ def add_other_routes(app: FastAPI, service: Service, access: Access) -> None:
             "apiKeys": bool(access.keys),
             "keyRequired": bool(access.keys),
             "charLimit": limits.CHARACTERS,
-            "fileLimit": limits.BODY_BYTES,
+            "fileLimit": limits.BODY_BYTES - FORM_BYTES,
             "filesTranslation": True,
             "supportedFilesFormat": list(SUFFIXES),
             "frontendTimeout": 300,
@@ -124,6 +136,7 @@ def add_other_routes(app: FastAPI, service: Service, access: Access) -> None:
         raise HTTPException(403, "suggestions are not taken.")
 
     @app.get("/health")
+    @app.head("/health", include_in_schema=False)
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 

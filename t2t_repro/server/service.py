@@ -1,8 +1,6 @@
 """What the routes ask for: a model by its languages, and texts through it."""
 
-import asyncio
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from starlette.exceptions import HTTPException
@@ -12,14 +10,15 @@ from t2t_repro.documents.document import Document, TranslatedDocument
 from t2t_repro.documents.formats import Format
 from t2t_repro.documents.restoring import Translation
 from t2t_repro.documents.sentence import Sentence
+from t2t_repro.server.aside import SHORT_CHARACTERS, aside
 from t2t_repro.server.batcher import Batcher, Work
-from t2t_repro.server.languages import CHARACTERS_JUDGED, Detector, matching
+from t2t_repro.server.languages import Detector, closeness, code_of
 from t2t_repro.server.metrics import Metrics
 from t2t_repro.server.models import Model
 
 SHORT_SENTENCES = 8  # a request with more goes in the queue for documents
-SHORT_CHARACTERS = 2000  # a text with more is taken apart away from the event loop
-SURE = 90  # the confidence at which a text is taken to be in the target's language already
+MAX_ALTERNATIVES = 5
+SURE = 0.5  # the probability above which a text is taken to be in the target's language already
 
 Result = TypeVar("Result")
 
@@ -41,23 +40,24 @@ class Service:
         self.metrics = Metrics(lambda: self._short.waiting + self._long.waiting)
 
     def detect(self, text: str) -> list[tuple[str, float]]:
-        return self._detector.ranked(text, self.languages)
+        """The languages that are served, the likeliest first, with their shares of 100."""
+        return _as_shares(self._detector.ranked(text, self.languages))
 
-    def detect_source(self, text: str, target: str) -> tuple[str, float]:
+    def detect_source(self, text: str, target: str, may_be_target: bool) -> tuple[str, float]:
         """The likeliest of the languages that can be translated to the target."""
-        code = self._served(target)
-        prose = re.sub(r"<[^<>]*>", " ", text[: 10 * CHARACTERS_JUDGED])
-        for source, confidence in (ranked := self.detect(prose)):
-            if (source, code) in self.models or (source == code and confidence >= SURE):
-                return source, confidence
+        code, ranked = self._served(target), self._detector.ranked(text, self.languages)
+        for (source, probability), share in zip(ranked, _as_shares(ranked), strict=True):
+            is_target = may_be_target and probability > SURE and closeness(source, code)
+            if is_target or self._closest(source, code):
+                return share
         raise self._unserved(ranked[0][0], code)
 
     def model(self, source: str, target: str) -> Model | None:
         """None if there is nothing to translate, the two being one language."""
         first, second = self._served(source), self._served(target)
-        if first != second and (first, second) not in self.models:
+        if not (model := self._closest(first, second)) and not closeness(first, second):
             raise self._unserved(first, second)
-        return self.models.get((first, second))
+        return model
 
     async def translate(
         self, model: Model | None, texts: list[str], format: Format, name: str, others: int = 0
@@ -65,17 +65,17 @@ class Service:
         """With up to so many `others` as alternatives. `name` is for a malformed text's error."""
         if not model:
             return [Answer(TranslatedDocument(text, []), [], []) for text in texts]
-        documents = await _aside(texts, lambda: [model.read(text, format, name) for text in texts])
+        documents = await aside(texts, lambda: [model.read(text, format, name) for text in texts])
         sentences = [sentence for document in documents for sentence in document.sentences]
         best = await self._run(model.translator.translate, sentences)
         self.metrics.sentences.labels(model.source, model.target).inc(len(sentences))
         n_best = await self._run(model.translator.alternatives, sentences) if others else []
         found = dict(zip(sentences, best, strict=True)), dict(zip(sentences, n_best, strict=False))
-        return await _aside(texts, lambda: [_answer(d, *found, others) for d in documents])
+        return await aside(texts, lambda: [_answer(d, *found, others) for d in documents])
 
     async def attention_page(self, model: Model, text: str) -> str:
         """Of the first sentence."""
-        if not (sentences := model.read(text, "text", "q").sentences):
+        if not (sentences := model.read(text[:SHORT_CHARACTERS], "text", "q").sentences):
             raise UserError("there is no sentence to draw.")
         return (await self._long.run(model.attention_pages, sentences[:1]))[0]
 
@@ -86,8 +86,13 @@ class Service:
         except UserError as error:  # of the server's user, not of its client
             raise HTTPException(500, str(error)) from None
 
+    def _closest(self, source: str, target: str) -> Model | None:
+        fits = {p: closeness(p[0], source) * closeness(p[1], target) for p in self.models}
+        return self.models[max(fits, key=fits.__getitem__)] if any(fits.values()) else None
+
     def _served(self, name: str) -> str:
-        if code := matching(name, self.languages):
+        code = code_of(name)
+        if any(closeness(code, served) for served in self.languages):
             return code
         raise UserError(f"{name!r:.40} is not supported. There are {', '.join(self.languages)}.")
 
@@ -96,9 +101,9 @@ class Service:
         return UserError(f"{source} to {target} is not supported. There is {pairs}.")
 
 
-async def _aside(texts: list[str], work: Callable[[], Result]) -> Result:
-    is_short = sum(len(text) + 20 for text in texts) <= SHORT_CHARACTERS
-    return work() if is_short else await asyncio.to_thread(work)
+def _as_shares(ranked: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    total = sum(probability for _, probability in ranked) or 1
+    return [(code, round(100 * probability / total, 1)) for code, probability in ranked]
 
 
 def _answer(
@@ -119,6 +124,6 @@ def _answer(
     ]
     texts = (
         document.translated([choice[min(rank, len(choice) - 1)] for choice in choices]).text
-        for rank in range(min(others, max(map(len, choices), default=1) - 1))
+        for rank in range(min(others, MAX_ALTERNATIVES, max(map(len, choices), default=1) - 1))
     )
     return Answer(translated, own, [t for t in dict.fromkeys(texts) if t != translated.text])

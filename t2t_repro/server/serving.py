@@ -1,7 +1,9 @@
 """The routes as one application, and that on a socket."""
 
+import contextlib
 import ipaddress
 import socket
+from collections.abc import Iterator
 from typing import Any
 
 import uvicorn
@@ -35,16 +37,27 @@ def server_of(service: Service, access: Access) -> uvicorn.Server:
 
 def bound_socket(host: str, port: int) -> socket.socket:
     """It does not listen yet: clients are refused until the models are warm."""
-    try:
+    with _explaining(host, port):
         [(*kind, _, address), *_] = sorted(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         bound = socket.socket(*kind)  # with TCP named, or asyncio leaves Nagle's delay on
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         bound.bind(address)
+    return bound
+
+
+def listen(bound: socket.socket) -> None:
+    with _explaining(*bound.getsockname()[:2]):  # another may have begun to listen since
+        bound.listen()
+
+
+@contextlib.contextmanager
+def _explaining(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", error)
         advice = "Choose another --host or --port."
         raise UserError(f"cannot listen on {host:.100}, port {port} ({cause}). {advice}") from None
-    return bound
 
 
 def is_loopback(bound: socket.socket) -> bool:

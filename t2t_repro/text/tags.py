@@ -44,7 +44,7 @@ class TaggedVocabulary:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self._plain.encode(texts)
-        return [[*self.prefix, *ids] if self._lacks_tag(ids) else ids for ids in encoded]
+        return list(map(self._tagged, encoded))
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._plain.decode(ids)
@@ -55,8 +55,11 @@ class TaggedVocabulary:
     def to_bytes(self) -> bytes:
         return self._plain.to_bytes()
 
-    def _lacks_tag(self, ids: list[int]) -> bool:
-        return bool(ids) and ids[0] not in self.tags.values()
+    def _tagged(self, ids: list[int]) -> list[int]:
+        """A tag alone is a blank line."""
+        if ids and ids[0] in self.tags.values():
+            return ids if ids[1:] else []
+        return ids and [*self.prefix, *ids]
 
 
 def tags_of(vocabulary: Vocabulary) -> dict[str, int]:

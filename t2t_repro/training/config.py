@@ -124,7 +124,7 @@ def configure(
     hparams_set = settled("hparams_set", default_set)
     lender = parent
     if vocabulary_from := settled("vocabulary_from", None):
-        lender = _lender(path, stored, options.vocabulary_from, problem)
+        lender = _lender(path, stored, Path(vocabulary_from), problem)
     vocab_size = settled("vocab_size", lender.settings.vocab_size if lender else problem.vocab_size)
     if vocabulary_from and lender and vocab_size != lender.settings.vocab_size:
         raise UserError("--vocabulary_from sets the vocabulary's size. Leave out --vocab_size.")
@@ -188,6 +188,9 @@ def configure(
     )
     if parent and not stored:
         _warn_of_reversal(parent, problem)
+        if parent.settings.tag and not problem.corpus_tags():
+            tags = ", ".join(parent.settings.tags)
+            console.warn(f"the parent always had a tag ({tags}). To keep one, give --corpus_tags.")
     budget = Budget(steps, options.train_minutes and options.train_minutes * 60)
     vocabulary = lender.untagged_vocabulary() if lender else None
     if vocabulary:
@@ -202,11 +205,10 @@ def configure(
     )
 
 
-def _lender(path: Path, stored: RunSettings | None, given: Path | None, problem: Problem) -> Run:
+def _lender(path: Path, stored: RunSettings | None, given: Path, problem: Problem) -> Run:
     """The run that has the vocabulary. Once it has begun, that is the run itself."""
-    if stored and (Run.exists(path) or not given):
+    if stored and Run.exists(path):
         return Run(path, stored)
-    assert given
     run = Run.open(given) if Run.exists(given) else find_weights(given)[0]
     if run.settings.task != problem.task:
         raise UserError(f"--vocabulary_from: {given} is for {run.settings.task}.")

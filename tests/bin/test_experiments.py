@@ -123,4 +123,5 @@ def test_each_test_set_gets_a_row_in_the_runs_direction(call, trained_run):
     assert first["bleu"] > 80 > 5 > second["bleu"]
     table = call(t2t_eval, *flags).out.splitlines()
     assert table[3].split()[::2] == ["3", f"{second['bleu']:.2f}", f"{second['paper_bleu']:.2f}"]
+    assert "read as de to en, but" in call(t2t_eval, *flags, "--languages=de,en").refusal()
     assert t2t_repro.load(trained_run.path).evaluate("a.en,a.de").items() <= first.items()

@@ -63,11 +63,31 @@ def test_held_out_pairs_keep_their_tags_and_are_in_no_corpus():
         train_files=["b.en,b.fr"] * 2, corpus_tags=["x", "y"], corpus_weights=["1", "3"]
     )
     problem = registry.problem("parallel_text_rev", sources)
-    [(target, source)] = problem.pairs(Path(), Path(), "dev")
-    assert source == f"<x> {target.upper()}"
+    [(target, source), second] = problem.pairs(Path(), Path(), "dev")
+    assert (source, second) == (f"<x> {target.upper()}", (target, f"<y> {target.upper()}"))
     training = [english for english, _ in problem.pairs(Path(), Path(), "train")]
     assert (len(training), target in training) == (36, False)
     assert "25.0%  b.en and b.fr: 9 pairs, tagged <x>" in problem.report()
+
+
+@pytest.mark.parametrize(
+    ("second", "tags", "dev_files", "languages", "dev_tags"),
+    [
+        ("b.en,b.fr", "de,fr", ["b.fr,b.en"], ["en", "fr"], ["<fr>"]),
+        ("b.en,b.fr", "de,fr", ["b.en,b.fr", "a.en,a.de"], ["en", "fr"], ["<fr>", "<de>"]),
+        ("a.de,a.en", "de,en", ["a.en,a.de"] * 2, ["de", "en"], ["<de>", "<en>"]),
+        ("dev.tsv", "de,fr", ["dev.tsv"], ["en", "fr"], ["<de>"]),
+        ("a.de,a.en", ",it", ["dev.tsv"] * 2, ["en", "de"], []),
+    ],
+)
+def test_tags_and_languages_go_together(second, tags, dev_files, languages, dev_tags):
+    sources = Sources(
+        train_files=["a.en,a.de", second], corpus_tags=tags.split(","), dev_files=dev_files
+    )
+    problem = registry.problem("parallel_text", sources)
+    assert list(problem.corpus_tags().values()) == [["en", "de"], languages]
+    firsts = (source.split()[0] for source, _ in problem.pairs(Path(), Path(), "dev"))
+    assert [word for word in dict.fromkeys(firsts) if word.startswith("<")] == dev_tags
 
 
 @pytest.mark.parametrize(
@@ -114,7 +134,7 @@ def test_a_mixed_run_resumes_exactly_and_takes_its_tags_in_every_way(call):
     assert decoded([f"<de> {line}" for line in lines], "--tag=fr") == german
 
     model = t2t_repro.load("run", tag="fr")
-    lines += [f"<de> {line}" for line in lines] + [""]
+    lines += [f"<de> {line}" for line in lines] + ["", "<de> "]
     loaded = tf.saved_model.load(str(t2t_repro.export_model("run", tag="fr")))
     exported = loaded.serve(lines)
     expected = [beams[0] for beams in model.n_best(lines)]
@@ -131,7 +151,7 @@ def test_a_teachers_work_outlives_a_kill_and_is_kept_by_its_fingerprint(monkeypa
         return [source.swapcase() for source in sources]
 
     def generate(fingerprint, size=400):
-        teacher = distillation.Teacher(fingerprint, translate)
+        teacher = distillation.Teacher(fingerprint, lambda: translate)
         return ensure_data(problem, Path("t2t_data"), vocab_size=size, teacher=teacher)
 
     asked, killed = [], []

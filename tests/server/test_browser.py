@@ -54,7 +54,7 @@ def test_typing_choosing_an_alternative_and_copying_with_the_keyboard(browser, c
     page.press(Keys.ENTER)
     page.shows("#alternatives", "also")
     assert page.texts("#alternatives button") == ["A DOG. too", "A DOG. also"]
-    page.press(Keys.TAB * 2)
+    page.press(Keys.TAB * 3)
     page.press(Keys.ENTER)
     page.press(Keys.TAB * 2)
     page.press(Keys.ENTER)

@@ -11,7 +11,7 @@ from libretranslatepy import LibreTranslateAPI
 from translate import Translator
 
 from t2t_repro.server import limits
-from t2t_repro.server.languages import code_of, matching, name_of
+from t2t_repro.server.languages import closeness, code_of, name_of
 from tests.documents.toy_models import shouting
 from tests.processes import wait_until
 from tests.server.servers import refusal, serve, toy_model
@@ -64,6 +64,25 @@ def test_a_list_makes_each_field_a_list(client):
     }
 
 
+def test_names_and_style_sheets_do_not_keep_a_text_from_being_translated(client):
+    with serve(toy_model(shouting())) as own:
+        assert (
+            own.translate("Hello Müller", source="auto").json()["translatedText"] == "HELLO MÜLLER"
+        )
+    page = f"<style>{'body { background: white; font-weight: bold } ' * 99}</style><p>{FRENCH}"
+    answer = client.translate(page, source="auto", format="html").json()
+    assert answer["detectedLanguage"]["language"] == "fr"
+
+
+def test_a_pair_is_found_whatever_regions_its_models_name():
+    with serve(
+        toy_model(shouting(), "en-US", "de"), toy_model(shouting(), "de", "en-GB")
+    ) as client:
+        assert (
+            client.translate("Hallo", source="de", target="en").json()["translatedText"] == "HALLO"
+        )
+
+
 def test_alternatives_are_distinct_and_html_has_none(client):
     assert client.translate("One. Two.", alternatives=9).json()["alternatives"] == [
         "ONE. too TWO. too",
@@ -80,7 +99,7 @@ def test_alternatives_are_distinct_and_html_has_none(client):
     ("fields", "message"),
     [
         ({"q": ""}, "q: missing or empty"),
-        ({"q": []}, "q: list should have at least 1"),
+        ({"q": []}, "q: missing or empty"),
         ({"q": ["a", 1]}, "q: input should be a valid string"),
         ({"q": "\ud800"}, "not JSON"),
         ({"q": "a", "target": None}, "target: missing"),
@@ -121,15 +140,15 @@ def test_languages_have_the_protocols_spellings(client):
     ]
     assert client.translate("A cat", target="ZH").json() == {"translatedText": "A CAT"}
     assert [*map(code_of, ["por_br", "pb", "zt", "German"])] == ["pt-BR", "pt-BR", "zh-Hant", "de"]
-    assert (matching("pt", ["pt-BR"]), matching("pt-PT", ["pt-BR"])) == ("pt-BR", None)
+    assert (closeness("pt", "pt-BR"), closeness("pt-PT", "pt-BR")) == (1, 0)
     assert name_of("xyz") == "xyz"
     assert client.get("/health").json() == {"status": "ok"}
     assert client.get("/frontend/settings").json()["language"]["target"]["name"] == "German"
 
 
 def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch):
-    def upload(name, content):
-        return client.post("/translate_file", data=PAIR, files={"file": (name, content)})
+    def upload(name, content, **fields):
+        return client.post("/translate_file", data=PAIR | fields, files={"file": (name, content)})
 
     content = "# A *café*\r\n".encode("utf-16")
     first, second = (upload("..\\dir/é;x.md", content).json()["translatedFileUrl"] for _ in "12")
@@ -140,9 +159,10 @@ def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch
         download.headers["content-disposition"] == "attachment; filename*=utf-8''%C3%A9%3Bx.de.md"
     )
 
-    assert "must end in" in refusal(upload("a.docx", b"PK"))[1]
+    assert "name ends in" in refusal(upload("a.docx", b"PK"))[1]
     assert "a.xlf, line 2" in refusal(upload("a.xlf", b"<xliff>\n</file>"))[1]
     assert "a.txt, line 1" in refusal(upload("a.txt", b"caf\xe9"))[1]
+    assert upload("a.txt", b"caf\xe9", encoding="cp1252").ok
 
     monkeypatch.setattr(limits, "DOWNLOAD_SECONDS", 0)
     route = upload("a.txt", b"A cat.").json()["translatedFileUrl"].removeprefix(client.address)

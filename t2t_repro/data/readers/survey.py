@@ -3,10 +3,9 @@
 import dataclasses
 import hashlib
 import heapq
-import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from t2t_repro.data.readers.corpus import Corpus, tidy
@@ -61,8 +60,8 @@ def kept_pairs(corpora: Iterable[Corpus], limits: Limits) -> Iterator[Pair]:
 
 @dataclasses.dataclass
 class _Candidate:
-    pair: Pair  # the first with its source
-    copies: list[int]  # by corpus
+    pairs: dict[int, Pair]  # by corpus, the first with this source
+    copies: dict[int, int]
 
 
 class Survey:
@@ -107,17 +106,18 @@ class Survey:
                 yield count
         self.read.append((corpus, count))
 
-    def held_out(self) -> list[tuple[Pair, int]]:
-        """A pair for each of a sample of the sources, with the number of its corpus."""
-        return [(c.pair, [*map(bool, c.copies)].index(True)) for c in self._chosen()]
+    def held_out(self, tags: Sequence[str]) -> list[tuple[Pair, str]]:
+        """For a sample of the sources, the first pair with each of the corpora's tags."""
+        held_out = []
+        for candidate in self._chosen():
+            firsts = {tags[corpus]: pair for corpus, pair in reversed(candidate.pairs.items())}
+            held_out += [(pair, tag) for tag, pair in sorted(firsts.items())]
+        return held_out
 
     def left(self, holding_out: bool) -> list[int]:
         """Of each corpus, the pairs for training. None has a source that is held out."""
-        removed = (candidate.copies for candidate in self._chosen() * holding_out)
-        return [
-            kept - sum(rest)
-            for kept, *rest in itertools.zip_longest(self._kept, *removed, fillvalue=0)
-        ]
+        chosen = self._chosen() * holding_out
+        return [kept - sum(c.copies.get(n, 0) for c in chosen) for n, kept in enumerate(self._kept)]
 
     def _chosen(self) -> list[_Candidate]:
         size = max(len(self._lowest) // HELD_OUT_ONE_IN, 1)
@@ -136,7 +136,7 @@ class Survey:
                 del self._lowest[-heapq.heapreplace(self._heap, -key)]
             else:
                 return
-            self._lowest[key] = _Candidate(pair, [])
-        copies = self._lowest[key].copies
-        copies += [0] * (len(self._kept) - len(copies))
-        copies[-1] += 1
+            self._lowest[key] = _Candidate({}, {})
+        candidate, corpus = self._lowest[key], len(self._kept) - 1
+        candidate.pairs.setdefault(corpus, pair)
+        candidate.copies[corpus] = candidate.copies.get(corpus, 0) + 1

@@ -58,10 +58,20 @@ def parts_of(text: str, tokens: list[Token], languages: Languages | None) -> lis
             part = Part(markup, _role(token, markup), name=name)
             if name == "br" and text[end : end + 200].lstrip()[:1].islower():
                 part = joined([part], Role.BREAK)
+            if part.role is Role.OPEN and _is_next_item(parts[-2:], name, text[end : end + 1]):
+                parts.append(Part("", Role.STOP))
             is_start = token.kind == "start"
             inner = _attributes(markup, token, languages, write_attribute) if is_start else ()
             parts.append(part._replace(inner=inner))
     return parts
+
+
+def _is_next_item(before: list[Part], name: str, first_letter: str) -> bool:
+    """In a menu without white space, only a style sets `Home</a><a>About` apart."""
+    if before[-1].role is not Role.CLOSE:
+        return False
+    is_fused = before[0].text[-1:].islower() and first_letter.isupper()
+    return is_fused or before[-1].name == name == "a"
 
 
 def _role(token: Token, markup: str) -> Role:
@@ -99,10 +109,13 @@ def _attributes(
     skeleton: list[str | Segment] = []
     done, attributes = 0, dict(token.attributes)
     is_description = token.name == "meta" and attributes.get("name") == "description"
+    is_button = token.name == "input" and attributes.get("type") in ("submit", "button", "reset")
+    is_label = is_button and "name" not in attributes  # with a name, a form sends its value
+    texts = TEXT_ATTRIBUTES | {"content" * is_description, "value" * is_label}
     for match in ATTRIBUTE.finditer(tag):
         name, (start, end) = match[1].lower(), match.span(match.lastindex or 0)
         value: str | Segment = tag[start:end]
-        if name in TEXT_ATTRIBUTES or (name == "content" and is_description):
+        if name in texts:
             value = Segment(
                 text_parts(tag[start:end]), token.line, _quoted(write) if match[4] else write
             )

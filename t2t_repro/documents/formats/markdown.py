@@ -15,6 +15,7 @@ from t2t_repro.documents.lines import wrap_between
 from t2t_repro.documents.parts import Part, Role, Skeleton, joined, line_ends, word
 
 FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?=\S).*?^(\1|\.\.\.)[ \t]*\r?$", re.S | re.M)
+DIRECTIVE = re.compile(r"(!!!|\?\?\?\+?|===) [\w\"]|:::")  # a box or tab, in MkDocs and the like
 
 
 def take_apart(text: str, languages: Languages | None) -> Skeleton:
@@ -96,7 +97,9 @@ class _Reader:
         self._reach(start - is_escaped)
         if is_escaped:
             self._parts.append(Part(self._take(start + 1), Role.TEXT, text[0]))
-        if markup := self._take(end):
+        if self._parts[-1].role in (Role.STOP, Role.WRAP) and DIRECTIVE.match(text):
+            self._parts.append(Part(self._take(end), Role.STOP))
+        elif markup := self._take(end):
             self._parts.append(Part(markup, Role.TEXT, text[is_escaped:]))
 
     def _html(self, end: int, is_block: bool) -> None:

@@ -20,7 +20,9 @@ ENTRY = re.compile(
     rf"(?P<comments>(?:\s*#(?![~|])[^\n]*\n)*+)(?P<gap>\s*+)(?:#\|[^\n]*\n\s*)*+"
     rf"(?:msgctxt{STRINGS}\s+)?(?P<start>msgid)(?P<one>{STRINGS})\s+"
     rf"(?:msgid_plural(?P<many>{STRINGS})\s+)?"
-    rf"(?P<translations>msgstr(?:\[\d+\])?{STRINGS}(?:\s+msgstr\[\d+\]{STRINGS})*+)(?![ \t]*[^\s#])"
+    rf"(?P<translations>msgstr(?:\[\d+\])?{STRINGS}(?:\s+msgstr\[\d+\]{STRINGS})*+)"
+    r"(?![ \t]*[^\s#])",
+    re.ASCII,
 )
 OBSOLETE = re.compile(r"(?:\s*#[^\n]*(?:\n|\Z))*\s*#~[^\n]*(?:\n|\Z)|(?:\s*#[^\n]*)*+\s*\Z")
 ESCAPE = re.compile(r"(\\(?:[0-7]{1,3}|x[0-9a-fA-F]+|.))")
@@ -64,7 +66,7 @@ def _entries(text: str) -> list[re.Match[str]]:
 def _malformed(text: str, at: int) -> Malformed:
     first = text.count("\n", 0, at) + 1
     for number, line in enumerate(text[at:].split("\n", 1000)[:1000], first):
-        if not re.fullmatch(rf"\s*(#.*|(msg[a-z_]+(\[\d+\])?)?{STRINGS})?\s*", line):
+        if not re.fullmatch(rf"\s*(#.*|(msg[a-z_]+(\[\d+\])?)?{STRINGS})?\s*", line, re.ASCII):
             return Malformed(number, "this is no comment, and no keyword with a quoted string")
     blank = len(re.findall("\n", re.match(r"(\s*#[^\n]*)*\s*", text[at:])[0]))  # type: ignore[index]
     return Malformed(first + blank, "this entry needs a msgid and then a msgstr")

@@ -35,6 +35,7 @@ class CTranslate2Engine:
         quantization: Quantization,
         task: Task,
         in_bulk: bool,
+        callers: int = 1,
     ) -> None:
         def convert(folder: Path) -> None:
             console.note(f"Converting for CTranslate2, once, into {folder.parent}.")
@@ -43,7 +44,7 @@ class CTranslate2Engine:
         self.parallel_batches = count = (
             min(MAX_PARALLEL_BATCHES, available_cores()) if in_bulk else 1
         )
-        threads = {"inter_threads": count, "intra_threads": available_cores() // count}
+        threads = {"inter_threads": count * callers, "intra_threads": available_cores() // count}
         with cached(
             "ctranslate2", _key(run, checkpoint, quantization), convert, MODELS_KEPT
         ) as path:
@@ -86,10 +87,7 @@ class CTranslate2Engine:
         ]
 
     def sample(self, sources: object, seeds: object, hparams: DecodeHParams) -> NoReturn:
-        raise UserError(
-            "sampling_method=random needs the TensorFlow engine: CTranslate2 has one stream of "
-            "random numbers, so a line's sample would depend on its batch."
-        )
+        raise UserError(spec.NO_SAMPLING)
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         pairs = _spelt(sources, self._source_pieces), _spelt(targets, self._pieces)

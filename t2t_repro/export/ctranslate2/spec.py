@@ -19,6 +19,10 @@ from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 Quantization = Literal["float32", "int8"]
 Reader = Callable[[str], Any]  # of the checkpoint's arrays
+NO_SAMPLING = (
+    "sampling_method=random needs the TensorFlow engine: CTranslate2 has one stream of random "
+    "numbers, so a line's sample would depend on its batch."
+)
 REVISION = 2  # of the conversion: raising it renews what users have in their caches
 
 

@@ -1,6 +1,7 @@
 const TYPING_PAUSE = 300; // milliseconds
 const RETRY_PAUSE = 2000;
 const ALTERNATIVES = 4;
+const NOTHING = { text: "", sentences: [] };
 
 const byId = (id) => document.getElementById(id);
 const source = byId("source");
@@ -80,10 +81,13 @@ async function translate() {
   const q = source.value;
   if (!q.trim()) {
     say("");
-    return show({ text: "", sentences: [] });
+    return show(NOTHING);
   }
-  const answer = await ask("text", "frontend/sentences", { q, ...codes() }, translate);
+  const asked = ask("text", "frontend/sentences", { q, ...codes() }, translate);
+  const { signal } = requests.text;
+  const answer = await asked;
   if (answer) show(answer);
+  else if (!signal.aborted) show(NOTHING);
 }
 
 function show({ text, sentences }) {
@@ -156,7 +160,7 @@ async function choose(chosen) {
   byId("alternatives").replaceChildren(element("li", {}, "Searching…"));
   const fields = { q: sentence.source, ...codes(), alternatives: ALTERNATIVES };
   const answer = await ask("alternatives", "translate", fields, () => choose(chosen));
-  if (!answer) return;
+  if (!answer) return state.chosen === chosen && byId("alternatives").replaceChildren();
   const others = [answer.translatedText, ...answer.alternatives].filter((t) => t !== node.textContent);
   const take = (text) => {
     node.textContent = text;
@@ -187,9 +191,9 @@ async function showAttention() {
 // A file
 
 async function translateFile(file) {
-  if (!file) return;
+  if (!file || !state.settings) return; // without them, the status says why
   const { fileLimit } = state.settings;
-  if (file.size > fileLimit) return say(`The file is over the limit of ${fileLimit / 1e6} MB.`);
+  if (file.size > fileLimit) return say(`The file is over the limit of ${Math.round(fileLimit / 1e6)} MB.`);
   const result = Object.assign(byId("file-result"), { hidden: false });
   const working = element("span", {}, `Translating ${file.name}…`);
   result.replaceChildren(working);
@@ -241,6 +245,7 @@ byId("pair").onchange = pairChanged;
 byId("swap").onclick = swap;
 byId("copy").onclick = copy;
 byId("attend").onclick = showAttention;
+byId("close").onclick = closeDetails;
 byId("upload").onclick = () => byId("file").click();
 byId("file").onchange = ({ target: input }) => {
   translateFile(input.files[0]);
