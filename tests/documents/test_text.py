@@ -261,3 +261,12 @@ def test_a_capital_that_the_vocabulary_lacks_is_guessed_and_another_gap_is_named
     assert (text, "“Ö”, so it is a guess" in guess) == ("Das Öl", True)
     text, [gap] = written([10, 2, 9], [1], model)
     assert (text, "left out" in gap) == ("Dasl", True)
+
+
+def test_a_glossary_may_have_further_columns_and_headings_in_camel_case(tmp_path):
+    rows = ["termID,sourceLang,targetLang,note,sourceString,targetString"]
+    rows += ["1,en,fr-FR,An animal that purrs.,cat,chat", "2,en,fr-FR,One that barks.,dog,chien"]
+    (path := tmp_path / "terms.csv").write_text("\n".join(rows))
+    assert read_glossary(path, ("en", "fr"), None).find("A dog") == [(2, 5, "chien")]
+    with pytest.raises(UserError, match="terms"):
+        read_glossary(path, ("en", "de"), None)

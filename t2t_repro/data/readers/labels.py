@@ -27,8 +27,9 @@ class Label(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def understand(text: str) -> Label:
-    """`en-US`, `eng`, `English`, `Englisch` and `source_text_en` are all English."""
-    words = [word for word in re.findall(r"[^\W_]+", _plain(text[:100])) if word not in FILLERS]
+    """`en-US`, `eng`, `English`, `Englisch` and `sourceText_en` are all English."""
+    apart = _plain(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text[:100]))
+    words = [word for word in re.findall(r"[^\W_]+", apart) if word not in FILLERS]
     role = next((ROLES[word] for word in words if word in ROLES), None)
     if not (words := [word for word in words if word not in ROLES]):
         return Label(role=role)
