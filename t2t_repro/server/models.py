@@ -50,9 +50,8 @@ def load_models(
     pairs = _pairs(runs, readers)
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
     for at, (run, checkpoint) in enumerate(zip(runs, checkpoints, strict=True)):
-        in_bulk = engine.engine == "ctranslate2"
         loaded = load_translator(
-            run, checkpoint, engine.engine, engine.quantization, in_bulk, callers=QUEUES
+            run, checkpoint, engine.engine, engine.quantization, in_bulk=True, callers=QUEUES
         )
         loaded.parallel_batches = 1  # the server has threads of its own
         translator = sentence_translator(loaded, searches[at], glossaries.get(at, Glossary()))
