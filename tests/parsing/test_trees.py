@@ -5,6 +5,7 @@ import nltk
 import pytest
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.decoding.task import Result
 from t2t_repro.parsing import treebanks
 from t2t_repro.parsing.linearization import in_vocabulary_order, linearize, rebuild
 from t2t_repro.parsing.task import Parsing
@@ -101,7 +102,7 @@ def test_the_words_are_those_that_nltk_reads(shared_data):
     ],
 )
 def test_malformed_output_is_repaired_and_says_so(symbols, tree):
-    assert Parsing(None).result("x y", [symbols]) == (tree, 0, True)
+    assert Parsing(None).result("x y", [symbols]) == Result(tree, 0, repaired=True)
 
 
 def test_any_symbols_rebuild_to_a_tree_over_the_words():

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.decoding.tensorflow_engine import IDS, SEARCH, TensorFlowEngine, search_graph
+from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine, search_graph
 from t2t_repro.model import dropout
 from t2t_repro.training import train_step as train_step_module
 from tests.model.test_variants import ALL_OTHERS, LIKE_T5
@@ -19,6 +19,8 @@ from tests.training.test_train_step import make_train_step
 
 pytestmark = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="needs a wheel with CUDA")
 
+IDS = tf.TensorSpec([None, None], tf.int32)
+SEARCH = IDS, tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32)
 NOT_KERNELS = {"Placeholder", "PartitionedCall", "StatefulPartitionedCall"}
 BRANCHES = {"If", "StatelessIf", "While", "StatelessWhile"}
 ON_THE_HOST = {"Const(string)"}  # the message of a check of shapes
@@ -84,8 +86,8 @@ def test_so_do_the_search_and_scoring():
         functools.partial(search_graph, model, None, DecodeHParams()), autograph=False
     )
     assert lacking(nodes_of(search.get_concrete_function(*SEARCH))) == set()
-    scoring = TensorFlowEngine(model)._cross_entropy.get_concrete_function(IDS, IDS)
-    assert lacking(nodes_of(scoring)) == set()
+    scoring = tf.function(TensorFlowEngine(model)._log_probs_graph, autograph=False)
+    assert lacking(nodes_of(scoring.get_concrete_function(IDS, IDS))) == set()
 
 
 def format_1s_mask(x, rate, seed):

@@ -28,7 +28,7 @@ def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
 
     def scripted(*arguments):
         bleu, loss = next(scores)
-        return Evaluation(loss, 1.0, BLEU, Score(bleu), 1, [], 0)
+        return Evaluation(loss, 1.0, BLEU, Score(bleu), "greedy", [], 0)
 
     monkeypatch.setattr(validation, "evaluate", scripted)
     flags = [*speck, "--output_dir=run", "--hparams=checkpoint_steps=2,average_checkpoints=1"]
