@@ -16,6 +16,8 @@ from defusedxml import ElementTree
 
 import t2t_repro
 from benchmarks.peers.setting import ours
+from benchmarks.server import spread
+from t2t_repro.documents.lines import SENTENCE_END
 from t2t_repro.text.pairs import read_aligned
 
 TAG = re.compile(r"<[^>]+>")
@@ -40,8 +42,12 @@ def paragraphs(flags: argparse.Namespace) -> None:
     model, (sources, references) = t2t_repro.load(flags.run, engine=flags.engine), sides(flags)
     apart = joined(model.translate(sources))
     together = model.translate_document("\n\n".join(joined(sources))).text.split("\n\n")
-    print(f"The sentences apart, by t2t-decoder: {bleu(apart, joined(references))}")
-    print(f"In paragraphs, by t2t-translate: {bleu(together, joined(references))}")
+    stops = joined([str(int(bool(SENTENCE_END.search(source)))) for source in sources])
+    print("| Paragraphs | Count | Apart | Together |\n|---|---|---|---|")
+    for name, wanted in ("All", "[01 ]+"), ("With a stop after each sentence", "[1 ]+"):
+        rows = [row for row, own in enumerate(stops) if re.fullmatch(wanted, own)]
+        one, other, right = ([x[r] for r in rows] for x in (apart, together, joined(references)))
+        print(f"| {name} | {len(rows)} | {bleu(one, right)} | {bleu(other, right)} |")
 
 
 def as_xliff(model: t2t_repro.TrainedModel, lines: list[str]) -> list[str]:
@@ -115,8 +121,7 @@ def speed(flags: argparse.Namespace) -> None:
     rounds = [[seconds(*job) for job in jobs] for _ in range(flags.rounds)]
     print(f"t2t-translate takes {statistics.median(r[1] for r in rounds):.1f} s, which is")
     for name, other in ("t2t-decoder's time", 2), ("its time on a tenth", 0):
-        low, *_, high = ratios = sorted(r[1] / r[other] for r in rounds)
-        print(f"  {statistics.median(ratios):.2f} ({low:.2f} to {high:.2f}) times {name}")
+        print(f"  {spread([r[1] / r[other] for r in rounds])} times {name}")
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ Only the work itself leaves the event loop's thread, so nothing here needs a loc
 import asyncio
 import contextlib
 import dataclasses
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -15,7 +16,8 @@ from typing import Any, TypeVar
 from t2t_repro.documents.sentence import Sentence
 
 BATCH_SENTENCES = 32
-PATIENCE = 0.1  # of a batch's time, for which its clients' next requests are awaited
+# A batch's clients are awaited again for this share of its time, up to a limit in seconds.
+PATIENCE, LONGEST_WAIT = 0.5, 0.05
 
 Result = TypeVar("Result")
 Work = Callable[[Sequence[Sentence]], list[Result]]
@@ -41,7 +43,7 @@ class Batcher:
         self._jobs = deque[Job]()
         self._workers = set[asyncio.Task]()
         self._arrival = asyncio.Event()
-        self._expected = 0  # requests that a worker is waiting for
+        self._expected = 0  # requests that workers are waiting for
 
     @property
     def waiting(self) -> int:
@@ -54,8 +56,7 @@ class Batcher:
         order = sorted(range(len(sentences)), key=lambda row: len(sentences[row].text))
         job = Job(work, sentences, order, {}, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
-        if len(self._jobs) >= self._expected:
-            self._arrival.set()
+        self._arrival.set()
         if self._idle and len(self._jobs) > self._expected:
             self._start_worker()
         try:
@@ -77,24 +78,27 @@ class Batcher:
                 self._start_worker()
             await self._do(batch)
             answered = sum(job.finished.done() for job in dict(batch))
-            await self._gather(answered, PATIENCE * (time.monotonic() - began))
+            await self._gather(answered, min(PATIENCE * (time.monotonic() - began), LONGEST_WAIT))
         self._idle += 1
 
     async def _gather(self, requests: int, seconds: float) -> None:
         """Clients that are answered together ask again together. The first must not go alone."""
-        if requests < 2 or self._expected:
+        if requests < 2:
             return
-        self._expected = requests
-        self._arrival.clear()
+        self._expected += requests
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds if len(self._jobs) < requests else 0):
-                await self._arrival.wait()
-        self._expected = 0
+            async with asyncio.timeout(seconds):
+                while len(self._jobs) < requests:
+                    self._arrival.clear()
+                    await self._arrival.wait()
+        self._expected -= requests
 
     def _take(self) -> Batch:
+        """It leaves each idle thread its share."""
+        size = min(math.ceil(self.waiting / (1 + self._idle)), BATCH_SENTENCES)
         work, batch = self._jobs[0].work, list[tuple[Job, int]]()
         for job in [job for job in self._jobs if job.work == work]:
-            count = min(len(job.waiting), BATCH_SENTENCES - len(batch))
+            count = min(len(job.waiting), size - len(batch))
             if not count:
                 break
             batch += [(job, job.waiting.pop()) for _ in range(count)]
