@@ -57,9 +57,9 @@ def main(argv: Arguments) -> None:
     interactive = flags.decode_interactive or (not source and sys.stdin.isatty())
     to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
-        translator = load_translator(
-            run, checkpoint, flags.engine, flags.quantization, not interactive, others
-        )
+        engine = flags.engine, flags.quantization, not interactive
+        search = None if flags.score_file else hparams
+        translator = load_translator(run, checkpoint, *engine, others, only_search=search)
         paragraphs = Paragraphs(run, task)
         if flags.score_file:
             results = _scores(translator, flags.score_file, encoding)

@@ -22,19 +22,25 @@ def start_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    with loading_tensorflow() as quiet, _without_collecting():
+        import tensorflow as tf
+    if quiet:
+        tf.get_logger().setLevel(logging.ERROR)
+        logging.getLogger("absl").setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def loading_tensorflow() -> Iterator[bool]:
+    """Around the loading of its libraries. Gives whether it is to be quiet."""
     if platform.machine() in ("x86_64", "AMD64"):
         # TensorFlow leaves oneDNN off on some processors where it doubles the speed of matmul.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Without this, a decoder takes all of a GPU's memory, and cannot run beside a trainer.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     _keep_freed_memory()
-
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
-    with _without_stderr() if quiet else contextlib.nullcontext(), _without_collecting():
-        import tensorflow as tf
-    if quiet:
-        tf.get_logger().setLevel(logging.ERROR)
-        logging.getLogger("absl").setLevel(logging.ERROR)
+    with _without_stderr() if quiet else contextlib.nullcontext():
+        yield quiet
 
 
 def _keep_freed_memory() -> None:

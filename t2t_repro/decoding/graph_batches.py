@@ -5,9 +5,10 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from t2t_repro.base.threads import MIN_SEARCHES
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.beam_search import Constraint
-from t2t_repro.decoding.tensorflow_engine import MIN_CPU_BATCHES, search_graph
+from t2t_repro.decoding.tensorflow_engine import search_graph
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.vocabulary import EOS_ID
 
@@ -27,8 +28,8 @@ def search_in_batches(
     lengths = tf.cast(sources.row_lengths(), tf.int32)
     count, order = tf.size(lengths), tf.argsort(lengths, direction="DESCENDING", stable=True)
     costs = hparams.limit(lengths + 1) * hparams.beam_size
-    even_share = tf.reduce_max(costs) * ((count + MIN_CPU_BATCHES - 1) // MIN_CPU_BATCHES)
-    budget = tf.minimum(hparams.batch_tokens // MIN_CPU_BATCHES, even_share)
+    even_share = tf.reduce_max(costs) * ((count + MIN_SEARCHES - 1) // MIN_SEARCHES)
+    budget = tf.minimum(hparams.batch_tokens // MIN_SEARCHES, even_share)
     beams = hparams.beam_size if hparams.return_beams else 1
 
     def one_batch(start: tf.Tensor, so_far: list[tf.TensorArray]) -> tuple:
@@ -50,7 +51,7 @@ def search_in_batches(
             lambda start, _: start < count,
             one_batch,
             (0, empty),
-            parallel_iterations=MIN_CPU_BATCHES,
+            parallel_iterations=MIN_SEARCHES,
         )
     ids, id_counts, scores = (vector.concat() for vector in filled)
     hypotheses = tf.RaggedTensor.from_row_lengths(ids, id_counts, validate=False)

@@ -1,7 +1,6 @@
 """The Transformer and our own search behind the engine interface."""
 
 import functools
-import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -10,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import as_user_error
-from t2t_repro.base.threads import parallel_batches
+from t2t_repro.base.threads import MIN_SEARCHES, parallel_batches
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
 from t2t_repro.decoding.beam_search import (
@@ -25,6 +24,13 @@ from t2t_repro.decoding.beam_search import (
 )
 from t2t_repro.decoding.engine import Demand, Hypothesis, Ids, Seed
 from t2t_repro.decoding.ensemble import Ensemble
+from t2t_repro.decoding.graph_calls import (
+    NO_MEMORY,
+    graph_settings,
+    hypotheses,
+    no_memory,
+    search_arguments,
+)
 from t2t_repro.decoding.phrases import Phrases, Rules
 from t2t_repro.decoding.repeats import without_repeats
 from t2t_repro.decoding.sampling import at_random
@@ -33,19 +39,9 @@ from t2t_repro.model.fast.cache import Cache
 from t2t_repro.model.fast.normalizer import softmax_and_normalizer
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.subwords import UNKNOWN_ID
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+from t2t_repro.text.vocabulary import EOS_ID
 
-NOT_IN_GRAPH = (
-    "alpha",
-    "extra_length",
-    "batch_tokens",
-    "write_beam_scores",
-    "sampling_temp",
-    "seed",
-)
-FREE_IT = "Free the device, or hide it with CUDA_VISIBLE_DEVICES=."
-NO_MEMORY = "out of memory while decoding."
-MIN_CPU_BATCHES = 2  # at a time: a step's ops are too small to keep the cores busy
+FREE_IT = f"{NO_MEMORY} Free the device, or hide it with CUDA_VISIBLE_DEVICES=."
 
 Model: TypeAlias = Transformer | Ensemble
 
@@ -107,18 +103,21 @@ def phrase_search_graph(
     return beam_search(*start, limits, *settings, choose=banks.choose)
 
 
+def any_size(arguments: tuple) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec([None] * x.ndim, x.dtype) for x in arguments]
+
+
 class TensorFlowEngine:
     def __init__(self, model: Model, constraint: Constraint | None = None) -> None:
         on_gpu = tf.config.get_visible_devices("GPU")
-        self.parallel_batches = 1 if on_gpu else max(MIN_CPU_BATCHES, parallel_batches())
+        self.parallel_batches = 1 if on_gpu else max(MIN_SEARCHES, parallel_batches())
         self.model, self._constraint = model, constraint
         self._tracing = threading.Lock()
         self._graphs: dict[tuple, Any] = {}  # one for each kind of work that has been asked for
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         graph = functools.partial(search_graph, self.model, self._constraint, hparams)
-        arguments = pad(sources), np.float32(hparams.alpha), np.int32(hparams.extra_length)
-        return self._search("search", graph, arguments, hparams)
+        return self._search("search", graph, search_arguments(sources, hparams), hparams)
 
     def sample(
         self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams
@@ -132,10 +131,8 @@ class TensorFlowEngine:
 
         longest = hparams.limit(max(map(len, sources)))
         uniforms = np.stack([np.random.default_rng(seed).random(longest) for seed in seeds])
-        arguments = pad(sources), np.float32(hparams.alpha), np.int32(hparams.extra_length)
-        return self._search(
-            "sample", graph, (uniforms, np.float32(hparams.sampling_temp), *arguments), one
-        )
+        arguments = uniforms, np.float32(hparams.sampling_temp), *search_arguments(sources, hparams)
+        return self._search("sample", graph, arguments, one)
 
     def search_with_phrases(
         self, demands: Sequence[Demand], continues_word: np.ndarray, hparams: DecodeHParams
@@ -164,25 +161,15 @@ class TensorFlowEngine:
     def _search(
         self, name: str, graph: Callable, arguments: tuple, hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
-        key = name, *(value for field, value in vars(hparams).items() if field not in NOT_IN_GRAPH)
-        advice = f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."
-        beams = self._run(key, graph, arguments, advice)
-        return [
-            [
-                Hypothesis([i for i in ids if i not in (PAD_ID, EOS_ID)], score)
-                for ids, score in zip(*sentence, strict=True)
-                if math.isfinite(score)
-            ]
-            for sentence in zip(*(field.numpy().tolist() for field in beams), strict=True)
-        ]
+        beams = self._run((name, *graph_settings(hparams)), graph, arguments, no_memory(hparams))
+        return hypotheses(beams.ids.numpy(), beams.scores.numpy())
 
-    def _run(self, key: tuple, graph: Callable, arguments: tuple, advice: str = FREE_IT) -> Any:
+    def _run(self, key: tuple, graph: Callable, arguments: tuple, if_full: str = FREE_IT) -> Any:
         with self._tracing:
             if key not in self._graphs:
-                any_size = [tf.TensorSpec([None] * x.ndim, x.dtype) for x in arguments]
-                traced = tf.function(graph, autograph=False).get_concrete_function(*any_size)
-                self._graphs[key] = traced
-        with as_user_error(f"{NO_MEMORY} {advice}", tf.errors.ResourceExhaustedError):
+                function = tf.function(graph, autograph=False)
+                self._graphs[key] = function.get_concrete_function(*any_size(arguments))
+        with as_user_error(if_full, tf.errors.ResourceExhaustedError):
             return self._graphs[key](*map(tf.constant, arguments))
 
     def _log_probs_graph(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

@@ -12,6 +12,7 @@ from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.base.threads import use_one_thread_per_op
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Engine
+from t2t_repro.decoding.stored_search import stored_search
 from t2t_repro.decoding.translator import Translator
 from t2t_repro.export.ctranslate2 import spec
 from t2t_repro.export.ctranslate2.spec import Quantization
@@ -23,7 +24,7 @@ EngineName = Literal["tensorflow", "ctranslate2"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EngineOptions(Options):
-    engine: EngineName = flag(TEXT, "tensorflow, or ctranslate2, which starts sooner", "tensorflow")
+    engine: EngineName = flag(TEXT, "tensorflow, or ctranslate2, often faster", "tensorflow")
     quantization: Quantization = flag(TEXT, "of CTranslate2's weights: float32 or int8", "float32")
 
 
@@ -40,10 +41,12 @@ def load_translator(
     in_bulk: bool = False,
     others: Sequence[tuple[Run, Checkpoint]] = (),
     callers: int = 1,
+    only_search: DecodeHParams | None = None,
 ) -> Translator:
     """`in_bulk` gives each of a few cores its own batch: faster for many lines, slower for one.
 
     With `others`, it is their ensemble. So many `callers` need not wait for each other.
+    It starts sooner if it is promised to be asked for `only_search`.
     """
     check_choice("engine", name, EngineName)
     spec.check_quantization(quantization, name == "ctranslate2", "--engine=ctranslate2")
@@ -57,6 +60,8 @@ def load_translator(
         from t2t_repro.export.ctranslate2.engine import CTranslate2Engine
 
         engine = CTranslate2Engine(run, checkpoint, quantization, task, in_bulk, callers)
+    elif stored := stored_search(members, task, only_search, in_bulk):
+        engine = stored
     else:
         start_tensorflow()
         from t2t_repro.decoding.ensemble import Ensemble

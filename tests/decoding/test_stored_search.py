@@ -1,0 +1,87 @@
+"""The decoder in a fresh process, against the traced engine in this one."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from t2t_repro.base import c_session
+from t2t_repro.base.threads import Threads
+from t2t_repro.bin import t2t_decoder
+from t2t_repro.decoding import stored_search
+from t2t_repro.run.directory import Run
+
+pytestmark = pytest.mark.skipif(
+    not c_session.library() or shutil.which("nvidia-smi"), reason="searches are not stored here"
+)
+
+RELEASED = Path(__file__).parents[1] / "released" / "format-1"
+TRANSLATOR, PARSER = RELEASED / "translation", RELEASED / "parser"
+EARLY, LATE = (TRANSLATOR / f"run/checkpoints/weights-{step:08}.npz" for step in (50, 100))
+BEAMS = "--decode_hparams=return_beams=true,write_beam_scores=true"
+SCRIPT = """
+import sys
+from t2t_repro.bin import t2t_decoder
+status = t2t_decoder.main(sys.argv[1:])
+print("imported:", sorted({"tensorflow", "keras"} & sys.modules.keys()), file=sys.stderr)
+sys.exit(status)
+"""
+
+
+def fields(output):
+    return [float(x) if re.fullmatch(r"-\d+\.\d\d", x) else x for x in re.split("[\t\n]", output)]
+
+
+@pytest.fixture
+def both(call):
+    """Checks that the two agree. Gives the output, and whether the fresh process had to trace."""
+
+    def both(folder, *flags):
+        flags = [f"--decode_from_file={folder / 'input.txt'}", *flags]
+        command = [sys.executable, "-c", SCRIPT, *flags]
+        fresh = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+        expected = fields(call(t2t_decoder, *flags).out)
+        assert len(expected) > 7
+        assert fields(fresh.stdout) == pytest.approx(expected, abs=0.011)  # scores have two places
+        return fresh.stdout, "imported: []" not in fresh.stderr
+
+    return both
+
+
+def test_one_trace_serves_every_checkpoint_and_is_made_again_if_damaged(both, user_cache):
+    late, traced = both(TRANSLATOR, f"--checkpoint_path={LATE}", BEAMS)
+    assert traced
+    early, traced = both(TRANSLATOR, f"--checkpoint_path={EARLY}", f"{BEAMS},alpha=1.5")
+    assert not traced
+    assert early != late
+    [graph] = user_cache.rglob("graph_def")
+    graph.write_bytes(graph.read_bytes()[:-1])
+    assert both(TRANSLATOR, f"--checkpoint_path={LATE}", BEAMS) == (late, True)
+
+
+def test_an_ensemble_of_parsers_keeps_its_constraint(both):
+    members = ",".join(map(str, sorted(PARSER.glob("run/checkpoints/weights-*"))))
+    assert [both(PARSER, f"--ensemble={members}", BEAMS)[1] for _ in range(2)] == [True, False]
+
+
+def test_the_decoder_needs_no_cache(both, monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", "file")
+    assert both(TRANSLATOR, f"--checkpoint_path={LATE}", "--decode_hparams=beam_size=1")[1]
+
+
+def test_what_shapes_the_graph_is_in_the_key():
+    def key(hparams="", search="", count=1, threads=(1, 2)):
+        run = Run.open(TRANSLATOR / "run")
+        vars(run.settings.hparams).update(vars(run.settings.hparams.overridden(hparams)))
+        changed = run.settings.hparams.decoding().overridden(search)
+        return stored_search._key([(run, None)] * count, changed, Threads(*threads))
+
+    assert key() == key("label_smoothing=0.3", "alpha=0.1,extra_length=3,batch_tokens=99")
+    others = [key("norm_epsilon=0.1"), key("attention_radius=2"), key(count=2), key(threads=(0, 0))]
+    searches = "beam_size=7", "allow_unk=false", "no_repeat_ngram_size=2", "length_ratio=2"
+    others += [key(search=search) for search in searches]
+    assert len({key(), *others}) == 9
