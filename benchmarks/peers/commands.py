@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -40,12 +41,17 @@ def compare(setting: Setting) -> None:
     def timed(command: Sequence[str | Path], lines: str) -> Callable[[int], float]:
         return lambda _: _seconds(setting.scratch, command, lines)
 
+    def first_start(lines: str) -> Callable[[int], float]:
+        return lambda _: _seconds(Path(tempfile.mkdtemp(dir=setting.scratch)), decoder, lines)
+
     whole, bare = "The validation set, --engine=ctranslate2", "The same, by CTranslate2 directly"
     seconds = take_turns(
         {
             "First update": lambda _: _first_update(setting),
             "First translation, TensorFlow": timed(decoder, line),
+            "The same, with an empty cache": first_start(line),
             "First translation, CTranslate2": timed(wrapped, line),
+            "The validation set, TensorFlow": timed(decoder, text),
             whole: timed(wrapped, text),
             bare: timed(direct, text),
         },

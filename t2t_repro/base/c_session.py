@@ -88,7 +88,7 @@ class Session:
         outputs = self._outputs(fetches), results, len(fetches)
         try:
             _call(_api().TF_SessionRun, self._session, None, *inputs, *outputs, None, 0, None)
-            return [_array(tensor) for tensor in results]
+            return [_array(tensor) for tensor in results if tensor]
         finally:
             for tensor in [*own.values(), *results]:
                 _api().TF_DeleteTensor(tensor)
@@ -97,7 +97,7 @@ class Session:
         operations = [_api().TF_GraphOperationByName(self._graph, name.encode()) for name in names]
         if None in operations:
             raise KeyError(names[operations.index(None)])
-        return (_Output * len(names))(*((operation, 0) for operation in operations))
+        return (_Output * len(names))(*(_Output(operation, 0) for operation in operations))
 
 
 def _call(function: Any, *arguments: Any) -> Any:

@@ -32,7 +32,9 @@ def cached(kind: str, key: str, fill: Callable[[Path], None], kept: int) -> Iter
         return
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        with exclusive(cache / ".lock", "Waiting for another process's conversion.", wait=True):
+        with exclusive(
+            cache / ".lock", "Waiting for another process that uses the cache.", wait=True
+        ):
             if _is_damaged(path):
                 console.warn(f"{path} is damaged. It is converted again.")
                 shutil.rmtree(path)

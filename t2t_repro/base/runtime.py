@@ -32,15 +32,20 @@ def start_tensorflow() -> None:
 @contextlib.contextmanager
 def loading_tensorflow() -> Iterator[bool]:
     """Around the loading of its libraries. Gives whether it is to be quiet."""
-    if platform.machine() in ("x86_64", "AMD64"):
-        # TensorFlow leaves oneDNN off on some processors where it doubles the speed of matmul.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if choice := uses_onednn():
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = choice
     # Without this, a decoder takes all of a GPU's memory, and cannot run beside a trainer.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     _keep_freed_memory()
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _without_stderr() if quiet else contextlib.nullcontext():
         yield quiet
+
+
+def uses_onednn() -> str | None:
+    """TensorFlow would leave it off on some processors where it doubles the speed of matmul."""
+    is_x86 = platform.machine() in ("x86_64", "AMD64")
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if is_x86 else None)
 
 
 def _keep_freed_memory() -> None:

@@ -5,7 +5,6 @@ import importlib.metadata
 import json
 import os
 import platform
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import NamedTuple, NoReturn
 from t2t_repro.base import c_session
 from t2t_repro.base.cache import cached
 from t2t_repro.base.errors import UserError, as_user_error
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import start_tensorflow, uses_onednn
 from t2t_repro.base.threads import MIN_SEARCHES, Threads
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Hypothesis, Ids
@@ -24,6 +23,9 @@ from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 
 SEARCHES_KEPT = 32  # each takes about a megabyte, since the weights are not in it
+GPU_DRIVERS = "/dev/nvidiactl", "/dev/dxg", "/dev/kfd"  # NVIDIA's, WSL's and AMD's
+# A RuntimeError comes of having no home, and an ImportError of TensorFlow under another name.
+NO_CACHE = UserError, OSError, RuntimeError, ImportError
 
 Members = Sequence[tuple[Run, Checkpoint]]  # one model, or an ensemble's
 
@@ -78,11 +80,14 @@ def stored_search(
         contents = define(task, [run.settings.hparams for run, _ in members], search, threads)
         for name, content in zip(Definition._fields, contents, strict=True):
             (folder / name).write_bytes(content)
+        if key != _key(members, search, threads):
+            raise UserError("the source was edited while it was being imported.")
 
     try:
-        with cached("searches", _key(members, search, threads), store, SEARCHES_KEPT) as path:
+        key = _key(members, search, threads)
+        with cached("searches", key, store, SEARCHES_KEPT) as path:
             definition = Definition(*((path / name).read_bytes() for name in Definition._fields))
-    except UserError:
+    except NO_CACHE:
         return None
     return StoredSearch(definition, members, search, threads)
 
@@ -91,7 +96,7 @@ def _suits(members: Members) -> bool:
     """A user's own model could change unnoticed, and on a GPU the C API has not been tried."""
     saves_time = "tensorflow" not in sys.modules and c_session.library() is not None
     built_in = all(run.settings.model == BUILT_IN_MODEL for run, _ in members)
-    return saves_time and built_in and not shutil.which("nvidia-smi")
+    return saves_time and built_in and not any(map(os.path.exists, GPU_DRIVERS))
 
 
 def _key(members: Members, search: DecodeHParams, threads: Threads) -> str:
@@ -103,7 +108,7 @@ def _key(members: Members, search: DecodeHParams, threads: Threads) -> str:
         [run.hparams.spelt(run.hparams.architecture()) for run in runs],
         [runs[0].task, runs[0].vocabulary_sha256, graph_settings(search)],
         [importlib.metadata.version(package) for package in ("tensorflow", "keras")],
-        [threads, platform.machine(), os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1")],
+        [threads, platform.machine(), uses_onednn()],
     ]
     digest.update(json.dumps(ingredients).encode())
     return digest.hexdigest()[:24]

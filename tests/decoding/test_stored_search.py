@@ -1,21 +1,23 @@
 """The decoder in a fresh process, against the traced engine in this one."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from t2t_repro.base import c_session
+from t2t_repro.base import c_session, cache
 from t2t_repro.base.threads import Threads
 from t2t_repro.bin import t2t_decoder
+from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding import stored_search
 from t2t_repro.run.directory import Run
 
 pytestmark = pytest.mark.skipif(
-    not c_session.library() or shutil.which("nvidia-smi"), reason="searches are not stored here"
+    not c_session.library() or any(Path(driver).exists() for driver in stored_search.GPU_DRIVERS),
+    reason="searches are not stored here",
 )
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
@@ -71,6 +73,15 @@ def test_the_decoder_needs_no_cache(both, monkeypatch):
     Path("file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", "file")
     assert both(TRANSLATOR, f"--checkpoint_path={LATE}", "--decode_hparams=beam_size=1")[1]
+
+
+@pytest.mark.parametrize("error", [PermissionError, RuntimeError])
+def test_a_cache_that_is_forbidden_or_has_no_home_is_done_without(monkeypatch, error):
+    monkeypatch.setattr(stored_search, "_suits", lambda members: True)
+    monkeypatch.setattr(cache, "cache_home", mock.Mock(side_effect=error))
+    run = Run.open(TRANSLATOR / "run")
+    assert not stored_search.stored_search([(run, None)], None, DecodeHParams(), in_bulk=False)
+    assert cache.cache_home.called
 
 
 def test_what_shapes_the_graph_is_in_the_key():
