@@ -11,7 +11,7 @@ import sys
 import t2t_repro
 
 from .contestants.serving import CORES
-from .environments import KEEP_FREED_MEMORY, ONEDNN, variables
+from .environments import KEEP_FREED_MEMORY, ONEDNN, QUIET, variables
 from .race import Entry, profile_table, race, speed_table
 from .setting import BASE_VOCAB_SIZE, Setting, ours
 
@@ -51,6 +51,8 @@ def compare(setting: Setting) -> None:
         "OpenNMT-tf": Entry("decode_opennmt", "opennmt", ONEDNN, {"parallel_batches": 1}),
         "CTranslate2, tuned": Entry("decode_ctranslate2", "ctranslate2", KEEP_FREED_MEMORY),
         "CTranslate2": Entry("decode_ctranslate2", "ctranslate2"),
+        "eole, tuned": Entry("decode_eole", "eole", QUIET | KEEP_FREED_MEMORY),
+        "Marian": Entry("decode_marian", "marian"),
         "t2t-repro, --engine=ctranslate2": Entry(
             "decode_ours", None, cache, {"engine": "ctranslate2"}
         ),

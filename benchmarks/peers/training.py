@@ -12,7 +12,7 @@ from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.training.cost import flops_per_second, training_flops
 
-from .environments import KEEP_FREED_MEMORY, ONEDNN
+from .environments import KEEP_FREED_MEMORY, ONEDNN, QUIET
 from .race import Entry, profile_table, race, speed_table, spread
 from .setting import BASE_VOCAB_SIZE, Setting
 
@@ -26,6 +26,10 @@ COMPILED = {
         "train_pytorch", "pytorch", KEEP_FREED_MEMORY, {"compile": True}
     )
 }
+TOOLKITS = {
+    "eole, tuned": Entry("train_eole", "eole", QUIET | KEEP_FREED_MEMORY),
+    "Marian": Entry("train_marian", "marian"),  # it has an allocator of its own
+}
 CEILINGS = {
     "NumPy": Entry("multiply", options={"library": "numpy"}),
     "oneDNN": Entry("multiply", None, ONEDNN | KEEP_FREED_MEMORY, {"library": "tensorflow"}),
@@ -37,13 +41,13 @@ def tiny(setting: Setting) -> None:
     hparams = HParams().overridden(TINY)
     muon = {"hparams": dataclasses.asdict(hparams) | {"optimizer": "muon"}}
     extra = {f"{OURS}, Muon": Entry("train_ours", options=muon)}
-    group = _peers(tuned=True) | _peers(tuned=False) | COMPILED | extra
+    group = _peers(tuned=True) | _peers(tuned=False) | COMPILED | TOOLKITS | extra
     _compare(setting, "tiny", hparams, vocab_size=8_000, updates=(45, 15), groups=[group])
 
 
 def base(setting: Setting) -> None:
     """One replica's share of the paper's update. In groups, or they would not fit in 24 GB."""
-    groups = [_peers(tuned=True), _peers(tuned=False), COMPILED]
+    groups = [_peers(tuned=True), _peers(tuned=False), COMPILED, TOOLKITS]
     _compare(setting, "base", HParams(tokens_per_update=3125), BASE_VOCAB_SIZE, (1, 1), groups)
 
 

@@ -20,18 +20,31 @@ class Result(NamedTuple):
     peak_bytes: int
 
 
+def read_spec() -> Spec:
+    return json.loads(Path(sys.argv[1]).read_text())
+
+
+def answer_rounds(do_round: Callable[[int], Result]) -> None:
+    """Each line of standard input is a round's number."""
+    print("ready", file=sys.__stdout__, flush=True)
+    for line in sys.stdin:
+        print(json.dumps(do_round(int(line))), file=sys.__stdout__, flush=True)
+
+
 def serve(build: Callable[[Spec], Worker], prepare: Worker = lambda work: work) -> None:
-    """For each round's number on standard input, does that round. `prepare` is not timed."""
-    spec = json.loads(Path(sys.argv[1]).read_text())
+    """Times a worker on each round's work. `prepare` is not timed."""
+    spec, sys.stdout = read_spec(), sys.stderr  # what a peer prints is no answer
     worker = build(spec)
     if spec.get("profile"):
         worker = _profiled(worker)
-    print("ready", flush=True)
-    for line in sys.stdin:
-        work = prepare(spec["rounds"][int(line)])
+
+    def do_round(number: int) -> Result:
+        work = prepare(spec["rounds"][number])
         began = time.perf_counter()
         answer = worker(work)
-        print(json.dumps(Result(time.perf_counter() - began, answer, _peak_bytes())), flush=True)
+        return Result(time.perf_counter() - began, answer, peak_bytes(os.getpid()))
+
+    answer_rounds(do_round)
 
 
 def serve_training(build: Callable[[Spec], Worker]) -> None:
@@ -51,7 +64,7 @@ def _profiled(worker: Worker) -> Worker:
     return lambda work: shares_of_time(lambda: worker(work))
 
 
-def _peak_bytes() -> int:
-    """getrusage would count the memory of the process that started this one."""
-    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+def peak_bytes(process_id: int) -> int:
+    """getrusage would count the memory of the process that started that one."""
+    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process_id}/status").read_text())
     return int(kibibytes) * 1024

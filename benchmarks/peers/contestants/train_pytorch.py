@@ -68,7 +68,6 @@ def build(spec: Spec) -> Worker:
         logits, smoothing = hidden @ model.embedding.weight.T, hparams["label_smoothing"]
         return cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
 
-    # Compiling the layers too makes them slower on a CPU.
     # Only the loss: compiling the layers too, with dynamic shapes, nearly halves tiny's speed.
     loss_of = torch.compile(summed_loss, dynamic=True) if spec.get("compile") else summed_loss
 
