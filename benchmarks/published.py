@@ -21,6 +21,11 @@ from t2t_repro.text.pairs import Pair, read_aligned
 from t2t_repro.text.vocabulary import EOS_ID
 
 PAIRS_FOR_LOGITS = 20
+ENGINES: dict[str, tuple[Any, Any]] = {
+    "tensorflow": ("tensorflow", "float32"),
+    "ctranslate2": ("ctranslate2", "float32"),
+    "int8": ("ctranslate2", "int8"),
+}
 
 
 def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) -> dict[str, Any]:
@@ -37,9 +42,9 @@ def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) 
         return dict(np.load(f"{folder}/out.npz"))
 
 
-def ours(run: Run, pairs: list[Pair], engine: Any, beam_size: int) -> tuple[list[str], float]:
+def ours(run: Run, pairs: list[Pair], engine: str, beam_size: int) -> tuple[list[str], float]:
     checkpoint = run.checkpoints.for_decoding()
-    translator = load_translator(run, checkpoint, engine, "float32", in_bulk=True)
+    translator = load_translator(run, checkpoint, *ENGINES[engine], in_bulk=True)
     search = run.settings.hparams.decoding().updated({"beam_size": beam_size})
     began = time.monotonic()
     results = translator.translate(requests((source for source, _ in pairs), search))
@@ -83,7 +88,7 @@ def main() -> None:
     parser.add_argument("files", type=Path, nargs=2, help="sources and references")
     parser.add_argument("--lines", type=int, help="the first so many")
     parser.add_argument(
-        "--race", nargs="+", metavar="ENGINE", help="score and time beam search instead"
+        "--race", nargs="+", choices=ENGINES, help="score and time beam search instead"
     )
     flags = parser.parse_args()
     pairs = list(itertools.islice(read_aligned(*flags.files), flags.lines))
