@@ -1,10 +1,12 @@
 """Marian's Transformer with our sizes, and a vocabulary whose words are our ids."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from .serving import CORES, Spec
 
+TRAINER = sys.executable, "-c", "import sys, pymarian; pymarian.Trainer(sys.argv[1]).train()"
 FIRST_WORD = 2  # after padding and the end of sentence, where Marian has its own two
 HPARAMS = {
     "dim-emb": "hidden_size",

@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .marian_model import training_options
+from .marian_model import TRAINER, training_options
 from .serving import Result, answer_rounds, peak_bytes, read_spec
 
-TRAIN = "import sys, pymarian; pymarian.Trainer(sys.argv[1]).train()"
 COPIES = 20  # of the sentences, or the short last update of an epoch would be met
 
 
@@ -30,8 +29,7 @@ def main() -> None:
             f"{training_options(spec, Path(folder), pairs * COPIES)} --disp-freq 1 "
             f"--mini-batch-words {_tokens(updates, side=0) // len(updates)} --maxi-batch 1000"
         )
-        command = [sys.executable, "-c", TRAIN, options]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as marian:
+        with subprocess.Popen([*TRAINER, options], stderr=subprocess.PIPE, text=True) as marian:
             try:
                 _serve(spec["rounds"], marian)
             finally:
