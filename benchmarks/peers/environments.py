@@ -9,7 +9,7 @@ from pathlib import Path
 from t2t_repro.base import console
 
 HERE = Path(__file__).parent
-# What start_tensorflow does for our process. The peers are measured both with it and without.
+# What start_tensorflow does for our process. A "tuned" peer gets it too.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 QUIET = {"PYTHONWARNINGS": "ignore"}
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"} | QUIET
