@@ -135,6 +135,15 @@ def test_a_line_gets_the_same_beams_alone_and_beside_a_longer_one(call, random_r
     )
 
 
+@pytest.mark.parametrize("search", [{"beam_size": 1}, {"beam_size": 3}, {"alpha": 0.0}])
+def test_in_a_batch_each_line_keeps_its_own_limit_whether_or_not_it_meets_it(trained_run, search):
+    model = t2t_repro.load(trained_run.path, engine="ctranslate2")
+    lines = [source for source, _ in trained_run.held_out("dev")[:40]]
+    together = model.translate(lines, extra_length=0, **search)
+    assert together == [model.translate([line], extra_length=0, **search)[0] for line in lines]
+    assert 0 < np.sum(np.equal(together, model.translate(lines, **search))) < len(lines)
+
+
 def test_without_the_extra_the_message_says_how_to_get_it(call, trained_run, monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     assert (

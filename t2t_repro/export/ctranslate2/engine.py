@@ -59,25 +59,43 @@ class CTranslate2Engine:
         self._positions = spec.positions(run.settings.hparams)
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
-        """A call of CTranslate2 has one length limit, so each length gets a call of its own."""
+        """A call of CTranslate2 has one length limit, so the batch is given its largest.
+
+        The few sentences whose search may have passed their own are searched again, with that.
+        """
         if self._task.is_constrained and hparams.constrained:
             raise UserError(
                 "CTranslate2's search cannot be constrained. "
                 "Give --decode_hparams=constrained=false, or use the TensorFlow engine."
             )
-        results, banned = [], [PAD_ID] if hparams.allow_unk else [PAD_ID, UNKNOWN_ID]
-        for length, alike in itertools.groupby(sources, len):
-            results += self._translator.translate_batch(
-                _spelt(alike, self._source_pieces),
-                beam_size=hparams.beam_size,
-                num_hypotheses=hparams.beam_size if hparams.return_beams else 1,
-                length_penalty=hparams.alpha,
-                max_input_length=0,
-                max_decoding_length=min(hparams.limit(length), self._positions),
-                suppress_sequences=[[self._pieces[number]] for number in banned],
-                no_repeat_ngram_size=hparams.no_repeat_ngram_size,
-                return_scores=True,
-            )
+        limits = [min(hparams.limit(len(ids)), self._positions) for ids in sources]
+        found: dict[int, list[Hypothesis]] = {}
+        if hparams.alpha:  # with no penalty it has another rule for ending, which leaves no trace
+            for row, beams in enumerate(self._search(sources, largest := max(limits), hparams)):
+                if limits[row] == largest or _ended_before(limits[row], beams, hparams.beam_size):
+                    found[row] = beams
+        left = [row for row in range(len(sources)) if row not in found]
+        for limit, alike in itertools.groupby(left, limits.__getitem__):
+            rows = list(alike)
+            again = self._search([sources[row] for row in rows], limit, hparams)
+            found.update(zip(rows, again, strict=True))
+        return [found[row][: None if hparams.return_beams else 1] for row in range(len(sources))]
+
+    def _search(
+        self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        banned = [PAD_ID] if hparams.allow_unk else [PAD_ID, UNKNOWN_ID]
+        results = self._translator.translate_batch(
+            _spelt(sources, self._source_pieces),
+            beam_size=hparams.beam_size,
+            num_hypotheses=hparams.beam_size if hparams.return_beams or hparams.alpha else 1,
+            length_penalty=hparams.alpha,
+            max_input_length=0,
+            max_decoding_length=limit,
+            suppress_sequences=[[self._pieces[number]] for number in banned],
+            no_repeat_ngram_size=hparams.no_repeat_ngram_size,
+            return_scores=True,
+        )
         return [
             [
                 Hypothesis([self._ids[piece] for piece in pieces], score)
@@ -109,6 +127,11 @@ class CTranslate2Engine:
             missing = (0, len(target) - len(found)), (0, len(source) - found.shape[1])
             weights.append(np.pad(found, missing)[None])
         return weights
+
+
+def _ended_before(limit: int, beams: list[Hypothesis], beam_size: int) -> bool:
+    """CTranslate2 stops once `beam_size` hypotheses have ended. At the last step, all end."""
+    return sum(len(beam.ids) + 1 < limit for beam in beams) == beam_size
 
 
 def _spelt(sentences: Iterable[Ids], pieces: list[str]) -> list[list[str]]:
