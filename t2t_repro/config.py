@@ -82,6 +82,7 @@ class HParams(Architecture):
     relu_dropout: float = bounded(0.0, at_least=0, below=1)
     label_smoothing: float = bounded(0.1, at_least=0, below=1)
     subword_dropout: float = bounded(0.0, at_least=0, below=1)  # not the paper's
+    r_drop_alpha: float = bounded(0.0, at_least=0)  # 0 means one pass, as in the paper
 
     # Averaging and decoding (section 6.1).
     checkpoint_steps: int = bounded(1500, at_least=1)
@@ -148,6 +149,11 @@ class HParams(Architecture):
     def value_size(self) -> int:
         """d_v."""
         return (self.attention_value_channels or self.hidden_size) // self.num_heads
+
+    @property
+    def passes(self) -> int:
+        """How often training takes each pair of an update through the model."""
+        return 2 if self.r_drop_alpha else 1
 
     def check(self) -> None:
         for channels in ("attention_key_channels", "attention_value_channels"):

@@ -15,13 +15,13 @@ from t2t_repro.model.mask import Mask
 
 
 def attention(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, dropout: Callable
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, dropout: Callable, matmul: Callable
 ) -> tuple[Tensor, Tensor]:
     """Equation 1, softmax(Q Kᵀ / √d_k) V, and the softmax's weights, [..., queries, keys]."""
     d_k = queries.shape[-1]
-    scores = ops.einsum("...qd,...kd->...qk", queries * d_k**-0.5, keys)
+    scores = matmul(queries * d_k**-0.5, keys, transpose_b=True)
     weights = softmax(ops.cast(scores, "float32") + mask)
-    return ops.matmul(dropout(ops.cast(weights, values.dtype)), values), weights
+    return matmul(dropout(ops.cast(weights, values.dtype)), values), weights
 
 
 class MultiHeadAttention(Layer):
@@ -45,7 +45,8 @@ class MultiHeadAttention(Layer):
     def head(
         self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, context: Context
     ) -> tuple[Tensor, Tensor]:
-        return attention(queries, keys, values, mask, lambda x: self.dropout(x, context=context))
+        dropout = functools.partial(self.dropout, context=context)
+        return attention(queries, keys, values, mask, dropout, context.matmul)
 
     def attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, context: Context

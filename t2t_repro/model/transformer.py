@@ -10,6 +10,7 @@ from t2t_repro.config import HParams
 from t2t_repro.model.base import ConfiguredLayer, serializable
 from t2t_repro.model.context import PLAIN, Context
 from t2t_repro.model.fast.cache import Cache
+from t2t_repro.model.fast.small_products import without_onednn
 from t2t_repro.model.stacks import Decoder, Encoder
 from t2t_repro.model.variants import choice
 from t2t_repro.text.vocabulary import PAD_ID
@@ -69,7 +70,7 @@ class Transformer(ConfiguredLayer, keras.Model):
         return self.decode_position(self.target_embedding(ids[:, None]), state)
 
     def decode_position(self, x: Tensor, state: Cache) -> tuple[Tensor, Cache]:
-        context = Context(cache=state.copy())
+        context = Context(cache=state.copy(), matmul=without_onednn)
         hidden = self.decoder(x, None, state.of_sentences["padding"], context=context)
         return ops.squeeze(self.softmax.logits(hidden), axis=1), context.cache.advanced()
 

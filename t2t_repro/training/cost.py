@@ -29,7 +29,7 @@ def training_flops(
     decoder += ((m + n) * hidden + m * n) * channels
     layers = hparams.layers("encoder") * encoder + hparams.layers("decoder") * decoder
     multiplications = layers + m * hidden * vocab_size
-    return 3 * 2 * float(multiplications.sum())  # each has an addition, and two gradients
+    return 3 * 2 * hparams.passes * float(multiplications.sum())  # with sums and two gradients
 
 
 def flops_per_second(value: float) -> str:

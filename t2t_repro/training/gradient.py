@@ -13,8 +13,10 @@ import keras
 import tensorflow as tf
 
 from t2t_repro.model.context import Context
-from t2t_repro.model.fast.layout import PADDED, Layout, Packed
+from t2t_repro.model.fast.layout import Packed
+from t2t_repro.model.fast.small_products import by_size
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.training import r_drop
 from t2t_repro.training.buffers import Buffers, Flat
 from t2t_repro.training.loss import smoothed_loss
 from t2t_repro.training.users_model import is_users
@@ -42,12 +44,10 @@ class Gradient:
     ) -> Flat:
         """The summed loss times `share`, and then its gradient times `scale`, for each buffer."""
         model, hparams = self._model, self._model.hparams
-
-        def layout(ids: tf.Tensor) -> Layout:
-            """XLA needs fixed shapes, and a user's layer may not know of packing."""
-            return PADDED if self._xla or is_users(model) else Packed(ids, hparams.num_heads)
-
-        context = Context(seed=seed, memory_layout=layout(inputs), layout=layout(targets))
+        if hparams.r_drop_alpha:
+            inputs, targets, share = r_drop.twice(inputs), r_drop.twice(targets), share / 2
+        context = self._context(inputs, targets, seed)
+        mix = r_drop.contrast(hparams.r_drop_alpha, context.layout, targets)
         weights, name = self._buffers.apart(list(flat)), f"{model.softmax.name}/table"
         # Watched apart from the embeddings, or the tape would merge its dense gradient with their
         # sparse ones, by way of several copies.
@@ -62,11 +62,21 @@ class Gradient:
             if hparams.softmax_bias:  # as the weight of one more channel, which is always 1
                 hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
                 kernel = tf.concat([table, weights[f"{model.softmax.name}/bias"][:, None]], axis=1)
-            loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu)
+            loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu, mix)
         gradients, dense = tape.gradient(loss, (weights, table), output_gradients=scale)
         if (sparse := gradients[name]) is not None:
             dense = tf.tensor_scatter_nd_add(dense, sparse.indices[:, None], sparse.values)
         return [loss, *self._buffers.together(gradients | {name: dense})]
+
+    def _context(self, inputs: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor) -> Context:
+        """XLA needs fixed shapes, and a user's layer may not know of packing, or may broadcast."""
+        if self._xla or is_users(self._model):
+            return Context(seed=seed)
+        memory_layout, layout = (
+            Packed(ids, self._model.hparams.num_heads) for ids in (inputs, targets)
+        )
+        matmul = by_size if self._on_cpu else tf.matmul
+        return Context(seed=seed, memory_layout=memory_layout, layout=layout, matmul=matmul)
 
     @functools.cached_property
     def traced(self) -> Any:

@@ -10,7 +10,12 @@ from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 
 def smoothed_loss(
-    hidden: tf.Tensor, table: tf.Tensor, targets: tf.Tensor, smoothing: float, on_cpu: bool = True
+    hidden: tf.Tensor,
+    table: tf.Tensor,
+    targets: tf.Tensor,
+    smoothing: float,
+    on_cpu: bool = True,
+    mix: Callable[[tf.Tensor], tf.Tensor] = lambda rows: rows,
 ) -> tf.Tensor:
     """The loss of the logits `hidden @ tableᵀ`, summed over the targets that are not padding.
 
@@ -21,6 +26,9 @@ def smoothed_loss(
     The cross-entropy is logsumexp(logits) minus the smoothed mean of the logits. That mean is
     `hidden` times the smoothed mean of the table's rows, so neither it nor the written gradient
     needs any [tokens, vocabulary] array but the softmax. Working in chunks of rows is slower.
+
+    The gradient, but not the value, has `mix(softmax)` in place of the softmax. `mix` is a
+    symmetric linear map among the real tokens, so it can be applied after the products.
     """
     true, other = 1 - smoothing, smoothing / (table.shape[0] - 1)
     entropy = -true * math.log(true) - (smoothing * math.log(other) if smoothing else 0)
@@ -39,9 +47,9 @@ def smoothed_loss(
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             weight, probabilities = (upstream * real)[:, None], tf.cast(softmax, hidden.dtype)
-            expected_row = tf.cast(tf.matmul(probabilities, rounded), tf.float32)
-            weighted = wide * weight
-            of_table = tf.matmul(probabilities, tf.cast(weighted, hidden.dtype), transpose_a=True)
+            expected_row = mix(tf.cast(tf.matmul(probabilities, rounded), tf.float32))
+            weighted, mixed = wide * weight, tf.cast(mix(wide) * weight, hidden.dtype)
+            of_table = tf.matmul(probabilities, mixed, transpose_a=True)
             of_table = tf.cast(of_table, tf.float32) - other * tf.reduce_sum(weighted, axis=0)
             return (
                 tf.cast((expected_row - mean_row) * weight, hidden.dtype),

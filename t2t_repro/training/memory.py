@@ -28,4 +28,4 @@ def pass_bytes(hparams: HParams, vocab_size: int, shape: Shape, precision: str) 
     logits = 2 * size * m * vocab_size
     weights = (4 + size) * parameters(hparams, vocab_size)
     depth = max(hparams.layers("encoder"), hparams.layers("decoder"))
-    return round(MARGIN * (rows * (depth * layer + logits) + weights))
+    return round(MARGIN * (hparams.passes * rows * (depth * layer + logits) + weights))

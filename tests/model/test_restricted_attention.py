@@ -97,6 +97,6 @@ def test_a_search_counts_its_positions_though_it_keeps_only_the_band():
 def test_dividing_by_the_root_of_d_k_brings_the_scores_variance_from_d_k_to_one(key_size):
     queries, keys = np.random.default_rng(0).normal(size=(2, 1000, key_size)).astype(np.float32)
     assert (queries @ keys.T).var() == pytest.approx(key_size, rel=0.1)
-    _, weights = equation_1(queries, keys, tf.constant(keys), mask=0.0, dropout=tf.identity)
+    _, weights = equation_1(queries, keys, tf.constant(keys), 0.0, tf.identity, tf.matmul)
     scores = np.log(weights)  # up to a constant in each row
     assert scores.var(axis=1).mean() == pytest.approx(1, rel=0.1)

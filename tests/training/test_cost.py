@@ -49,10 +49,9 @@ def test_counted_flops_are_those_of_the_graphs_matrix_products():
         if "MatMul" in op.type:
             flipped = op.get_attr("transpose_a" if op.type == "MatMul" else "adj_x")
             flops += 2 * math.prod(op.outputs[0].shape) * op.inputs[0].shape[-2 if flipped else -1]
-        elif op.type == "Einsum":  # its three matrices are a by b, b by c and a by c
-            sizes = [math.prod(tensor.shape[-2:]) for tensor in (*op.inputs, *op.outputs)]
-            flops += 2 * math.prod(op.outputs[0].shape[:-2]) * math.isqrt(math.prod(sizes))
     assert cost.training_flops(model.hparams, 23, np.full(3, 7), np.full(3, 5)) == flops
+    with_r_drop = model.hparams.overridden("r_drop_alpha=1")
+    assert cost.training_flops(with_r_drop, 23, np.full(3, 7), np.full(3, 5)) == 2 * flops
 
 
 def test_a_radius_makes_self_attention_linear():
