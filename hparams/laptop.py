@@ -1,4 +1,7 @@
-"""Sets that learn as much as they can in little time on a CPU. They are not the paper's recipe."""
+"""Sets that learn as much as they can in little time on a CPU. They are not the paper's recipe.
+
+Users' sets and saved weights build on these, so a better model is a new version, not a change.
+"""
 
 from t2t_repro import registry
 from t2t_repro.config import HParams
@@ -50,6 +53,28 @@ def transformer_tiny_long() -> HParams:
     hparams.checkpoint_steps = 1000
     hparams.beam_size = 5
     hparams.alpha = 1.3
+    return hparams
+
+
+@registry.register_hparams
+def transformer_tiny_v2() -> HParams:
+    """The tiny model with relative positions, which learns more in the same five minutes."""
+    hparams = transformer_tiny()
+    hparams.pos = "relative"
+    return hparams
+
+
+@registry.register_hparams
+def transformer_tiny_long_v2() -> HParams:
+    """transformer_tiny_v2 with R-Drop, for two hours on a small corpus."""
+    hparams = transformer_tiny_long()
+    hparams.pos = "relative"
+    hparams.r_drop_alpha = 3.0
+    hparams.layer_prepostprocess_dropout = 0.2
+    hparams.tokens_per_update = 4096  # each passes twice
+    hparams.tokens_per_bucket = 1024
+    hparams.batch_size = 3072
+    hparams.train_steps = 6000
     return hparams
 
 

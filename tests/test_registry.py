@@ -91,7 +91,7 @@ def test_a_folder_that_is_no_package_is_refused(call):
 
 
 SETS = """base base_single_gpu base_v1 base_v2 base_v3 big big_enfr big_single_gpu parsing
-parsing_tiny tiny tiny_long tiny_student small test
+parsing_tiny tiny tiny_v2 tiny_long tiny_long_v2 tiny_student small test
 l2 l4 l8 l10 h1 h4 h16 h32 k128 k256 ff1024 ff4096 hs256
 hs1024 dr0 dr2 ls0 ls2 big_dr1 big_dr2"""
 
