@@ -19,6 +19,8 @@ os.environ.setdefault("XLA_FLAGS", COMPILE_SOONER)
 # Also for the commands that tests start, on a machine that has GPUs.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ["TF_XLA_FLAGS"] = "--tf_xla_persistent_cache_directory="
+# This limits nothing, but then runs are in float32 on any processor, as the recorded ones were.
+os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "DEFAULT")
 start_tensorflow()
 
 import tensorflow as tf  # noqa: E402

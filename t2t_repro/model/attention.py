@@ -45,7 +45,7 @@ class MultiHeadAttention(Layer):
     def head(
         self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, context: Context
     ) -> tuple[Tensor, Tensor]:
-        dropout = functools.partial(self.dropout, context=context)
+        dropout = functools.partial(self.dropout.__call__, context=context)
         return attention(queries, keys, values, mask, dropout, context.matmul)
 
     def attend(

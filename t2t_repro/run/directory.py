@@ -59,6 +59,7 @@ class RunSettings:
     vocabulary_from: str | None = None  # as it was given
     teacher: str | None = None  # the same
     teacher_fingerprint: str | None = None
+    cpu_precision: str = "float32"  # what precision=auto means on a CPU
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
@@ -70,6 +71,8 @@ class RunSettings:
             raise UserError("languages must be a source and a target.")
         if settings.tag and settings.tag not in settings.tags:
             raise UserError("tag must be one of the tags.")
+        if settings.cpu_precision not in ("float32", "bfloat16"):
+            raise UserError("cpu_precision must be float32 or bfloat16.")
         return settings
 
     def identity(self) -> Identity:

@@ -27,6 +27,7 @@ from t2t_repro.run.locating import default_run_path
 from t2t_repro.text.languages import language_code
 from t2t_repro.text.tags import ids_of
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.training import cpu_precision
 from t2t_repro.training.options import DEFAULT_SEED, TrainingOptions
 from t2t_repro.training.schedule import Budget
 
@@ -185,6 +186,7 @@ def configure(
         vocabulary_from=vocabulary_from,
         teacher=teacher_path,
         teacher_fingerprint=teacher.fingerprint if teacher else None,
+        cpu_precision=stored.cpu_precision if stored else cpu_precision.for_a_new_run(hparams),
     )
     if parent and not stored:
         _warn_of_reversal(parent, problem)

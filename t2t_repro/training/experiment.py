@@ -31,6 +31,8 @@ class Experiment:
         self.config, self.options, self.workers = config, options, workers
         self.settings = settings = config.settings
         self.hparams = settings.hparams.on_replicas(workers.strategy.num_replicas_in_sync)
+        if self.hparams.precision == "auto" and not on_gpu(workers.strategy):
+            self.hparams = self.hparams.updated({"precision": settings.cpu_precision})
         self.data = ensure_data(
             config.problem,
             options.data_dir,
@@ -92,12 +94,11 @@ class Experiment:
 
     def describe(self) -> str:
         step = self.train_step
-        ways = [step.precision] * (step.precision != "float32") + ["XLA"] * step.xla
+        ways = ", ".join([step.precision] + ["XLA"] * step.xla)
         model = f"{self.settings.model} with " if self.task.model_class else ""
         return (
             f"{model}{self.settings.hparams_set} ({step.model.count_params():,} parameters) on "
-            f"{self.settings.problem} with {self.workers.describe()}"
-            + (f" ({', '.join(ways)})" if ways else "")
+            f"{self.settings.problem} with {self.workers.describe()} ({ways})"
         )
 
     def _what_workers_must_share(self) -> dict[str, object]:

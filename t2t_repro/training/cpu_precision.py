@@ -1,0 +1,21 @@
+"""What `precision=auto` means on a CPU. A run settles that when it begins, and keeps it."""
+
+import os
+from pathlib import Path
+
+from t2t_repro.base.runtime import uses_onednn
+from t2t_repro.config import HParams
+from t2t_repro.training.distributed.cluster import Cluster
+
+CPU_INFO = Path("/proc/cpuinfo")
+
+
+def for_a_new_run(hparams: HParams) -> str:
+    """bfloat16 pays only through oneDNN, on a processor with instructions for it.
+
+    The machines of a cluster must agree, and their processors may not.
+    """
+    has_it = CPU_INFO.exists() and b"avx512_bf16" in CPU_INFO.read_bytes().split()
+    unlimited = uses_onednn() == "1" and "ONEDNN_MAX_CPU_ISA" not in os.environ
+    alone = Cluster.from_environment().size == 1
+    return "bfloat16" if has_it and unlimited and hparams.xla != "on" and alone else "float32"
