@@ -57,6 +57,7 @@ def transformer_tiny_long() -> HParams:
 
 
 @registry.register_hparams
+@registry.replaceable
 def transformer_tiny_v2() -> HParams:
     """The tiny model with relative positions, which learns more in the same five minutes."""
     hparams = transformer_tiny()
@@ -65,6 +66,7 @@ def transformer_tiny_v2() -> HParams:
 
 
 @registry.register_hparams
+@registry.replaceable
 def transformer_tiny_long_v2() -> HParams:
     """transformer_tiny_v2 with R-Drop, for two hours on a small corpus."""
     hparams = transformer_tiny_long()
@@ -79,6 +81,7 @@ def transformer_tiny_long_v2() -> HParams:
 
 
 @registry.register_hparams
+@registry.replaceable
 def transformer_tiny_student() -> HParams:
     """For --teacher: a deep encoder, one decoder layer, and greedy search."""
     hparams = transformer_tiny()

@@ -26,12 +26,13 @@ TASKS = {"translation": Task, "parsing": Parsing}
 
 HParamsSet = Callable[[], HParams]
 ProblemClass = TypeVar("ProblemClass", bound=type[Problem])
+Entry = TypeVar("Entry")
 ModelClass = TypeVar("ModelClass", bound=type)
 
 _models: dict[str, type | None] = {BUILT_IN_MODEL: None}
 _problems: dict[str, type[Problem]] = {}
 _hparams_sets: dict[str, HParamsSet] = {}
-_replaceable: set[HParamsSet] = set()
+_replaceable: set[object] = set()
 
 
 def register_problem(problem_class: ProblemClass) -> ProblemClass:
@@ -60,9 +61,10 @@ def register_hparams(function: HParamsSet) -> HParamsSet:
     return function
 
 
-def add_replaceable_hparams(function: HParamsSet) -> None:
-    """For a name that users' folders may have taken before we did. Theirs then wins."""
-    _replaceable.add(register_hparams(function))
+def replaceable(entry: Entry) -> Entry:
+    """For a set or problem whose name users may have taken before we did. Theirs then wins."""
+    _replaceable.add(entry)
+    return entry
 
 
 def problem(name: str, sources: Sources | None = None) -> Problem:
@@ -206,6 +208,8 @@ def _load_built_ins() -> None:
 
 
 def _add(entries: dict[str, Any], kind: str, name: str, entry: Any) -> None:
+    if name in entries and entry in _replaceable:
+        return
     if name in entries and entries[name] not in _replaceable:
         raise UserError(f"the {kind} {name} is already registered. Give yours another name.")
     entries[name] = entry

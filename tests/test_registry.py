@@ -86,6 +86,20 @@ def test_a_mistake_in_users_code_is_reported_with_its_line(call, source, flag, m
     assert message in call(t2t_trainer, write_package(HEADER + source), flag).refusal()
 
 
+@pytest.mark.parametrize("name", ["transformer_tiny_v2", "transformer_tiny_student"])
+def test_a_users_set_keeps_a_name_that_a_later_release_took(name):
+    ours = registry.hparams_set(name)
+
+    def theirs():
+        return registry.hparams("transformer_big")
+
+    theirs.__name__ = name
+    registry.register_hparams(theirs)
+    assert registry.hparams_set(name) is theirs
+    registry.register_hparams(ours)  # as when the built-in sets load after the user's
+    assert registry.hparams_set(name) is theirs
+
+
 def test_a_folder_that_is_no_package_is_refused(call):
     assert "__init__.py does not exist" in call(t2t_datagen, "--t2t_usr_dir=.").refusal()
 

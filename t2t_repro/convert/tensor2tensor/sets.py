@@ -18,7 +18,7 @@ class OriginalSet:
 
 
 def register_original(name: str, summary: str) -> None:
-    registry.add_replaceable_hparams(OriginalSet(name, summary, SETS[name].copy))
+    registry.register_hparams(registry.replaceable(OriginalSet(name, summary, SETS[name].copy)))
 
 
 def changes_of(name: str, in_original_meaning: bool) -> Values | None:
