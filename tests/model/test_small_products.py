@@ -29,6 +29,12 @@ def test_either_way_gives_matmuls_product_and_gradients(transpose_b, limit, call
     assert len(made) == calls
 
 
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+def test_it_multiplies_in_every_precision(dtype):
+    ones = tf.ones([2, 3, 3], dtype)
+    np.testing.assert_array_equal(tf.cast(small_products.without_onednn(ones, ones), tf.float32), 3)
+
+
 def test_tensorflow_gives_onednn_no_batched_product_of_a_search_step():
     model = random_model()
     state = model.start(random_ids([3, 5]))

@@ -16,6 +16,8 @@ def without_onednn(
     a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: bool = False
 ) -> tf.Tensor:
     """TensorFlow gives oneDNN every version of this op but the third."""
+    if a.dtype == tf.float16:  # for which that has no kernel on a CPU
+        return tf.matmul(a, b, transpose_a, transpose_b)
     return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype, adj_x=transpose_a, adj_y=transpose_b)
 
 
