@@ -150,11 +150,6 @@ class HParams(Architecture):
         """d_v."""
         return (self.attention_value_channels or self.hidden_size) // self.num_heads
 
-    @property
-    def passes(self) -> int:
-        """How often training takes each pair of an update through the model."""
-        return 2 if self.r_drop_alpha else 1
-
     def check(self) -> None:
         for channels in ("attention_key_channels", "attention_value_channels"):
             name = channels if getattr(self, channels) else "hidden_size"

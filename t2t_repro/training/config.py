@@ -186,8 +186,11 @@ def configure(
         vocabulary_from=vocabulary_from,
         teacher=teacher_path,
         teacher_fingerprint=teacher.fingerprint if teacher else None,
-        cpu_precision=stored.cpu_precision if stored else cpu_precision.for_a_new_run(hparams),
     )
+    if stored:
+        settings = dataclasses.replace(settings, cpu_precision=stored.cpu_precision)
+    elif not (own_model or exact):  # a user's layers may need float32, and a table's runs be alike
+        settings = dataclasses.replace(settings, cpu_precision=cpu_precision.for_a_new_run(hparams))
     if parent and not stored:
         _warn_of_reversal(parent, problem)
         if parent.settings.tag and not problem.corpus_tags():

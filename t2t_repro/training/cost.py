@@ -14,6 +14,11 @@ def parameters(hparams: HParams, vocab_size: int) -> int:
     return sum(map(math.prod, weight_shapes(hparams, vocab_size).values()))
 
 
+def passes(hparams: HParams) -> int:
+    """How often an update takes each of its pairs through the model."""
+    return 2 if hparams.r_drop_alpha else 1
+
+
 def training_flops(
     hparams: HParams, vocab_size: int, sources: np.ndarray, targets: np.ndarray
 ) -> float:
@@ -29,7 +34,7 @@ def training_flops(
     decoder += ((m + n) * hidden + m * n) * channels
     layers = hparams.layers("encoder") * encoder + hparams.layers("decoder") * decoder
     multiplications = layers + m * hidden * vocab_size
-    return 3 * 2 * hparams.passes * float(multiplications.sum())  # with sums and two gradients
+    return 3 * 2 * passes(hparams) * float(multiplications.sum())  # with sums and two gradients
 
 
 def flops_per_second(value: float) -> str:

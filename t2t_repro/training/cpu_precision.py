@@ -11,11 +11,13 @@ CPU_INFO = Path("/proc/cpuinfo")
 
 
 def for_a_new_run(hparams: HParams) -> str:
-    """bfloat16 pays only through oneDNN, on a processor with instructions for it.
-
-    The machines of a cluster must agree, and their processors may not.
-    """
-    has_it = CPU_INFO.exists() and b"avx512_bf16" in CPU_INFO.read_bytes().split()
-    unlimited = uses_onednn() == "1" and "ONEDNN_MAX_CPU_ISA" not in os.environ
+    """The machines of a cluster must agree, and their processors may not."""
     alone = Cluster.from_environment().size == 1
-    return "bfloat16" if has_it and unlimited and hparams.xla != "on" and alone else "float32"
+    return "bfloat16" if alone and bfloat16_pays(hparams) else "float32"
+
+
+def bfloat16_pays(hparams: HParams) -> bool:
+    """It does only through oneDNN, on a processor with instructions for it."""
+    has_them = CPU_INFO.exists() and b"avx512_bf16" in CPU_INFO.read_bytes().split()
+    unlimited = uses_onednn() == "1" and "ONEDNN_MAX_CPU_ISA" not in os.environ
+    return has_them and unlimited and hparams.xla != "on"

@@ -14,6 +14,7 @@ from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.training.compiling import wants_xla
 from t2t_repro.training.config import TrainingConfig
 from t2t_repro.training.cost import training_flops
+from t2t_repro.training.cpu_precision import bfloat16_pays
 from t2t_repro.training.distributed.devices import on_gpu
 from t2t_repro.training.distributed.workers import Workers
 from t2t_repro.training.options import TrainingOptions
@@ -33,6 +34,10 @@ class Experiment:
         self.hparams = settings.hparams.on_replicas(workers.strategy.num_replicas_in_sync)
         if self.hparams.precision == "auto" and not on_gpu(workers.strategy):
             self.hparams = self.hparams.updated({"precision": settings.cpu_precision})
+            if settings.cpu_precision == "bfloat16" and not bfloat16_pays(self.hparams):
+                console.warn(
+                    "this run keeps its bfloat16, but here --hparams=precision=float32 is faster."
+                )
         self.data = ensure_data(
             config.problem,
             options.data_dir,

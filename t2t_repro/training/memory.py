@@ -2,7 +2,7 @@
 
 from t2t_repro.config import HParams
 from t2t_repro.data.shapes import Shape
-from t2t_repro.training.cost import parameters
+from t2t_repro.training.cost import parameters, passes
 
 MARGIN = 1.2  # for the gaps and scratch space in XLA's plan
 
@@ -28,4 +28,4 @@ def pass_bytes(hparams: HParams, vocab_size: int, shape: Shape, precision: str) 
     logits = 2 * size * m * vocab_size
     weights = (4 + size) * parameters(hparams, vocab_size)
     depth = max(hparams.layers("encoder"), hparams.layers("decoder"))
-    return round(MARGIN * (hparams.passes * rows * (depth * layer + logits) + weights))
+    return round(MARGIN * (passes(hparams) * rows * (depth * layer + logits) + weights))

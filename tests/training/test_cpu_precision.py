@@ -3,9 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from t2t_repro import registry
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.config import HParams
+from t2t_repro.model.transformer import Transformer
 from t2t_repro.training import cpu_precision
+from t2t_repro.training.config import configure
+from t2t_repro.training.options import TrainingOptions
 
 ZEN_3 = "flags\t\t: fpu avx avx2 fma\n"
 SKYLAKE = "flags\t\t: fpu avx2 avx512f avx512bw\n"
@@ -43,6 +47,17 @@ def test_bfloat16_is_chosen_only_where_its_instructions_would_run(
     assert cpu_precision.for_a_new_run(HParams(xla=xla)) == expected
 
 
+def test_a_users_model_and_the_runs_of_a_table_stay_in_float32(processor):
+    processor(ZEN_4)
+    registry.register_model(type("Mine", (Transformer,), {}))
+    configs = [
+        configure(TrainingOptions()),
+        configure(TrainingOptions(model="mine")),
+        configure(TrainingOptions(), exact=HParams()),
+    ]
+    assert [c.settings.cpu_precision for c in configs] == ["bfloat16", "float32", "float32"]
+
+
 @pytest.mark.usefixtures("eagerly")
 def test_a_run_keeps_its_precision_on_another_processor_unless_it_is_told(call, speck, processor):
     def train(steps, *flags):
@@ -52,9 +67,11 @@ def test_a_run_keeps_its_precision_on_another_processor_unless_it_is_told(call, 
         return result.err
 
     processor(ZEN_4)
-    assert "with the CPU (bfloat16)" in train(1)
+    at_home = train(1)
     processor(ZEN_3)
-    assert "with the CPU (bfloat16)" in train(2)
+    away = train(2)
+    assert all("with the CPU (bfloat16)" in err for err in (at_home, away))
+    assert ["precision=float32 is faster" in err for err in (at_home, away)] == [False, True]
     assert "with the CPU (float32)" in train(3, "--hparams=precision=float32")
 
     processor(ZEN_4)
