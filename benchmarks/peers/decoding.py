@@ -36,6 +36,7 @@ def compare(setting: Setting) -> None:
         "hparams": dataclasses.asdict(run.settings.hparams),
         "vocab_size": len(vocabulary),
         "length": OUTPUT_LENGTH,
+        "quantization": "float32",
         "rounds": [list(itertools.islice(sources, SENTENCES)) for _ in range(setting.rounds + 1)],
     }
     own = Entry("decode_ours", options={"engine": "tensorflow"})
@@ -44,7 +45,9 @@ def compare(setting: Setting) -> None:
         return
     cache = {"XDG_CACHE_HOME": str(setting.scratch)}
     decoder = [ours("t2t-decoder"), f"--output_dir={run.path}", "--engine=ctranslate2"]
-    subprocess.run(decoder, input=b"", env=variables(cache), check=True)  # converts, once
+    for kind in ("float32", "int8"):  # converts, once
+        command = [*decoder, f"--quantization={kind}"]
+        subprocess.run(command, input=b"", env=variables(cache), check=True)
     entries = {
         "t2t-repro": own,
         "OpenNMT-tf, tuned": Entry("decode_opennmt", "opennmt", TUNED, {"parallel_batches": CORES}),
@@ -57,6 +60,9 @@ def compare(setting: Setting) -> None:
             "decode_ours", None, cache, {"engine": "ctranslate2"}
         ),
     }
+    for name in ("CTranslate2, tuned", "Marian", "t2t-repro, --engine=ctranslate2"):
+        options = {**entries[name].options, "quantization": "int8"}
+        entries[f"{name}, int8"] = entries[name]._replace(options=options)
     results, tokens = race(entries, spec), SENTENCES * OUTPUT_LENGTH
     for name, rounds in results.items():
         if any(result.answer != tokens for result in rounds):

@@ -24,6 +24,7 @@ class Setting:
     data_dir: Path
     tmp_dir: Path | None
     run: Path | None
+    bfloat16: bool
     profile: bool
     scratch: Path
 

@@ -59,6 +59,14 @@ def _peers(tuned: bool) -> dict[str, Entry]:
     }
 
 
+def _in_bfloat16(hparams: HParams) -> dict[str, Entry]:
+    """OpenNMT-tf and Marian cannot train in it."""
+    options = {"hparams": dataclasses.asdict(hparams) | {"precision": "bfloat16"}}
+    entries = {OURS: Entry("train_ours"), "eole, tuned": TOOLKITS["eole, tuned"]}
+    entries["PyTorch, tuned"] = Entry("train_pytorch", "pytorch", KEEP_FREED_MEMORY)
+    return {f"{name}, bfloat16": e._replace(options=options) for name, e in entries.items()}
+
+
 def _compare(
     setting: Setting,
     size: str,
@@ -87,7 +95,7 @@ def _compare(
         return
     lengths = [_lengths(list(itertools.chain(*work))) for work in rounds[1:]]
     flops = [training_flops(hparams, vocab_size, *pair) for pair in lengths]
-    for group in groups:
+    for group in groups + [_in_bfloat16(hparams)] * setting.bfloat16:
         results = race({OURS: Entry("train_ours")} | group | CEILINGS, spec)
         ceilings = {name: [r.answer for r in results.pop(name)] for name in CEILINGS}
         speed_table(f"Training, {size}", results, [int(targets.sum()) for _, targets in lengths])

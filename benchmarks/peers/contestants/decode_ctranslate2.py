@@ -1,4 +1,4 @@
-"""CTranslate2 in float32, with a batch for each core, which is its fastest way."""
+"""CTranslate2, with a batch for each core, which is its fastest way."""
 
 import json
 import math
@@ -10,7 +10,9 @@ from .serving import CORES, Spec, Worker, serve
 
 
 def build(spec: Spec) -> Worker:
-    translator = ctranslate2.Translator(spec["export"], inter_threads=CORES, intra_threads=1)
+    translator = ctranslate2.Translator(
+        spec["export"], compute_type=spec["quantization"], inter_threads=CORES, intra_threads=1
+    )
     pieces = json.loads(Path(spec["export"], "shared_vocabulary.json").read_bytes())
 
     def decode(sources: list[list[int]]) -> int:

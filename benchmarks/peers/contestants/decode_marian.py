@@ -10,6 +10,8 @@ import pymarian
 from .marian_model import TRAINER, line, options, training_options
 from .serving import CORES, Spec, Worker, serve
 
+INT8 = "--optimize --gemm-type packed8"
+
 
 def build(spec: Spec) -> Worker:
     sources = spec["rounds"][0]
@@ -22,7 +24,8 @@ def build(spec: Spec) -> Worker:
             f"{options(spec, folder)} --models {folder}/model.npz --quiet "
             f"--beam-size {spec['hparams']['beam_size']} "
             f"--mini-batch {math.ceil(len(sources) / CORES)} "
-            f"--max-length-factor {spec['length'] / (len(sources[0]) + 1)}"
+            f"--max-length-factor {spec['length'] / (len(sources[0]) + 1)} "
+            f"{INT8 if spec['quantization'] == 'int8' else ''}"
         )
 
     def decode(sources: list[list[int]]) -> int:

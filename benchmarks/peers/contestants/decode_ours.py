@@ -12,7 +12,7 @@ from .serving import Spec, Worker, serve
 def build(spec: Spec) -> Worker:
     run = Run.open(Path(spec["run"]))
     translator = load_translator(
-        run, run.checkpoints.for_decoding(), spec["engine"], "float32", in_bulk=True
+        run, run.checkpoints.for_decoding(), spec["engine"], spec["quantization"], in_bulk=True
     )
 
     def decode(sources: list[list[int]]) -> int:

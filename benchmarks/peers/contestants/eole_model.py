@@ -37,6 +37,7 @@ def transformer(spec: Spec) -> tuple[Any, dict[str, Any], TrainConfig]:
         "dropout": [hparams["layer_prepostprocess_dropout"]],
         "attention_dropout": [hparams["attention_dropout"]],
         "label_smoothing": hparams["label_smoothing"],
+        "compute_dtype": "bf16" if hparams["precision"] == "bfloat16" else "fp32",
         "self_attn_backend": "pytorch",
         # By default it would do work that our update does not.
         "max_grad_norm": 0,

@@ -77,7 +77,8 @@ def build(spec: Spec) -> Worker:
         for bucket in buckets:
             inputs, targets = (torch.from_numpy(side).long() for side in bucket)
             real = targets != 0
-            loss = loss_of(model(inputs, targets)[real], targets[real])
+            with torch.autocast("cpu", torch.bfloat16, hparams["precision"] == "bfloat16"):
+                loss = loss_of(model(inputs, targets)[real], targets[real])
             (loss / tokens).backward()
             total += loss.item() / tokens
         optimizer.step()
