@@ -31,7 +31,7 @@ demo: $(INSTALLED)
 	@paste -d '\n' $(DEMO)/sample.en $(DEMO)/sample.de | sed 's/^/  /; n; s/^/    -> /'
 	@printf '\n%s\n  %s\n  %s\n' 'That was a synthetic grammar. Next, train on real text:' \
 		'source .venv/bin/activate' \
-		't2t-trainer --problem=multi30k_ende --hparams_set=transformer_tiny --train_minutes=5'
+		't2t-trainer --problem=multi30k_ende --hparams_set=transformer_tiny_v2 --train_minutes=5'
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
