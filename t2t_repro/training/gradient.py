@@ -75,7 +75,8 @@ class Gradient:
         memory_layout, layout = (
             Packed(ids, self._model.hparams.num_heads) for ids in (inputs, targets)
         )
-        matmul = by_size if self._on_cpu else tf.matmul
+        # Eigen costs a few percent, which is worth it only if every epoch has other shapes.
+        matmul = by_size if self._on_cpu and self._model.hparams.subword_dropout else tf.matmul
         return Context(seed=seed, memory_layout=memory_layout, layout=layout, matmul=matmul)
 
     @functools.cached_property

@@ -80,6 +80,7 @@ def expected():
         ("", 1, 1),
         ("batch_size=32", 1, 1),
         ("batch_size=32", 1, 2),
+        ("subword_dropout=0.1", 1, 1),  # which here only takes attention from oneDNN
         ("", 8, 1),
         ("xla=on", 3, 1),
         ("", "one mirrored", 1),  # as on one GPU

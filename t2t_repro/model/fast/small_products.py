@@ -1,7 +1,7 @@
 """Attention's batched products, kept from oneDNN where its set-up would cost more than it saves.
 
 For each new shape oneDNN generates code, which takes 1 ms and 0.6 MB, and each thread keeps the
-last 1,024. Nearly every step of a search has new shapes, and so has nearly every batch.
+last 1,024. Nearly every step of a search has new shapes, as do batches with subword dropout.
 """
 
 import functools
