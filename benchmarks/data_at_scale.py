@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 import psutil
 
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.data import generation
 from t2t_repro.data.batches import Batch
@@ -65,6 +65,7 @@ def in_a_fresh_process(function: Callable[..., Any], *arguments: Any) -> tuple[A
 
 def feed(data: DataDirectory, count: int) -> None:
     """Everything that happens to an update before the model gets it, for eight replicas."""
+    own_the_process()
     start_tensorflow()
     from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
     from t2t_repro.training.micro_batches import FixedShapes, of_any_shape

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import t2t_repro
-from t2t_repro.base.runtime import start_tensorflow
-from t2t_repro.base.threads import available_cores
+from t2t_repro.base.resources import available_cores
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 from t2t_repro.metrics.bleu import sacrebleu_score
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair
@@ -27,6 +27,7 @@ Translate = Callable[[], list[str]]
 
 
 def contestants(run: Run, folder: Path, lines: list[str], beam: int) -> dict[str, Translate]:
+    own_the_process()
     start_tensorflow()
     import tensorflow as tf
 

@@ -14,7 +14,7 @@ from typing import Any
 from unittest import mock
 
 import t2t_repro
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 
 UPDATES, WINDOW = 650, 50  # a window has one record of the logs
 
@@ -23,6 +23,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data_dir", type=Path, default="t2t_data")
     flags = parser.parse_args()
+    own_the_process()
     start_tensorflow()
     from t2t_repro.training.gradient import Gradient
     from t2t_repro.training.train_step import TrainStep

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 
 
 def main() -> None:
@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("corpora", type=Path, help="holds wmt14/ and multi30k/")
     corpora = parser.parse_args().corpora
 
+    own_the_process()
     start_tensorflow()
     trainer = importlib.import_module("t2t_repro.bin.t2t_trainer")
     archives = importlib.import_module("tests.data.wmt_archives")

@@ -14,6 +14,7 @@ import sacrebleu
 
 import t2t_repro
 from benchmarks.peers.environments import KEEP_FREED_MEMORY, python_of, variables
+from t2t_repro.base.runtime import own_the_process
 from t2t_repro.decoding.translator import requests
 from t2t_repro.loading.engines import load_translator
 from t2t_repro.run.directory import Run
@@ -91,6 +92,7 @@ def main() -> None:
         "--race", nargs="+", choices=ENGINES, help="score and time beam search instead"
     )
     flags = parser.parse_args()
+    own_the_process()
     pairs = list(itertools.islice(read_aligned(*flags.files), flags.lines))
     if flags.race:
         race(flags.model, Run.open(flags.run), pairs, flags.race)

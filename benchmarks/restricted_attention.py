@@ -7,7 +7,7 @@ import time
 
 import psutil
 
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 
 from .data_at_scale import in_a_fresh_process
 
@@ -17,6 +17,7 @@ ROUNDS = 5
 
 def measure(length: int, radius: int) -> tuple[float, int]:
     """The median seconds, and the peak memory beyond what a short sequence leaves in use."""
+    own_the_process()
     start_tensorflow()
     import tensorflow as tf
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.runtime import own_the_process
 
 USER_ERROR = 2
 KILLED_BY = 128  # plus the signal's number, as a shell reports it
@@ -19,6 +20,7 @@ Arguments = Sequence[str] | None
 def command(work: Callable[[Arguments], int | None]) -> Callable[..., int]:
     @functools.wraps(work)
     def main(argv: Arguments = None) -> int:
+        own_the_process()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # in any locale
         try:

@@ -25,6 +25,7 @@ WHOLES = Kind(
     "a whole number, or several with commas",
     lambda text: list(dict.fromkeys(WHOLE.accept(int(part)) for part in text.split(","))),
 )
+MERGED = ("hparams", "decode_hparams")
 TOKENIZER = TEXT._replace(metavar="NAME", parse=checked_tokenizer)
 
 
@@ -64,7 +65,7 @@ class Flags(argparse.ArgumentParser):
 
     def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
         flags, extra = self.parse_known_args(argv)
-        self._warn_of_lost_values()
+        self._merge_repeated(flags)
         extra = original_flags.take(self.prog, flags, extra)
         if extra and extra[0].startswith("-"):
             see_help = f"See {self.prog} --help."
@@ -73,15 +74,18 @@ class Flags(argparse.ArgumentParser):
             self.error(f"{extra[0]!r} belongs to no flag")
         return flags
 
-    def _warn_of_lost_values(self) -> None:
-        for name, (*earlier, last) in self._given.items():
-            _warn_of_loss(f"--{name}", earlier, last)
-            if name in ("hparams", "decode_hparams"):
-                items = defaultdict(list)
-                for item in filter(str.strip, last.split(",")):
-                    items[item.partition("=")[0].strip()].append(item.strip())
-                for hparam, (*earlier, last) in items.items():
-                    _warn_of_loss(f"{hparam} in --{name}", earlier, last)
+    def _merge_repeated(self, flags: argparse.Namespace) -> None:
+        """Lists of settings add up. Of any other flag, or any one setting, the last value wins."""
+        for name, values in self._given.items():
+            if name not in MERGED:
+                _warn_of_loss(f"--{name}", values[:-1], values[-1])
+                continue
+            setattr(flags, name, merged := ",".join(filter(None, values)))
+            items = defaultdict(list)
+            for item in filter(str.strip, merged.split(",")):
+                items[item.partition("=")[0].strip()].append(item.strip())
+            for hparam, (*earlier, last) in items.items():
+                _warn_of_loss(f"{hparam} in --{name}", earlier, last)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message.removeprefix('argument ')}. See {self.prog} --help.")

@@ -51,7 +51,9 @@ def main(argv: Arguments) -> None:
         raise UserError(f"{files[0]} and {files[1]} are empty: nothing to score.")
     sample = [row[1] for row in first]
     scorer = Scorer(flags.language, flags.tokenize, sample)
-    variants = [] if flags.json else VARIANTS[flags.bleu_variant]
+    # tensor2tensor's BLEU would take a whole clause of Chinese for one word.
+    lacks_spaces = tokenizer_of_script(sample)
+    variants = [] if flags.json or lacks_spaces else VARIANTS[flags.bleu_variant]
     originals = {variant: OriginalBleu(cased=variant == "cased") for variant in variants}
     for rows in itertools.chain([first], text):
         scorer.add(rows)
@@ -66,17 +68,13 @@ def main(argv: Arguments) -> None:
     for variant, original in originals.items():
         print(f"BLEU_{variant} = {original.score():6.2f}")
     if comparison:
-        print(significance.TEMPLATE.format(**comparison))
-    if tokenizer_of_script(sample):
-        console.warn("tensor2tensor's BLEU_ lines need spaces between words. Ignore them here.")
+        print(significance.describe(comparison))
+    if lacks_spaces:
+        console.note("tensor2tensor's BLEU_ lines are left out: they need spaces between words.")
 
 
 def _compared(flags: argparse.Namespace, rows: list[Row]) -> Scores:
     baseline, translations, *references = zip(*rows, strict=True)
-    if baseline == translations:
-        console.warn(
-            "the two are the same. sacreBLEU's test then gives its least p_value: ignore it."
-        )
     return significance.paired_bootstrap(
         translations, baseline, references, flags.language, flags.tokenize
     )

@@ -19,7 +19,7 @@ from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.paragraphs import Paragraphs
 from t2t_repro.decoding.task import Result
 from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Request, Translator, requests
-from t2t_repro.loading.engines import EngineOptions, check_engine, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_devices, check_engine, load_translator
 from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.lines import read_lines, stream_lines
@@ -59,6 +59,7 @@ def main(argv: Arguments) -> None:
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
         engine = flags.engine, flags.quantization, not interactive
         search = None if flags.score_file else hparams
+        check_devices(flags.engine)
         translator = load_translator(run, checkpoint, *engine, others, only_search=search)
         paragraphs = Paragraphs(run, task)
         if flags.score_file:

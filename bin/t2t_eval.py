@@ -9,7 +9,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATHS
 from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.evaluation import all_scores
-from t2t_repro.loading.engines import EngineOptions, check_engine, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_devices, check_engine, load_translator
 from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.models import is_foreign
 from t2t_repro.loading.test_sets import own_pairs, read_test_sets
@@ -56,6 +56,7 @@ def main(argv: Arguments) -> None:
             f"{settings.problem} has no {split} set{tagged}.{advice * is_foreign(options.path)}"
         )
 
+    check_devices(flags.engine)
     translator = load_translator(run, checkpoint, flags.engine, flags.quantization, True, others)
     metric, synthetic = translator.task.metric, settings.synthetic and not flags.test_files
     search = "sampled" if hparams.samples else f"beam {hparams.beam_size}"

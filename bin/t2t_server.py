@@ -3,6 +3,7 @@
 import dataclasses
 
 from t2t_repro.base import console
+from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT, Kind, such_that
 from t2t_repro.base.signals import handling_stops
 from t2t_repro.loading.engines import EngineOptions
@@ -27,13 +28,16 @@ def main(argv: Arguments) -> None:
     parser.add("output_dir", _each(PATH), "a run, once for each (default: the one in t2t_train/)")
     parser.add("languages", _each(TEXT), "as en,de, once for each run that does not name them")
     parser.add("glossary", _each(PATH), "a table of terms, for the runs whose languages it has")
-    parser.add("host", TEXT, "0.0.0.0 lets other machines in", "127.0.0.1")
+    parser.add("host", TEXT, "0.0.0.0 lets other machines in, with a key", "127.0.0.1")
     parser.add("port", PORT, "0 takes any that is free", 5000)
     parser.add("api_key_file", PATH, "keys that clients must give, one on each line")
+    parser.switch("allow_anyone", "serve other machines without any key")
     parser.add("allow_origin", _each(ORIGIN), "a site whose pages may use it, once for each")
     parser.add_options(ModelOptions, "decode_hparams", "t2t_usr_dir")
     parser.add_options(EngineOptions)
     flags = parser.parse(argv)
+    if flags.allow_anyone and flags.api_key_file:
+        parser.error("--allow_anyone and --api_key_file exclude each other")
     keys = read_keys(flags.api_key_file) if flags.api_key_file else []
     shared = ModelOptions.from_flags(flags)
     choices = [dataclasses.replace(shared, output_dir=path) for path in flags.output_dir or [None]]
@@ -43,11 +47,14 @@ def main(argv: Arguments) -> None:
     from t2t_repro.server.service import Service
 
     with serving.bound_socket(flags.host, flags.port) as bound:
+        if not (keys or flags.allow_anyone or serving.is_loopback(bound)):
+            raise UserError(
+                f"with --host={flags.host:.100}, anyone who can reach this machine could use the "
+                "server. Give --api_key_file, or --allow_anyone if that is what you want."
+            )
         engine = EngineOptions.from_flags(flags)
         service = Service(load_models(choices, engine, flags.languages or [], flags.glossary or []))
         server = serving.server_of(service, Access(keys, flags.allow_origin or []))
-        if not keys and not serving.is_loopback(bound):
-            console.warn("anyone who can reach this machine can use it. Give --api_key_file.")
         pairs = ", ".join(f"{source} to {target}" for source, target in service.models)
         # uvicorn finishes what is in hand, and then passes the signal on to this handler.
         with handling_stops(lambda *_: setattr(server, "should_exit", True)):

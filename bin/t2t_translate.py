@@ -17,7 +17,7 @@ from t2t_repro.documents.files import read_document
 from t2t_repro.documents.formats import format_of
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.loading.documents import DocumentReader, sentence_translator
-from t2t_repro.loading.engines import EngineOptions, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_devices, load_translator
 from t2t_repro.loading.models import ModelOptions
 from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
 
@@ -58,6 +58,7 @@ def main(argv: Arguments) -> None:
     document = reader.read(text, format, name)
 
     with whole_file(flags.output) if flags.output else contextlib.nullcontext() as output:
+        check_devices(flags.engine)
         model = load_translator(run, checkpoint, flags.engine, flags.quantization, in_bulk=True)
         with console.progress("Translating") as report:
             translations = sentence_translator(model, search, glossary).translate(

@@ -21,7 +21,7 @@ from t2t_repro.decoding.translator import Request, requests
 from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.export.ctranslate2.spec import Quantization
 from t2t_repro.export.exporter import Format, export
-from t2t_repro.loading.engines import EngineName, load_translator
+from t2t_repro.loading.engines import EngineName, check_devices, load_translator
 from t2t_repro.loading.ensembles import checked
 from t2t_repro.loading.importing import ImportOptions
 from t2t_repro.loading.models import default_export_dir, find_weights
@@ -59,6 +59,7 @@ class TrainedModel:
     ) -> None:
         found = map(find_weights, path if isinstance(path, list) else [path])
         (run, checkpoint), *others = checked([(run.tagged(tag), own) for run, own in found])
+        check_devices(engine)
         # For TensorFlow, that would change the threads of the caller's whole process.
         in_bulk = engine == "ctranslate2"
         self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk, others)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.training.cost import flops_per_second, training_flops
 
@@ -77,6 +77,7 @@ def _compare(
 ) -> None:
     """`updates` are those of the warm-up, and of each round."""
     shards = setting.data(vocab_size).shards
+    own_the_process()
     start_tensorflow()
     from t2t_repro.data.pipeline import Pipeline, Position
 

@@ -105,8 +105,6 @@ class Table:
         run, outputs = own[0].run, (own[0].outputs, first[0].outputs)
         if self.metric is not BLEU or len(outputs[0]) > significance.MAX_LINES:
             return None, None
-        if own[0].score == first[0].score:  # for which sacreBLEU's test can give its least value
-            return 1.0, BOOTSTRAP
         references = [[target for _, target in run.held_out("dev")]]
         found = significance.paired_bootstrap(*outputs, references, run.settings.languages[1])
         return found["p_value"], BOOTSTRAP

@@ -10,6 +10,15 @@ import sys
 from collections.abc import Iterator
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.resources import Threads
+
+_is_a_command = False
+
+
+def own_the_process() -> None:
+    """A command may tune the allocator. A library must leave its host's alone."""
+    global _is_a_command
+    _is_a_command = True
 
 
 def start_tensorflow() -> None:
@@ -24,6 +33,7 @@ def start_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with loading_tensorflow() as quiet, _without_collecting():
         import tensorflow as tf
+    Threads.sharing_each_op().settle()
     if quiet:
         tf.get_logger().setLevel(logging.ERROR)
         logging.getLogger("absl").setLevel(logging.ERROR)
@@ -36,7 +46,8 @@ def loading_tensorflow() -> Iterator[bool]:
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = choice
     # Without this, a decoder takes all of a GPU's memory, and cannot run beside a trainer.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    _keep_freed_memory()
+    if _is_a_command:
+        _keep_freed_memory()
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _without_stderr() if quiet else contextlib.nullcontext():
         yield quiet

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
+from t2t_repro.base.errors import UserError
 from t2t_repro.base.partials import remove_abandoned
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
 
@@ -39,14 +40,24 @@ def distilled(
             targets = dict(read_json_pairs(path))
             yield from ((targets[s], s) if source_side else (s, targets[s]) for s in sources)
 
-    if missing := sum(len(sources) for sources, path in stretches() if not path.exists()):
-        console.note(f"The teacher translates {counted(missing, 'source')}, once, into {folder}.")
+    missing = {path: len(sources) for sources, path in stretches() if not _has_all(path, sources)}
+    if total := sum(missing.values()):
+        console.note(f"The teacher translates {counted(total, 'source')}, once, into {folder}.")
         translate = teacher.load()
     with console.progress("Translating") as report:
         done = 0
-        for sources, path in (stretch for stretch in stretches() if not stretch[1].exists()):
-            distinct = list(dict.fromkeys(sources))
-            write_json_pairs(path, zip(distinct, translate(distinct), strict=True))
-            done += len(sources)
-            report(done / missing, f"{done:,} of {counted(missing, 'source')}")
+        for sources, path in stretches():
+            if missing.pop(path, None):
+                distinct = list(dict.fromkeys(sources))
+                write_json_pairs(path, zip(distinct, translate(distinct), strict=True))
+                done += len(sources)
+                report(done / total, f"{done:,} of {counted(total, 'source')}")
     return translated()
+
+
+def _has_all(path: Path, sources: list[str]) -> bool:
+    """A file that is damaged or cut short, as by a broken copy, is translated again."""
+    try:
+        return {source for source, _ in read_json_pairs(path)} >= {*sources}
+    except (FileNotFoundError, UserError):
+        return False

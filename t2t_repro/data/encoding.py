@@ -12,6 +12,7 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
+from t2t_repro.base.resources import available_cores
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.data.examples import PackedWords, count_ids, example
 from t2t_repro.text.pairs import Pair
@@ -56,7 +57,7 @@ def _encode_all(
     """In order, and never far ahead of the caller, whose disk may be slow."""
     import loky  # unlike multiprocessing, it does not run the user's own script again
 
-    processes = min(loky.cpu_count(), total // PAIRS_PER_PROCESS, MAX_PROCESSES)
+    processes = min(available_cores(), total // PAIRS_PER_PROCESS, MAX_PROCESSES)
     if processes < 2 or multiprocessing.current_process().daemon:  # which may have no children
         yield from map(functools.partial(_encode, _words_of(vocabulary)), chunks)
         return

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.resources import available_memory
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.data.download import Download
 from t2t_repro.data.problem import Split, TranslationProblem
@@ -118,7 +117,7 @@ def _check_room(archives: dict[Download, int], root: Path, tmp_dir: Path) -> Non
             f"and {root.parent} has {free / 1e9:.0f} GB free."
         )
     memory = MEMORY_PER_LARGEST_ARCHIVE_BYTE * max(archives.values())
-    if (available := psutil.virtual_memory().available) < memory:
+    if (available := available_memory()) < memory:
         console.warn(
             f"preparing this corpus may need {memory / 1e9:.0f} GB of memory, "
             f"and {available / 1e9:.0f} GB is available."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from t2t_repro.base.threads import MIN_SEARCHES
+from t2t_repro.base.resources import MIN_SEARCHES
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.beam_search import Constraint
 from t2t_repro.decoding.tensorflow_engine import search_graph

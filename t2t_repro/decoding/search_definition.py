@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 from tensorflow.python.grappler import tf_optimizer
 
-from t2t_repro.base.threads import Threads
+from t2t_repro.base.resources import Threads
 from t2t_repro.config import DecodeHParams, HParams
 from t2t_repro.decoding.beam_search import Beams
 from t2t_repro.decoding.ensemble import Ensemble

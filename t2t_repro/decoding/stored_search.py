@@ -13,8 +13,8 @@ from typing import NamedTuple, NoReturn
 from t2t_repro.base import c_session
 from t2t_repro.base.cache import cached
 from t2t_repro.base.errors import UserError, as_user_error
+from t2t_repro.base.resources import MIN_SEARCHES, Threads
 from t2t_repro.base.runtime import start_tensorflow, uses_onednn
-from t2t_repro.base.threads import MIN_SEARCHES, Threads
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Hypothesis, Ids
 from t2t_repro.decoding.graph_calls import graph_settings, hypotheses, no_memory, search_arguments
@@ -71,7 +71,7 @@ def stored_search(
     """The first call stores it. None where it does not suit, or if the cache cannot be used."""
     if not search or search.samples or not _suits(members):
         return None
-    threads = Threads.one_per_op() if in_bulk else Threads()
+    threads = Threads.one_per_op() if in_bulk else Threads.sharing_each_op()
 
     def store(folder: Path) -> None:
         start_tensorflow()

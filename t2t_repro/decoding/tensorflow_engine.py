@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import as_user_error
-from t2t_repro.base.threads import MIN_SEARCHES, parallel_batches
+from t2t_repro.base.resources import MIN_SEARCHES, parallel_batches
 from t2t_repro.config import DecodeHParams
 from t2t_repro.data.batches import pad
 from t2t_repro.decoding.beam_search import (

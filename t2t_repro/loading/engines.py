@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from t2t_repro import registry
-from t2t_repro.base import console
+from t2t_repro.base import console, nvidia
 from t2t_repro.base.errors import UserError, check_choice
 from t2t_repro.base.options import TEXT, Options, flag
+from t2t_repro.base.resources import use_one_thread_per_op
 from t2t_repro.base.runtime import start_tensorflow
-from t2t_repro.base.threads import use_one_thread_per_op
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Engine
 from t2t_repro.decoding.stored_search import stored_search
@@ -31,6 +31,12 @@ class EngineOptions(Options):
 def check_engine(name: EngineName, search: DecodeHParams) -> None:
     if name == "ctranslate2" and search.samples:
         raise UserError(spec.NO_SAMPLING)
+
+
+def check_devices(name: EngineName) -> None:
+    """Once for a command, however many models it loads. CTranslate2 is run on the CPU."""
+    if name == "tensorflow":
+        nvidia.warn_of_unusable_gpus()
 
 
 def load_translator(

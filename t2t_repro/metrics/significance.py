@@ -15,7 +15,7 @@ MAX_LINES = 20_000  # sacreBLEU holds all its resamples at once: 1 GB for so man
 TEMPLATE = """\
 baseline    {baseline_sacrebleu:6.2f}  {baseline_mean:.2f} ± {baseline_ci:.2f} in 95% of resamples
 translation {sacrebleu:6.2f}  {mean:.2f} ± {ci:.2f}
-p_value     {p_value:6.4f}  by sacreBLEU's paired bootstrap"""
+p_value     {p_value:6.4f}  {verdict}"""
 
 
 def paired_bootstrap(
@@ -39,11 +39,18 @@ def paired_bootstrap(
     systems = [("baseline", baseline), ("translation", translations)]
     _, found = PairedTest(systems, {"BLEU": metric}, references, test_type="bs")()
     theirs, ours = cast(list[Result], found["BLEU"])
-    scores: Scores = {"p_value": ours.p_value}
+    # It counts the resamples with a strictly larger difference. Between equals, there may be none.
+    scores: Scores = {"p_value": 1.0 if ours.score == theirs.score else ours.p_value}
     for prefix, result in ("baseline_", theirs), ("", ours):
         values = {"sacrebleu": result.score, "mean": result.mean, "ci": result.ci}
         scores |= {prefix + name: float(value or 0) for name, value in values.items()}
     return scores
+
+
+def describe(scores: Scores) -> str:
+    is_tie = scores["sacrebleu"] == scores["baseline_sacrebleu"]
+    verdict = "no difference" if is_tie else "by sacreBLEU's paired bootstrap"
+    return TEMPLATE.format(**scores, verdict=verdict)
 
 
 def welch(one: Sequence[float], other: Sequence[float]) -> float:

@@ -18,7 +18,7 @@ from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.sentence import Sentence
 from t2t_repro.documents.translator import SentenceTranslator
 from t2t_repro.loading.documents import DocumentReader, own_languages, sentence_translator
-from t2t_repro.loading.engines import EngineOptions, load_translator
+from t2t_repro.loading.engines import EngineOptions, check_devices, load_translator
 from t2t_repro.loading.models import ModelOptions
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import Run
@@ -49,6 +49,7 @@ def load_models(
     readers = _readers(runs, languages)
     pairs = _pairs(runs, readers)
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
+    check_devices(engine.engine)
     for at, (run, checkpoint) in enumerate(zip(runs, checkpoints, strict=True)):
         loaded = load_translator(
             run, checkpoint, engine.engine, engine.quantization, in_bulk=True, callers=QUEUES

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 import sentencepiece
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.resources import available_cores
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, Shared
 
 UNKNOWN_ID = 2  # SentencePiece insists on one; with byte fallback no text ever produces it
@@ -56,7 +57,7 @@ class SentencePieceVocabulary(Shared):
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         if self.symbols or len(texts) < 2:  # a list would start threads
             return [self._encode_one(text) for text in texts]
-        return self._processor.encode(list(texts))
+        return self._processor.encode(list(texts), num_threads=available_cores())
 
     def _encode_one(self, text: str) -> list[int]:
         if text.partition(" ")[0] in self.symbols:

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.partials import remove_abandoned
 from t2t_repro.base.runtime import start_tensorflow
@@ -14,7 +15,6 @@ from t2t_repro.run.directory import LOCK, RunSettings
 from t2t_repro.training import xla_cache
 from t2t_repro.training.compiling import wants_xla
 from t2t_repro.training.config import configure
-from t2t_repro.training.distributed import nvidia
 from t2t_repro.training.distributed.cluster import Cluster
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.result import TrainingResult
@@ -57,7 +57,7 @@ def _experiment(
 
     # Before the data, which can take hours, and after which devices can no longer be arranged.
     if has_gpus:
-        nvidia.warn_of_unusable_gpus(visible_gpus())
+        nvidia.warn_of_unusable_gpus("--worker_gpu=0")
     gpus = options.worker_gpu
     if gpus is None and config.settings.hparams.update_scales_with_replicas:
         gpus = min(visible_gpus(), 1)  # more would change the recipe, so they must be asked for

@@ -10,10 +10,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from t2t_repro.base import console
+from t2t_repro.base import console, nvidia
 from t2t_repro.base.cache import cache_home
 from t2t_repro.base.errors import UserError
-from t2t_repro.training.distributed import nvidia
 
 FLAG = "--tf_xla_persistent_cache_directory"
 MAX_BYTES = 4e9

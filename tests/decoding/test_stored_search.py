@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from t2t_repro.base import c_session, cache
-from t2t_repro.base.threads import Threads
+from t2t_repro.base.resources import Threads
 from t2t_repro.bin import t2t_decoder
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding import stored_search

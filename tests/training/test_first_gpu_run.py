@@ -8,12 +8,12 @@ import pytest
 import tensorflow as tf
 
 from t2t_repro import registry
+from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.training import experiment, xla_cache
 from t2t_repro.training.compiling import wants_xla
-from t2t_repro.training.distributed import nvidia
 from t2t_repro.training.optimizer import Optimizer
 from t2t_repro.training.schedule import Budget
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from t2t_repro.base.runtime import own_the_process
 from t2t_repro.loading.engines import load_translator
 from t2t_repro.run.directory import Run
 from t2t_repro.text.vocabulary import EOS_ID
@@ -10,6 +11,7 @@ from .serving import Spec, Worker, serve
 
 
 def build(spec: Spec) -> Worker:
+    own_the_process()
     run = Run.open(Path(spec["run"]))
     translator = load_translator(
         run, run.checkpoints.for_decoding(), spec["engine"], spec["quantization"], in_bulk=True

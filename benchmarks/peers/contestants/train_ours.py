@@ -3,7 +3,7 @@
 import functools
 import itertools
 
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import own_the_process, start_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch
 
@@ -11,6 +11,7 @@ from .serving import Spec, Worker, serve_training
 
 
 def build(spec: Spec) -> Worker:
+    own_the_process()
     start_tensorflow()
     from t2t_repro.model.transformer import Transformer
     from t2t_repro.training.distributed.devices import choose_strategy

@@ -13,7 +13,7 @@ import numpy as np
 from t2t_repro.base import console
 from t2t_repro.base.cache import cached
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.threads import MAX_PARALLEL_BATCHES, available_cores
+from t2t_repro.base.resources import MAX_PARALLEL_BATCHES, available_cores
 from t2t_repro.config import DecodeHParams
 from t2t_repro.decoding.engine import Hypothesis, Ids
 from t2t_repro.decoding.task import Task

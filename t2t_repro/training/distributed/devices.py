@@ -7,8 +7,8 @@ import tensorflow as tf
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, as_user_error
+from t2t_repro.base.resources import parallel_batches, use_one_thread_per_op
 from t2t_repro.base.signals import handling_stops
-from t2t_repro.base.threads import parallel_batches, use_one_thread_per_op
 from t2t_repro.training.distributed.cluster import Cluster
 
 TOO_LATE = "TensorFlow has already started with other devices. Train in a new process."

@@ -1,4 +1,4 @@
-"""What NVIDIA's driver sees, and why TensorFlow may see less. This does not import TensorFlow."""
+"""What NVIDIA's driver sees, and why TensorFlow may see less."""
 
 import importlib.metadata
 import os
@@ -8,11 +8,13 @@ import sys
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
+from t2t_repro.base.runtime import start_tensorflow
 
 INSTALL = "In your clone, run: pip install -e '.[gpu]'"
 NAMES = ("cuda-runtime", "cuda-nvcc", "cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl")
 LIBRARIES = [f"nvidia-{name}-cu12" for name in NAMES]
 MIN_DRIVER = 525  # for CUDA 12
+NEWEST_KERNELS = 9  # the major compute capability that TensorFlow 2.22 is built for: Hopper's
 PATIENCE = 60  # seconds
 ASKING = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
 COMPLAINT = re.compile(
@@ -42,16 +44,41 @@ def library_versions() -> dict[str, str]:
     return {package.name.replace("_", "-"): package.version for package in found}
 
 
-def warn_of_unusable_gpus(usable: int) -> None:
-    """TensorFlow says this among the messages that we hide, and goes on without them."""
-    listed = listed_gpus()
-    if usable >= len(listed) or (usable and "CUDA_VISIBLE_DEVICES" in os.environ):
+def warn_of_unusable_gpus(for_the_cpu: str = "CUDA_VISIBLE_DEVICES=-1") -> None:
+    """TensorFlow says this among the messages that we hide, and goes on without them.
+
+    Only a machine with a GPU pays for its import here.
+    """
+    if not (listed := listed_gpus()):
         return
-    outcome = f"only {usable}" if usable else "none, so this would run on the CPU"
-    console.warn(
-        f"nvidia-smi lists {counted(len(listed), 'GPU')} ({', '.join(dict.fromkeys(listed))}), but "
-        f"TensorFlow can use {outcome}. {_cause(usable)} --worker_gpu=0 asks for the CPU."
-    )
+    start_tensorflow()
+    import tensorflow as tf
+
+    usable, causes = len(tf.config.list_physical_devices("GPU")), _too_new()
+    if usable < len(listed) and not (usable and "CUDA_VISIBLE_DEVICES" in os.environ):
+        names = ", ".join(dict.fromkeys(listed))
+        outcome = f"only {usable}" if usable else "none, so this would run on the CPU"
+        causes = [
+            f"nvidia-smi lists {counted(len(listed), 'GPU')} ({names}), but TensorFlow can use "
+            f"{outcome}.",
+            *causes,
+            _cause(usable),
+        ]
+    if causes:
+        console.warn(f"{' '.join(causes)} {for_the_cpu} asks for the CPU.")
+
+
+def _too_new() -> list[str]:
+    """TensorFlow takes such a card, and leaves it to the driver to compile every kernel."""
+    query = _output("nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv,noheader")
+    cards = dict.fromkeys(re.findall(r"^(.+), (\d{1,2})\.(\d)$", query, re.MULTILINE))
+    return [
+        f"{name} has compute capability {major}.{minor} (Blackwell or later), which is newer than "
+        f"TensorFlow's installed kernels (up to {NEWEST_KERNELS}.0). The driver has to compile "
+        "them, which can take half an hour or fail."
+        for name, major, minor in cards
+        if int(major) > NEWEST_KERNELS
+    ]
 
 
 def _cause(usable: int) -> str:
