@@ -64,7 +64,7 @@ def main(argv: Arguments) -> None:
             task.target(flags.target), task.vocabulary.target, "--target"
         )
 
-    console.note(f"Using {checkpoint.describe()} of {run.path}.")
+    console.note(f"Using {run.describe(checkpoint)}.")
     model = task.load_model(settings.hparams, checkpoint)
     if flags.target is None:
         from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine

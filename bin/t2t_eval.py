@@ -1,32 +1,44 @@
 """Scores a run on held-out text, its own or yours: perplexity, and BLEU or F1 of decoded text."""
 
+import dataclasses
 import json
+from pathlib import Path
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import PATHS
+from t2t_repro.base.options import PATH, PATHS, flag
 from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.evaluation import all_scores
 from t2t_repro.loading.engines import EngineOptions, check_devices, check_engine, load_translator
 from t2t_repro.loading.ensembles import EnsembleOptions
 from t2t_repro.loading.models import is_foreign
-from t2t_repro.loading.test_sets import own_pairs, read_test_sets
+from t2t_repro.loading.test_sets import count_trained_on, own_pairs, read_test_sets
 from t2t_repro.metrics.bleu import BLEU
 from t2t_repro.metrics.metric import Scores
+from t2t_repro.run.sharing import source_of
 
 from .command import Arguments, command
 from .flags import TOKENIZER, Flags
 
 COLUMNS = {"pairs": "pairs", "perplexity": "perplexity", "bleu": "sacreBLEU", "chrf": "chrF"}
 COLUMNS |= {"paper_bleu": "paper BLEU", "f1": "F1", "recall": "recall", "precision": "precision"}
+COLUMNS |= {"trained_on": "trained on"}
+COUNTS = ("pairs", "trained_on")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvalOptions(EnsembleOptions):
+    data_dir: Path | None = flag(PATH, "where the run's data is now, or tensor2tensor's shards")
+
+    idle_flags = ("hparams", "t2t_usr_dir")
 
 
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-eval", __doc__)
-    parser.add_options(EnsembleOptions)
+    parser.add_options(EvalOptions)
     parser.add_options(EngineOptions)
     parser.switch("eval_use_test_set", "score the test set instead of the development set")
     parser.add("test_files", PATHS, "score these instead, as training reads them; may be repeated")
@@ -39,7 +51,7 @@ def main(argv: Arguments) -> None:
     if not flags.test_files and (flags.languages or flags.encoding):
         parser.error("--languages and --encoding are for --test_files")
 
-    options = EnsembleOptions.from_flags(flags)
+    options = EvalOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
     settings = run.settings
     check_engine(flags.engine, hparams := options.search(run))
@@ -50,11 +62,11 @@ def main(argv: Arguments) -> None:
     split = "test" if flags.eval_use_test_set or flags.test_files else "dev"
     sets = read_test_sets(run, Sources.from_flags(flags)) or {"": own_pairs(run, split, flags.tag)}
     if not all(sets.values()):
-        advice = f" Give --data_dir with its {split} shards, and --problem."
+        advice = "Give --test_files."
+        if is_foreign(options.path):
+            advice = f"Give --data_dir with its {split} shards, and --problem."
         tagged = f" with the tag {flags.tag}" * bool(flags.tag)
-        raise UserError(
-            f"{settings.problem} has no {split} set{tagged}.{advice * is_foreign(options.path)}"
-        )
+        raise UserError(f"{settings.problem} has no {split} set{tagged}. {advice}")
 
     check_devices(flags.engine)
     translator = load_translator(run, checkpoint, flags.engine, flags.quantization, True, others)
@@ -64,6 +76,10 @@ def main(argv: Arguments) -> None:
     rows = {}
     for name, pairs in sets.items():
         scores = all_scores(translator, pairs, hparams, settings.languages[1], flags.tokenize)
+        scores["trained_on"] = None
+        if name or (source_of(run) or run).settings.sources:  # a published split is as it is
+            runs = [run, *(other for other, _ in others)]
+            scores["trained_on"] = count_trained_on(runs, pairs, flags.data_dir)
         rows[name] = {"pairs": len(pairs)} | scores
         if flags.json:
             about = {"split": split, "beam_size": hparams.beam_size, "synthetic": synthetic}
@@ -74,15 +90,18 @@ def main(argv: Arguments) -> None:
             print(f"{title}, {split} set of {counted(len(pairs), 'pair')}, {model}, {search}")
             print("perplexity  {perplexity:6.2f}  for each piece; loss {loss:.4f}".format(**scores))
             print(metric.template.format(**scores))
+            if (seen := scores["trained_on"]) is not None:
+                effect = ", so the scores are too high" if seen else ""
+                print(f"trained on  {seen:6,}  of these sources ({seen / len(pairs):.1%}){effect}")
     if len(sets) > 1 and not flags.json:
         print(f"{model}, {search}".capitalize())
         _print_table(rows)
 
 
 def _print_table(rows: dict[str, Scores]) -> None:
-    keys = [key for key in COLUMNS if key in next(iter(rows.values()))]
+    keys = [key for key in COLUMNS if next(iter(rows.values())).get(key) is not None]
     print(*(f"{COLUMNS[key]:>10}" for key in keys), "", "test set")
     for name, scores in rows.items():
-        print(*(f"{scores[key]:10,.{0 if key == 'pairs' else 2}f}" for key in keys), "", name)
+        print(*(f"{scores[key]:10,.{0 if key in COUNTS else 2}f}" for key in keys), "", name)
     for signature in dict.fromkeys(filter(None, (row.get("signature") for row in rows.values()))):
         print(signature)

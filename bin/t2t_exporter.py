@@ -17,8 +17,12 @@ def main(argv: Arguments) -> None:
     parser.add("export_dir", OUTPUT, "holds the numbered versions (default: <run>/export/<format>)")
     parser.add("format", TEXT, "or saved_model_ids, ctranslate2, huggingface", "saved_model")
     parser.add_options(EngineOptions, "quantization")
+    parser.switch(
+        "inference_only", "allow a huggingface export that transformers cannot save again"
+    )
     flags = parser.parse(argv)
     options = ModelOptions.from_flags(flags)
     folder = flags.export_dir or default_export_dir(options.path, flags.format)
     run, checkpoint = options.find()
-    print(export(run, checkpoint, folder, flags.format, flags.quantization, flags.decode_hparams))
+    how = flags.format, flags.quantization, flags.decode_hparams, flags.inference_only
+    print(export(run, checkpoint, folder, *how))

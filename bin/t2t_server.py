@@ -33,7 +33,7 @@ def main(argv: Arguments) -> None:
     parser.add("api_key_file", PATH, "keys that clients must give, one on each line")
     parser.switch("allow_anyone", "serve other machines without any key")
     parser.add("allow_origin", _each(ORIGIN), "a site whose pages may use it, once for each")
-    parser.add_options(ModelOptions, "decode_hparams", "t2t_usr_dir")
+    parser.add_options(ModelOptions, "checkpoint_path", "decode_hparams", "t2t_usr_dir")
     parser.add_options(EngineOptions)
     flags = parser.parse(argv)
     if flags.allow_anyone and flags.api_key_file:

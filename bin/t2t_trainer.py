@@ -3,7 +3,7 @@
 import shlex
 
 from t2t_repro.base import console
-from t2t_repro.run.checkpoint import describe_checkpoint
+from t2t_repro.decoding.evaluation import Evaluation
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.result import TrainingResult
 from t2t_repro.training.trainer import preflight, train
@@ -36,13 +36,30 @@ def _report(result: TrainingResult) -> int:
     if not result.is_chief:
         console.note(f"Finished at step {result.step:,}. The chief has the run.")
         return 0
-    if result.evaluation:
-        summary = result.evaluation.summary(result.run.settings.synthetic)
-        print(f"Step {result.step:,}, development set: {summary}", flush=True)
-    model = f"--output_dir={shlex.quote(str(result.run.path))}"
-    if best := result.stopped_early_for:
-        console.note(f"Stopped early: no evaluation has bettered {describe_checkpoint(best)}.")
+    if result.stopped_early_for is not None:
+        console.note(
+            f"Stopped early: no evaluation has bettered step {result.stopped_early_for:,}."
+        )
         console.note("To go on, raise --eval_early_stopping_steps or leave it out.")
-        model = f"--checkpoint_path={shlex.quote(str(best))}"
-    console.note(f"To use it: t2t-decoder {model}")
+    if result.evaluation:
+        _report_scores(result, result.evaluation)
+    console.note(f"To use it: t2t-decoder --output_dir={shlex.quote(str(result.run.path))}")
     return 0
+
+
+def _report_scores(result: TrainingResult, evaluation: Evaluation) -> None:
+    settings, step = result.run.settings, result.chosen_step
+    if not step:
+        console.note("No evaluation beat the parent, so its weights stay this run's best.")
+    elif step != result.step:
+        console.note(f"Step {step:,} did better than the last, so commands will use that.")
+    print(f"Step {step:,}, development set: {evaluation.summary(settings.synthetic)}", flush=True)
+    if result.general:
+        before, after = result.general
+        scores = f"{evaluation.metric.title} {before:.2f} before fine-tuning, {after:.2f} after"
+        print(f"The parent's held-out text: {scores}{' (synthetic data)' * settings.synthetic}")
+    elif settings.origin and step:
+        console.note(
+            "Fine-tuning can cost quality on other text. To see how much, score this run and its "
+            "parent on general pairs, with t2t-eval --test_files."
+        )

@@ -13,15 +13,17 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data import mixing
 from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem, direction_of
-from t2t_repro.data.readers import labels, report, tagged
+from t2t_repro.data.readers import labels, language_columns, report, tables, tagged
 from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.held_out import read_held_out
-from t2t_repro.data.readers.survey import Limits, Survey, kept_pairs
+from t2t_repro.data.readers.survey import HELD_OUT, Limits, Survey, kept_pairs
 from t2t_repro.data.sources import digest_of
 from t2t_repro.text.files import files_under
 from t2t_repro.text.pairs import Pair
 
 Tagged = tuple[Pair, str]
+# Data that leaves out a pair for one of these has a folder of its own. See `Selection.strict`.
+STRICT = {HELD_OUT, language_columns.OTHER_LANGUAGES, tables.SURPLUS}
 
 
 class Part(NamedTuple):
@@ -69,13 +71,18 @@ class ParallelText(TranslationProblem):
         (files, _, *flags), (same_files, _, *same_flags) = json.loads(earlier), json.loads(now)
         return (files, flags) == (same_files, same_flags)
 
+    def leaves_pairs_out(self) -> bool:
+        held_out = (corpus for split in SPLITS[1:] for corpus, _ in self._parts[split])
+        objections = {entry.objection for corpus in held_out for entry in corpus.entries()}
+        return not STRICT.isdisjoint([*objections, *self._survey.counts])
+
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         side = int(self.reverse)
         if split != "train":
             held_out = self._held_out if split == "dev" else []
             yield from (mixing.tagged(*both, side) for both in held_out or self._given[split][0])
             return
-        keys = {self._survey.key(pair) for pair, _ in self._held_out}
+        keys = {self._survey.key(pair) for pair, _ in self._held_out} | self._survey.withheld
         for corpus, share in self._parts["train"]:
             pairs = kept_pairs([corpus], self._limits)
             unseen = (p for p in pairs if self._survey.key(p) not in keys) if keys else pairs
@@ -103,6 +110,11 @@ class ParallelText(TranslationProblem):
         held_out, left = self._held_out, survey.left(holding_out=not self.sources.dev_files)
         if not any(left):
             console.note("\n".join(lines))
+            if survey.counts[HELD_OUT] and not survey.kept:
+                raise UserError(
+                    "every training pair has its source in --dev_files or --test_files. Give "
+                    "other text there, or leave those flags out to hold out a share."
+                )
             raise UserError(
                 "every training pair was dropped, for the reasons above."
                 if not survey.kept
@@ -118,8 +130,8 @@ class ParallelText(TranslationProblem):
             lines += mixing.describe([c.name for c, _ in parts], [s for _, s in parts], left)
         for _, description in self._given.values():
             lines += description
-        given = {f"--{s}_files": [p for p, _ in pairs] for s, (pairs, _) in self._given.items()}
-        return "\n".join([*lines, *report.describe_overlaps(survey, given)])
+        dev, test = ([pair for pair, _ in pairs] for pairs, _ in self._given.values())
+        return "\n".join([*lines, *report.describe_overlap(survey, dev, test)])
 
     @functools.cached_property
     def _limits(self) -> Limits:
@@ -188,8 +200,10 @@ class ParallelText(TranslationProblem):
 
     @functools.cached_property
     def _survey(self) -> Survey:
-        watched = (pair for pairs, _ in self._given.values() for pair, _ in pairs)
-        survey = Survey(self._limits, int(self.reverse), watched)
+        given = [pair for pairs, _ in self._given.values() for pair, _ in pairs]
+        survey = Survey(
+            self._limits, int(self.reverse), [] if self.keeps_held_out_sources else given
+        )
         with console.progress("Checking") as progress:
             for corpus, _ in self._parts["train"]:
                 for count in survey.add(corpus):

@@ -1,12 +1,15 @@
 """Any treebank of bracketed trees."""
 
+import functools
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from t2t_repro import registry
+from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import SPLITS, Split
+from t2t_repro.data.readers.survey import sentence_key
 from t2t_repro.parsing.problem import ParsingProblem
 from t2t_repro.parsing.treebanks import is_psd
 from t2t_repro.text.pairs import Pair
@@ -48,12 +51,34 @@ class TreebankParsing(ParsingProblem):
     def has_the_same_files(self, earlier: str, now: str) -> bool:
         return earlier + PSD == now
 
+    def leaves_pairs_out(self) -> bool:
+        return bool(self._left_out)
+
+    def report(self) -> str:
+        if not self._left_out:
+            return ""
+        return f"Left out: {counted(self._left_out, 'tree')} with a sentence that is held out."
+
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
-        if self.sources.dev_files or split == "test":
-            return self.sentences_and_trees(self.files(tmp_dir, split))
-        # By the sentence's hash, so that a repeated one cannot be on both sides.
-        return (
-            (sentence, tree)
-            for sentence, tree in self.sentences_and_trees(self.files(tmp_dir, "train"))
-            if (zlib.crc32(sentence.encode()) % HELD_OUT_ONE_IN == 0) == (split == "dev")
-        )
+        if split == "test" or (split == "dev" and self.sources.dev_files):
+            yield from self.sentences_and_trees(self.files(tmp_dir, split))
+            return
+        for sentence, tree in self.sentences_and_trees(self.files(tmp_dir, "train")):
+            # By the sentence's hash, so that a repeated one cannot be on both sides.
+            is_dev = zlib.crc32(sentence.encode()) % HELD_OUT_ONE_IN == 0
+            own = "dev" if is_dev and not self.sources.dev_files else "train"
+            if own == split and sentence_key(sentence) not in self._withheld:
+                yield sentence, tree
+
+    @functools.cached_property
+    def _withheld(self) -> set[int]:
+        """The sentences of --dev_files and --test_files."""
+        if self.keeps_held_out_sources:
+            return set()
+        files = [*self.tree_files("dev_files"), *self.tree_files("test_files")]
+        return {sentence_key(sentence) for sentence, _ in self.sentences_and_trees(files)}
+
+    @functools.cached_property
+    def _left_out(self) -> int:
+        trees = self.sentences_and_trees(self.files(Path(), "train") if self._withheld else [])
+        return sum(sentence_key(sentence) in self._withheld for sentence, _ in trees)

@@ -24,10 +24,11 @@ from t2t_repro.export.exporter import Format, export
 from t2t_repro.loading.engines import EngineName, check_devices, load_translator
 from t2t_repro.loading.ensembles import checked
 from t2t_repro.loading.importing import ImportOptions
-from t2t_repro.loading.models import default_export_dir, find_weights
+from t2t_repro.loading.models import ModelOptions, default_export_dir, find_weights
 from t2t_repro.loading.outputs import output_path
 from t2t_repro.loading.problems import DataOptions, generate
 from t2t_repro.metrics import significance
+from t2t_repro.run.checkpoints import Choice
 from t2t_repro.training.options import RecipeOptions, TrainingOptions
 from t2t_repro.training.saving import save_as_run
 
@@ -56,8 +57,9 @@ class TrainedModel:
         engine: EngineName,
         quantization: Quantization,
         tag: str | None = None,
+        choice: Path | Choice | None = None,
     ) -> None:
-        found = map(find_weights, path if isinstance(path, list) else [path])
+        found = [find_weights(own, choice) for own in (path if isinstance(path, list) else [path])]
         (run, checkpoint), *others = checked([(run.tagged(tag), own) for run, own in found])
         check_devices(engine)
         # For TensorFlow, that would change the threads of the caller's whole process.
@@ -65,6 +67,7 @@ class TrainedModel:
         self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk, others)
         self._paragraphs = Paragraphs(run, self._translator.task)
         self._hparams, self._checkpoint = run.settings.hparams, None if others else checkpoint
+        self._members = [run, *(other for other, _ in others)]
         self._run, self._readers = run, dict[str | None, "DocumentReader"]()
 
     def translate(
@@ -102,12 +105,13 @@ class TrainedModel:
         **search: Any,
     ) -> dict[str, Any]:
         """The scores of one test set, under the keys of `t2t-eval --json`."""
-        from t2t_repro.loading.test_sets import read_test_sets
+        from t2t_repro.loading.test_sets import count_trained_on, read_test_sets
 
         flags = {"test_files": [test_files], "languages": languages, "encoding": encoding}
         [pairs] = read_test_sets(self._run, Sources.from_keywords(flags)).values()
         language = self._run.settings.languages[1]
-        return all_scores(self._translator, pairs, self._search(search), language)
+        scores = all_scores(self._translator, pairs, self._search(search), language)
+        return scores | {"trained_on": count_trained_on(self._members, pairs)}
 
     def translate_document(
         self,
@@ -165,10 +169,13 @@ def load(
     engine: EngineName = "tensorflow",
     quantization: Quantization = "float32",
     tag: str | None = None,
+    checkpoint: AnyPath | None = None,
 ) -> TrainedModel:
     """The model that `t2t-decoder` would use, of a run or a checkpoint. A list is an ensemble."""
     paths: Any = run_dir if isinstance(run_dir, list | tuple) else [run_dir]
-    return TrainedModel(list(map(local_path, paths)), engine, quantization, tag)
+    return TrainedModel(
+        list(map(local_path, paths)), engine, quantization, tag, _choice(checkpoint)
+    )
 
 
 def generate_data(problem: str, **flags: Any) -> Path:
@@ -223,7 +230,7 @@ def import_model(model: AnyPath, **flags: Any) -> Path:
 
 
 def save(transformer: "Transformer", output_dir: AnyPath, *, like: AnyPath) -> Path:
-    """A new run of a Keras model, with the vocabulary and held-out pairs of the run `like`."""
+    """A new run of a Keras model, with the vocabulary and the languages of the run `like`."""
     run, _ = find_weights(local_path(like))
     return save_as_run(transformer, run, output_path(output_dir)).path
 
@@ -236,12 +243,19 @@ def export_model(
     quantization: Quantization = "float32",
     decode_hparams: str = "",
     tag: str | None = None,
+    checkpoint: AnyPath | None = None,
+    inference_only: bool = False,
 ) -> Path:
     """Does what `t2t-exporter` does, and returns the new version's folder."""
     model = local_path(run_dir)
     folder = default_export_dir(model, format) if export_dir is None else output_path(export_dir)
-    run, checkpoint = find_weights(model)
-    return export(run.tagged(tag), checkpoint, folder, format, quantization, decode_hparams)
+    run, weights = find_weights(model, _choice(checkpoint))
+    how = format, quantization, decode_hparams, inference_only
+    return export(run.tagged(tag), weights, folder, *how)
+
+
+def _choice(checkpoint: AnyPath | None) -> Path | Choice | None:
+    return ModelOptions.from_keywords({"checkpoint_path": checkpoint}).checkpoint_path
 
 
 def _plain(value: Any) -> Any:

@@ -94,6 +94,7 @@ class HParams(Architecture):
     length_offset: int = bounded(5, at_least=0)
     allow_unk: bool = True
     early_stopping: bool = False
+    no_repeat_ngram_size: int = bounded(0, at_least=0, below=100)
 
     added: dict[str, Any] = dataclasses.field(default_factory=dict)  # by `add_hparam`
 

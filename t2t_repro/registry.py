@@ -17,6 +17,8 @@ from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
 from t2t_repro.decoding.task import Task
+from t2t_repro.metrics.bleu import CHRF
+from t2t_repro.metrics.metric import Metric
 from t2t_repro.parsing.task import Parsing
 from t2t_repro.run.directory import BUILT_IN_MODEL, RESTORE, SETTINGS, Run
 
@@ -134,6 +136,18 @@ def task_class(run: Run) -> type[Task]:
         cause = unknown_name("task", run.settings.task, TASKS)
         raise UserError(f"{run.path / SETTINGS} is damaged, or from a later release: {cause}")
     return TASKS[run.settings.task]
+
+
+def metric_of(run: Run) -> Metric:
+    """The one that chooses its best checkpoint."""
+    usual = task_class(run).metric
+    known = {None: usual, usual.key: usual, CHRF.key: CHRF}
+    if run.settings.metric not in known:
+        raise UserError(
+            f"{run.path / SETTINGS} is damaged, or from a later release: unknown metric "
+            f"{run.settings.metric!r:.40}."
+        )
+    return known[run.settings.metric]
 
 
 def describe() -> str:

@@ -23,7 +23,7 @@ class Ablation(Series):
     def __init__(self, options: TrainingOptions) -> None:
         """The options are the base row's."""
         super().__init__(options, options.hparams_set)
-        self.hparams_set = options.hparams_set or self.problem.hparams_set
+        self.hparams_set = self.name
         # As in Table 3, the last checkpoint is scored, and not an average.
         hparams = registry.hparams(self.hparams_set).updated({"average_checkpoints": 1})
         self.hparams = hparams.overridden(read_overrides(options.hparams, self.hparams_set).text)
@@ -43,13 +43,12 @@ class Ablation(Series):
     def table(self) -> Table:
         """Of every finished run in the folder, whichever call asked for it."""
         found = {row.name: [_result(*both) for both in self.finished(row.name)] for row in ROWS}
-        metric = registry.TASKS[self.problem.task].metric
         changed = registry.hparams(self.hparams_set).differences(self.hparams)
         changed = [name for name in changed if name not in (*HARDWARE, *NOT_IN_THE_TITLE)]
         model = ", ".join(filter(None, [self.hparams_set, self.hparams.spelt(changed, ", ")]))
         about = self.problem_name, self.problem.synthetic, model, self.budget(self._steps)
         return Table(
-            *about, metric, self.hparams, {name: own for name, own in found.items() if own}
+            *about, self.metric, self.hparams, {name: own for name, own in found.items() if own}
         )
 
     def settings(self) -> dict[str, Any]:
@@ -59,6 +58,6 @@ class Ablation(Series):
 
 
 def _result(run: Run, final: dict[str, Any]) -> Result:
-    score = final[registry.task_class(run).metric.key]
+    score = final[registry.metric_of(run).key]
     parameters = cost.parameters(run.settings.hparams, len(run.vocabulary()))
     return Result(run.settings.random_seed, final["perplexity"], score, parameters)

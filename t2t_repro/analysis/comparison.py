@@ -51,7 +51,7 @@ class Comparison(Series):
         title = ", ".join(
             filter(None, [about, self.budget(self.options.train_steps), self.options.hparams])
         )
-        return Table(title, registry.TASKS[self.problem.task].metric, results)
+        return Table(title, self.metric, results)
 
     def _arm(self, name: str) -> Arm:
         hparams = registry.hparams(name).overridden(read_overrides(self.options.hparams, name).text)
@@ -77,7 +77,7 @@ class Comparison(Series):
 def _result(run: Run, final: dict[str, Any]) -> Result:
     records, decoded = run.records(), _decoded(run)
     return Result(
-        score=final[registry.task_class(run).metric.key],
+        score=final[registry.metric_of(run).key],
         perplexity=final["perplexity"],
         training_speed=statistics.median(
             r["tokens_per_second"] for r in records if r["kind"] == "train"
@@ -91,7 +91,7 @@ def _result(run: Run, final: dict[str, Any]) -> Result:
 def _decoded(run: Run) -> dict[str, Any]:
     """The development set's outputs, and their time once the search has been traced."""
     if not (path := run.path / DECODED).exists():
-        translator = load_translator(run, run.checkpoints.for_decoding(), "tensorflow", "float32")
+        translator = load_translator(run, run.checkpoints.newest(), "tensorflow", "float32")
         asked = list(requests((s for s, _ in run.held_out("dev")), run.settings.hparams.decoding()))
         list(translator.translate(asked[:1]))
         began = time.monotonic()

@@ -13,7 +13,7 @@ from t2t_repro.analysis.tables import csv_table, markdown_table, markdown_text
 from t2t_repro.base.figures import drawing
 from t2t_repro.base.storage import write_whole
 from t2t_repro.metrics import significance
-from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.metrics.bleu import BLEU, CHRF
 from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.directory import Run
 
@@ -103,10 +103,11 @@ class Table:
         if min(len(own), len(first)) > 1:
             return significance.welch([r.score for r in own], [r.score for r in first]), WELCH
         run, outputs = own[0].run, (own[0].outputs, first[0].outputs)
-        if self.metric is not BLEU or len(outputs[0]) > significance.MAX_LINES:
+        if self.metric not in (BLEU, CHRF) or len(outputs[0]) > significance.MAX_LINES:
             return None, None
         references = [[target for _, target in run.held_out("dev")]]
-        found = significance.paired_bootstrap(*outputs, references, run.settings.languages[1])
+        language, on_chrf = run.settings.languages[1], self.metric is CHRF
+        found = significance.paired_bootstrap(*outputs, references, language, on_chrf=on_chrf)
         return found["p_value"], BOOTSTRAP
 
     def _plot(self, path: Path) -> None:

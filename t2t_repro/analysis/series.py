@@ -7,15 +7,20 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import exclusive, read_versioned, write_versioned
 from t2t_repro.config import HParams
+from t2t_repro.data.problem import Problem
 from t2t_repro.data.provenance import locate_text
 from t2t_repro.loading.models import refuse_writing
 from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
+from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
+from t2t_repro.run.locating import EARLIER_DEFAULT_SET
+from t2t_repro.training.config import Row
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.trainer import train
 
@@ -42,8 +47,13 @@ class Series:
         """`output_dir` is for all runs. By default it ends in `name`, or the problem's set."""
         self.options, self.problem_name = options, options.problem or DEFAULT_PROBLEM
         self.problem = find_problem(self.problem_name, options, options.data_dir)
-        name = name or self.problem.hparams_set
-        self.path = options.output_dir or ROOT / f"{self.problem_name}-{name}"
+        self.name = name or self._default_set()
+        self.path = options.output_dir or ROOT / f"{self.problem_name}-{self.name}"
+
+    @property
+    def metric(self) -> Metric:
+        begun = self._begun()
+        return registry.metric_of(begun) if begun else registry.TASKS[self.problem.task].metric
 
     def settings(self) -> dict[str, Any]:
         """What all the runs in a table must share."""
@@ -106,6 +116,7 @@ class Series:
         return None
 
     def _train(self, path: Path, arm: Arm, seed: int) -> int | None:
+        begun = self._begun()
         options = dataclasses.replace(
             self.options,
             problem=self.problem_name,
@@ -116,7 +127,24 @@ class Series:
             local_eval_frequency=arm.eval_frequency,
             keep_checkpoint_max=2,
         )
-        return train(options, arm.hparams).stopped_by_signal
+        return train(options, Row(arm.hparams, begun.settings if begun else None)).stopped_by_signal
+
+    def _begun(self, folder: Path | None = None) -> Run | None:
+        """The first run that has begun, if any has."""
+        runs = map(Run.open, filter(Run.exists, sorted((folder or self.path).glob("*-seed*"))))
+        return next((run for run in runs if run.has_begun() or _final(run.path)), None)
+
+    def _default_set(self) -> str:
+        """A table that has begun goes on with its own, whatever the default has become."""
+        usual = self.problem.hparams_set
+        if self.options.output_dir:
+            begun = self._begun(self.options.output_dir)
+            return begun.settings.hparams_set if begun else usual
+        earlier, now = (ROOT / f"{self.problem_name}-{own}" for own in (EARLIER_DEFAULT_SET, usual))
+        if usual != Problem.hparams_set or not (begun := self._begun(earlier)):
+            return usual
+        was_named = begun.settings.metric is not None  # by a release whose default it is not
+        return usual if was_named and now.exists() else EARLIER_DEFAULT_SET
 
     def _keep_to(self, settings: dict[str, Any]) -> None:
         """Until a run has a checkpoint nothing binds: the settings may be what stopped it."""
@@ -128,6 +156,9 @@ class Series:
                 path, FORMAT_VERSION, "Remove it, and give the same flags again."
             )
         earlier = dataclasses.asdict(HParams()) | {"model": BUILT_IN_MODEL} | stored
+        texts = stored.get("data_fingerprint", ""), settings["data_fingerprint"]
+        if texts[0] and texts[0] != texts[1] and self.problem.has_the_same_files(*texts):
+            del earlier["data_fingerprint"]  # the runs keep the data that they began with
         for name, value in earlier.items() if stored else ():
             if name in settings and settings[name] != value:
                 old, new = (f"{json.dumps(v):.40}" for v in (value, settings[name]))

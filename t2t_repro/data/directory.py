@@ -1,5 +1,6 @@
 """A problem's generated data on disk. docs/formats.md describes the files."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
@@ -61,6 +62,21 @@ class DataDirectory:
         if hashlib.sha256((path / VOCABULARY).read_bytes()).hexdigest() != data.vocabulary_sha256:
             raise UserError(f"{path / VOCABULARY} has changed. {remedy}")
         return data
+
+    @classmethod
+    def find(cls, data_dir: Path, fingerprint: str, vocabulary: str) -> "DataDirectory | None":
+        """A whole folder of that text, in the vocabulary with that SHA-256."""
+        for manifest in sorted(data_dir.glob(f"[!.]*/{MANIFEST}")):
+            with contextlib.suppress(UserError, OSError):
+                data = cls.open(manifest.parent)
+                if (data.recipe.fingerprint, data.vocabulary_sha256) == (fingerprint, vocabulary):
+                    return data
+        return None
+
+    @property
+    def tokens(self) -> int:
+        """Of the training pairs' longer sides."""
+        return sum(int(length) * count for length, count in self.length_counts.items())
 
     @property
     def shards(self) -> list[Path]:

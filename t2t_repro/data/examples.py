@@ -1,4 +1,4 @@
-"""Serialized `tf.train.Example`s, from text. Nothing here imports TensorFlow.
+"""Serialized `tf.train.Example`s, from text and back to ids. Nothing here imports TensorFlow.
 
 Encoding a corpus is mostly encoding the same words again. So each word's ids are kept in protobuf's
 own packed form, and a sentence is those bytes joined, with no message to build. On
@@ -6,7 +6,10 @@ Multi30k that is 2.5 times as fast as encoding whole sentences into protobuf's m
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
 
 from t2t_repro.text.vocabulary import EOS_ID, Side
 
@@ -46,6 +49,44 @@ def example(inputs: bytes, targets: bytes) -> bytes:
         _header(b"inputs", len(inputs)) + inputs + _header(b"targets", len(targets)) + targets
     )
     return _field(1, features)  # Example.features
+
+
+def side_of_shard(path: Path, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of all its inputs (0) or targets (1), end to end, and where each sentence begins."""
+    joined = b"".join(_packed_ids(record, side) for record in _records(path.read_bytes()))
+    octets = np.frombuffer(joined, np.uint8).astype(np.int32)
+    ends = np.flatnonzero(octets < 0x80) + 1
+    starts = np.r_[0, ends][:-1]
+    places = np.arange(len(octets)) - np.repeat(starts, ends - starts)
+    ids = np.add.reduceat((octets & 0x7F) << (7 * places), starts)
+    return ids, np.r_[0, np.flatnonzero(ids == EOS_ID) + 1][:-1]
+
+
+def _records(content: bytes) -> Iterator[bytes]:
+    """A TFRecord is its length in 8 bytes, a checksum in 4, itself, and another checksum."""
+    at = 0
+    while at < len(content):
+        size = int.from_bytes(content[at : at + 8], "little")
+        yield content[at + 12 : at + 12 + size]
+        at += size + 16
+
+
+def _packed_ids(record: bytes, side: int) -> bytes:
+    """Of a record as `example` writes it."""
+    features = _first_field(record)[0]
+    entries = _first_field(features)[1] if side else features
+    feature = _first_field(_first_field(entries)[0])[1]  # after the name
+    for _ in ("value", "int64_list", "its value"):
+        feature = _first_field(feature)[0]
+    return feature
+
+
+def _first_field(message: bytes) -> tuple[bytes, bytes]:
+    """Its content, and all that follows it."""
+    size, at = message[1] & 0x7F, 2
+    while message[at - 1] >= 0x80:
+        size, at = size | (message[at] & 0x7F) << 7 * (at - 1), at + 1
+    return message[at : at + size], message[at + size :]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -25,6 +25,8 @@ from t2t_repro.data.distillation import Teacher, distilled
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.problem import SPLITS, Problem, Split
 from t2t_repro.data.provenance import locate_text, remember_text
+from t2t_repro.data.selection import Selection
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
 
@@ -41,36 +43,43 @@ def ensure_data(
     vocabulary: Vocabulary | None = None,
     begun_with: str | None = None,
     teacher: Teacher | None = None,
+    selection: Selection | None = None,
 ) -> DataDirectory:
     """The problem's data, generated first unless the same recipe has been generated before.
 
     Its vocabulary is learned from the training text, unless one is given. A run that resumes
-    gives the fingerprint that it has `begun_with`. A `teacher` writes the training targets.
+    gives the fingerprint that it has `begun_with`, which also holds its `selection`. A `teacher`
+    writes the training targets.
     """
     if ready := problem.ready_data(vocab_size or problem.vocab_size, vocabulary):
         if teacher:
             raise UserError(f"--teacher needs text, and {problem.name} has only shards of ids.")
         return ready
     raw, fingerprint = locate_text(problem, data_dir, tmp_dir)
-    recipe = _recipe(problem, fingerprint, data_dir, vocab_size, vocabulary, teacher)
-    if begun_with and begun_with != fingerprint:
-        earlier = _recipe(problem, begun_with, data_dir, vocab_size, vocabulary, teacher)
-        path = data_dir / earlier.folder_name
-        if path.exists() and problem.has_the_same_files(begun_with, fingerprint):
-            console.warn("the files are now read otherwise. The run keeps the data it began with.")
-            return DataDirectory.open(path)
+    earlier, chosen = Selection.split(begun_with or "")
+    if begun_with and earlier != fingerprint and problem.has_the_same_files(earlier, fingerprint):
+        recipe = _recipe(problem, begun_with, data_dir, vocab_size, vocabulary, teacher)
+        return _as_it_began(data_dir / recipe.folder_name)
+    if begun_with:
+        problem.keeps_held_out_sources = not chosen.strict
+    else:
+        chosen = (selection or Selection())._replace(strict=problem.leaves_pairs_out())
+    chosen = chosen._replace(reverse=problem.reverse)
+    recipe = _recipe(problem, chosen.marked(fingerprint), data_dir, vocab_size, vocabulary, teacher)
 
-    def pairs(split: Split) -> Iterator[Pair]:
+    def pairs(path: Path, split: Split) -> Iterator[Pair]:
         own = functools.partial(problem.pairs, data_dir, raw, split)
-        if teacher and split == "train":
-            return distilled(own, int(problem.reverse), teacher, data_dir)
-        return own()
+        if split != "train":
+            return chosen.with_tag(own())
+        found = distilled(own, int(problem.reverse), teacher, data_dir) if teacher else own()
+        if chosen.spelt_share is not None and isinstance(vocabulary, MappedVocabulary):
+            found = chosen.spellable(found, vocabulary.target, functools.partial(_report, path))
+        return chosen.with_tag(found)
 
     def fill(path: Path) -> None:
         if report := problem.report():
-            console.note(report)
-            write_whole(path / REPORT, report.encode(errors="replace"))
-        _generate(problem, pairs, recipe, vocabulary, path)
+            _report(path, report)
+        _generate(problem, functools.partial(pairs, path), recipe, vocabulary, path)
         if problem.source_flags and fingerprint != problem.fingerprint(data_dir, raw):
             raise UserError("the files changed while they were read. Run this again.")
 
@@ -102,6 +111,23 @@ def ensure_folder(data_dir: Path, recipe: Recipe, fill: Callable[[Path], None]) 
 
 def write_held_out(path: Path, pairs: Callable[[Split], Iterator[Pair]]) -> dict[str, int]:
     return {split: write_json_pairs(path / f"{split}.jsonl", pairs(split)) for split in SPLITS[1:]}
+
+
+def _as_it_began(path: Path) -> DataDirectory:
+    if not path.exists():
+        raise UserError(
+            f"this release reads the run's files otherwise, and its own data, {path.name}, is not "
+            f"in {path.parent}. Point --data_dir at it, or give another --output_dir."
+        )
+    console.note("The files are now read otherwise. The run keeps the data it began with.")
+    return DataDirectory.open(path)
+
+
+def _report(path: Path, text: str) -> None:
+    """Shows it, and keeps it with the data."""
+    console.note(text)
+    earlier = (path / REPORT).read_bytes() + b"\n" if (path / REPORT).exists() else b""
+    write_whole(path / REPORT, earlier + text.encode(errors="replace"))
 
 
 def _recipe(

@@ -22,12 +22,13 @@ class Problem:
     """Pairs of texts: what the model is given, and what it should give back."""
 
     task: str  # a key of registry.TASKS
-    hparams_set = "transformer_tiny"  # the default for this problem
+    hparams_set = "transformer_tiny_v2"  # the default for this problem
     source_flags: tuple[str, ...] = ()  # the fields of Sources that it uses
     sources = Sources()
     languages: tuple[str, str] = ("source", "target")
     vocab_size: int = 8_000
     synthetic: bool = False  # if true, every score says so
+    keeps_held_out_sources = False  # in training: only for a run that began on such data
 
     def __init__(self, name: str, reverse: bool = False) -> None:
         self.name = name
@@ -55,6 +56,10 @@ class Problem:
 
     def has_the_same_files(self, earlier: str, now: str) -> bool:
         """Whether two fingerprints differ only in how two releases read the text."""
+        return False
+
+    def leaves_pairs_out(self) -> bool:
+        """Whether training pairs are left out that data of the same fingerprint may have."""
         return False
 
     def ready_data(self, vocab_size: int, vocabulary: Vocabulary | None) -> DataDirectory | None:

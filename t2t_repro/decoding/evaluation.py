@@ -21,9 +21,17 @@ class Evaluation:
     search: str  # its name
     outputs: list[str]
     repaired: int
+    others: dict[str, float] = dataclasses.field(default_factory=dict)  # scores, for the logs
 
     def scores(self) -> dict[str, float]:
-        return {"loss": self.loss, "perplexity": self.perplexity, self.metric.key: self.score.value}
+        scores = {"loss": self.loss, "perplexity": self.perplexity}
+        return scores | self.others | {self.metric.key: self.score.value}
+
+    def judged_by(self, metric: Metric, references: Sequence[str], language: str) -> "Evaluation":
+        if metric is self.metric:
+            return self
+        score, others = metric.score(self.outputs, references, language), self.scores()
+        return dataclasses.replace(self, metric=metric, score=score, others=others)
 
     def summary(self, synthetic: bool) -> str:
         how = ", ".join(filter(None, [self.search, self.score.method]))

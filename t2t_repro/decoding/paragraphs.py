@@ -10,6 +10,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.decoding.task import Task
 from t2t_repro.decoding.translator import Request
 from t2t_repro.run.directory import Run
+from t2t_repro.run.sharing import source_of
 from t2t_repro.text.sentences import count_sentences
 
 SAMPLED_SOURCES = 200
@@ -46,7 +47,7 @@ class Paragraphs:
     def _usual(self) -> int:
         pairs = []
         with contextlib.suppress(UserError, OSError):  # decoding does not need them
-            pairs = self._run.held_out("dev")
+            pairs = (source_of(self._run) or self._run).held_out("dev")
         sample = pairs[:: len(pairs) // SAMPLED_SOURCES + 1]
         counts = sorted(count_sentences(source, self._language) for source, _ in sample)
         return max(counts[len(counts) * 9 // 10], 1) if counts else 1

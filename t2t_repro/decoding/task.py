@@ -9,7 +9,8 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, reporting_user_code
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.config import DecodeHParams, HParams
-from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.metrics.bleu import BLEU, CHRF, too_short_for_bleu
+from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.text.splitting import split_line
 from t2t_repro.text.tags import split_prefix
@@ -36,6 +37,13 @@ class Task:
 
     def __init__(self, vocabulary: Vocabulary, model_class: type | None = None) -> None:
         self.vocabulary, self.model_class = vocabulary, model_class  # a user's own, if any
+
+    @classmethod
+    def metric_for(cls, references: Sequence[str], language: str) -> Metric:
+        """The one by which to choose a new run's best checkpoint."""
+        return (
+            CHRF if cls.metric is BLEU and too_short_for_bleu(references, language) else cls.metric
+        )
 
     def source(self, line: str) -> str:
         """The text that the model reads."""

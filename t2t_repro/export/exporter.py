@@ -22,6 +22,7 @@ from t2t_repro.export.ctranslate2.spec import Quantization
 from t2t_repro.export.huggingface import folder as huggingface
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import EXPORT_DESCRIPTION, VOCABULARY, Run
+from t2t_repro.text.vocabulary_kinds import sentencepiece_models
 
 Format = Literal["saved_model", "saved_model_ids", "ctranslate2", "huggingface"]
 FORMAT_VERSION = 1
@@ -34,6 +35,7 @@ def export(
     format: Format,
     quantization: Quantization,
     decode_hparams: str,
+    inference_only: bool = False,
 ) -> Path:
     """Writes the next version, and returns its folder."""
     check_choice("format", format, Format)
@@ -43,13 +45,8 @@ def export(
         raise UserError("an export cannot have sampling_method=random. Sample with t2t-decoder.")
     if format == "ctranslate2":
         spec.check(run)
-        if decode_hparams:
-            console.warn(
-                f"--decode_hparams has no effect but in {EXPORT_DESCRIPTION}: "
-                "CTranslate2 takes its search per call."
-            )
     elif format == "huggingface":
-        huggingface.architecture_for(run)
+        huggingface.check(run, inference_only)
     elif search.write_beam_scores:
         console.warn("write_beam_scores has no effect: an export always returns scores.")
     task = registry.task_of(run)
@@ -60,17 +57,22 @@ def export(
             f"a .{vocabulary.kind} vocabulary cannot go into a graph. "
             "Give --format=saved_model_ids or --format=ctranslate2."
         )
-    if task.is_constrained and format == "ctranslate2":
-        console.warn("CTranslate2's search is not constrained, so its output can be malformed.")
+    if task.is_constrained and format == "ctranslate2" and search.constrained:
+        raise UserError(
+            "CTranslate2's search cannot be constrained, so it can write malformed trees. Export a "
+            "SavedModel, or if your client repairs them, give --decode_hparams=constrained=false."
+        )
     if task.is_constrained and format == "saved_model" and not search.constrained:
         raise UserError(
             "an export cannot repair its output. Keep constrained=true, or use saved_model_ids."
         )
 
     with _next_version(export_dir or run.path / "export" / format, format) as (path, partial):
-        console.note(f"Exporting {checkpoint.describe()} of {run.path}.")
+        console.note(f"Exporting {run.describe(checkpoint)}.")
         if format == "ctranslate2":
             spec.write(run, checkpoint, quantization, partial)
+            for side, model in sentencepiece_models(vocabulary).items():
+                write_whole(partial / f"{side}.spm", model)
         elif format == "huggingface":
             huggingface.write(run, checkpoint, search, partial)
         else:
@@ -88,13 +90,13 @@ def export(
             "checkpoint": checkpoint.path.name,
             "max_length": run.settings.hparams.max_length,
             "decode_hparams": dataclasses.asdict(search),
+            "prefix": [vocabulary.source.pieces()[number] for number in vocabulary.prefix],
         }
         particulars = {"quantization": quantization} if format == "ctranslate2" else {}
-        prefix = [vocabulary.source.pieces()[number] for number in vocabulary.prefix]
         if run.settings.origin:
-            description |= {"origin": run.settings.origin, "prefix": prefix}
+            description |= {"origin": run.settings.origin}
         if run.settings.tags:
-            description |= {"tags": run.settings.tags, "prefix": prefix}
+            description |= {"tags": run.settings.tags}
         write_versioned(partial / EXPORT_DESCRIPTION, FORMAT_VERSION, description | particulars)
     return path
 

@@ -59,7 +59,7 @@ def load_translator(
     if others and name == "ctranslate2":
         raise UserError("CTranslate2 cannot run an ensemble. Use --engine=tensorflow.")
     members, task = [(run, checkpoint), *others], registry.task_of(run)
-    console.note(f"Using {', with '.join(f'{c.describe()} of {r.path}' for r, c in members)}.")
+    console.note(f"Using {', with '.join(r.describe(c) for r, c in members)}.")
     engine: Engine
     if name == "ctranslate2":
         spec.check(run)

@@ -11,7 +11,8 @@ from t2t_repro.loading.models import FOR_ANOTHER_TOOLKIT, ModelOptions, is_forei
 from t2t_repro.loading.problems import load_user_directory
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import Run
-from t2t_repro.text.languages import is_language, language_code
+from t2t_repro.run.locating import is_file
+from t2t_repro.text.languages import differing_languages
 
 Member = tuple[Run, Checkpoint]
 
@@ -33,8 +34,9 @@ class EnsembleOptions(ModelOptions):
         return checked(members)
 
     def _alone(self, path: Path) -> ModelOptions:
-        is_file = path.is_file() or path.suffix == ".npz"
-        place = {"checkpoint_path" if is_file else "output_dir": path}
+        place: dict[str, object] = {"output_dir": path, "checkpoint_path": self.choice}
+        if is_file(path):
+            place = {"checkpoint_path": path}
         names = ["tag", *[*FOR_ANOTHER_TOOLKIT, "problem", "hparams_set"] * is_foreign(path)]
         return ModelOptions.from_keywords(place | {name: getattr(self, name) for name in names})
 
@@ -55,11 +57,3 @@ def checked(members: Sequence[Member]) -> list[Member]:
         if run.settings.tags.keys() != first.settings.tags.keys():
             raise UserError(f"{run.path} was trained with other tags than {first.path}.")
     return list(members)
-
-
-def differing_languages(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Where they are not named, only a reversal shows."""
-    if list(one) == list(other)[::-1] != list(other):
-        return True
-    named = all(map(is_language, [*one, *other]))
-    return named and [*map(language_code, one)] != [*map(language_code, other)]

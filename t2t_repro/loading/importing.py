@@ -16,6 +16,7 @@ class ImportOptions(Options):
     model: str = flag(TEXT._replace(accept=os.fspath), "a folder, a zip or a Hugging Face name")
     languages: str | None = flag(TEXT, "source and target, as en,de, if the model has a choice")
     prefix: str | None = flag(TEXT, "text to put before each source (default: T5's own task)")
+    decode_hparams: str = flag(TEXT, "changes to its search, as repetition_penalty=1", "")
     output_dir: Path | None = flag(OUTPUT, "the new run (default: t2t_train/<the model's name>)")
 
     def write_run(self) -> Path:
@@ -27,5 +28,9 @@ class ImportOptions(Options):
         name = PurePath(os.path.abspath(self.model)).name.removesuffix(".zip")  # noqa: PTH100
         path = self.output_dir or RUNS_ROOT / name
         return runs.write_run(
-            self.model, list(languages) if languages else None, self.prefix, path
+            self.model,
+            list(languages) if languages else None,
+            self.prefix,
+            self.decode_hparams,
+            path,
         ).path

@@ -2,20 +2,27 @@
 
 import dataclasses
 from pathlib import Path
+from typing import ClassVar
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import PATH, TEXT, Options, flag
+from t2t_repro.base.options import PATH, TEXT, Options, flag, local_path
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.tensor2tensor import folders, runs
 from t2t_repro.loading.problems import load_user_directory
 from t2t_repro.run import averaging, locating
 from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.run.checkpoints import CHOICES, Choice
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 
 FOR_ANOTHER_TOOLKIT = ("data_dir", "hparams", "t2t_usr_dir")
 EXPORTS = Path("t2t_export")
+CHECKPOINT = PATH._replace(
+    metavar="WHICH",
+    expected="best, last, average or a file's path",
+    accept=lambda value: value if value in CHOICES else local_path(value),
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,8 +33,8 @@ class ModelOptions(Options):
     problem: str | None = flag(TEXT, "choose the run in t2t_train/ by its problem")
     hparams_set: str | None = flag(TEXT, "choose the run in t2t_train/ by its hparams set")
     model: str = flag(TEXT, "not needed: a run knows its model", "")
-    checkpoint_path: Path | None = flag(
-        PATH, "a file in a run's checkpoints/ (default: the newest)"
+    checkpoint_path: Path | Choice | None = flag(
+        CHECKPOINT, "best, last, average or a file (default: a final average, or else the best)"
     )
     decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,alpha=0.6", "")
     tag: str | None = flag(TEXT, "one of the run's --corpus_tags, to translate with")
@@ -35,14 +42,20 @@ class ModelOptions(Options):
     hparams: str = flag(TEXT, "for a tensor2tensor model: what it was trained with", "")
     t2t_usr_dir: Path | None = flag(PATH, "the package that has your model, or its original set")
 
+    idle_flags: ClassVar[tuple[str, ...]] = FOR_ANOTHER_TOOLKIT  # with a run of ours
+
     @property
     def path(self) -> Path | None:
-        return self.checkpoint_path or self.output_dir
+        return self.checkpoint_path if isinstance(self.checkpoint_path, Path) else self.output_dir
+
+    @property
+    def choice(self) -> Choice | None:
+        return None if isinstance(self.checkpoint_path, Path) else self.checkpoint_path
 
     def find(self) -> tuple[Run, Checkpoint]:
         """The run, and the checkpoint of it to use."""
         if self.path and is_foreign(self.path):
-            run, checkpoint = runs.converted(self.path, self._hints())
+            run, checkpoint = _converted(self.path, self._hints(), self.choice)
         else:
             choice = self.output_dir, self.checkpoint_path, self.problem, self.hparams_set
             run, checkpoint = locating.find(*choice)
@@ -81,7 +94,7 @@ class ModelOptions(Options):
     def _take_flags_for(self, run: Run) -> None:
         if self.model.lower() not in ("", run.settings.model):
             raise UserError(f"--model={self.model:.60}: {run.path} holds a {run.settings.model}.")
-        names = list(FOR_ANOTHER_TOOLKIT)
+        names = list(self.idle_flags)
         if run.settings.model != BUILT_IN_MODEL:
             names.remove("t2t_usr_dir")
             load_user_directory(self.t2t_usr_dir)
@@ -96,19 +109,34 @@ def is_foreign(path: Path | None) -> bool:
     return folders.is_model(path)
 
 
-def find_weights(path: Path) -> tuple[Run, Checkpoint]:
+def find_weights(path: Path, checkpoint: Path | Choice | None = None) -> tuple[Run, Checkpoint]:
     """From a run's folder, one of its checkpoints, or a foreign model that describes itself."""
-    return runs.converted(path, runs.Hints()) if is_foreign(path) else locating.find_weights(path)
+    if not is_foreign(path):
+        return locating.find_weights(path, checkpoint)
+    if isinstance(checkpoint, Path):
+        return find_weights(checkpoint)
+    return _converted(path, runs.Hints(), checkpoint)
 
 
 def find_parent(path: Path, child: ModelOptions) -> tuple[Run, Checkpoint]:
     """The model to fine-tune. The new run's set describes it only if it has no record."""
     if not is_foreign(path):
-        return locating.find_weights(path)
+        return locating.find_weights(path, child.choice)
     hints = runs.Hints(child.data_dir, child.problem)
     if child.hparams_set and not (folders.folder_of(path) / "hparams.json").exists():
         hints = runs.Hints(child.data_dir, child.problem, child.hparams_set, child.hparams)
-    return runs.converted(path, hints, for_training=not child.hparams_set)
+    return _converted(path, hints, child.choice, for_training=not child.hparams_set)
+
+
+def _converted(
+    path: Path, hints: runs.Hints, choice: Choice | None, for_training: bool = False
+) -> tuple[Run, Checkpoint]:
+    if choice not in (None, "last"):
+        raise UserError(
+            f"{path} is tensor2tensor's, and has no {choice} checkpoint. Choose last, or one "
+            "model.ckpt-N. t2t-avg-all makes an average."
+        )
+    return runs.converted(path, hints, for_training)
 
 
 def refuse_writing(folder: Path, advice: str) -> None:

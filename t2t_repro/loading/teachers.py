@@ -1,9 +1,11 @@
 """From --teacher to a model that translates a student's training sources."""
 
+import contextlib
 import functools
 import hashlib
+import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from t2t_repro.base.errors import UserError
@@ -11,25 +13,27 @@ from t2t_repro.data.distillation import Teacher
 from t2t_repro.data.problem import Problem, direction_of
 from t2t_repro.decoding.translator import requests
 from t2t_repro.loading.engines import load_translator
-from t2t_repro.loading.ensembles import differing_languages
 from t2t_repro.loading.models import find_weights
 from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.run.checkpoints import Choice
 from t2t_repro.run.directory import Run
+from t2t_repro.text.languages import differing_languages
 
 
-def find_teacher(path: Path, problem: Problem, known: str | None) -> Teacher:
+def find_teacher(path: Path, choice: Choice | None, problem: Problem, known: str | None) -> Teacher:
     """A run that has begun gives the fingerprint that it has `known`. Its teacher may be gone."""
 
     @functools.cache
     def found() -> tuple[Run, Checkpoint]:
-        run, checkpoint = find_weights(path)
+        run, checkpoint = find_weights(path, choice)
         _check(run := _for_languages(run, direction_of(problem)), problem)
-        if known not in (None, _fingerprint(run, checkpoint)):
-            raise UserError(
-                f"--teacher: {path} has changed since this run began, and its translations are "
-                "not in --data_dir. Point that at the run's original data."
-            )
-        return run, checkpoint
+        for candidate in itertools.chain([checkpoint], _all_checkpoints(run)):
+            if known in (None, _fingerprint(run, candidate)):
+                return run, candidate
+        raise UserError(
+            f"--teacher: {path} has changed since this run began, and its translations are "
+            "not in --data_dir. Point that at the run's original data."
+        )
 
     def load() -> Callable[[list[str]], list[str]]:
         translator = load_translator(*found(), "tensorflow", "float32")
@@ -39,6 +43,15 @@ def find_teacher(path: Path, problem: Problem, known: str | None) -> Teacher:
         ]
 
     return Teacher(known or _fingerprint(*found()), load)
+
+
+def _all_checkpoints(run: Run) -> Iterator[Checkpoint]:
+    """The one that a student began with may no longer be the one that would be chosen."""
+    checkpoints = run.checkpoints
+    for kind in ("average", "best", "weights"):
+        for step in checkpoints.steps(kind):
+            with contextlib.suppress(UserError, OSError):
+                yield checkpoints.open(checkpoints.path(kind, step))
 
 
 def _for_languages(run: Run, languages: list[str]) -> Run:

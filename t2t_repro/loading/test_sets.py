@@ -1,18 +1,24 @@
-"""A test set from the user's files, in any format that training reads."""
+"""Test sets: a run's own, or the user's in any format that training reads. And their overlap."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.data.directory import DataDirectory
+from t2t_repro.data.overlap import occur_in
 from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
 from t2t_repro.data.readers.held_out import read_held_out
 from t2t_repro.data.sources import Sources
 from t2t_repro.loading.documents import own_languages
-from t2t_repro.loading.ensembles import differing_languages
+from t2t_repro.loading.problems import DataOptions
 from t2t_repro.run.directory import Run
+from t2t_repro.run.sharing import source_of
+from t2t_repro.text.languages import differing_languages
 from t2t_repro.text.pairs import Pair
 
 
@@ -58,7 +64,13 @@ def _other_languages(run: Run, name: str, named: Languages) -> UserError:
 
 def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
     """The run's held-out pairs. If a tag is asked for, only those that were stored with it."""
-    pairs, others = run.held_out(split), tuple(f"{other} " for other in run.settings.tags if other)
+    if not (source := source_of(run)):
+        raise UserError(
+            f"{run.path} holds no sentences, and the run that it was made from is not here. "
+            "Give --test_files."
+        )
+    pairs = source.held_out(split)
+    others = tuple(f"{other} " for other in run.settings.tags if other)
     if tag is None:
         return pairs
     wanted = run.settings.tag
@@ -67,6 +79,45 @@ def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
         for p in pairs
         if (p[0].startswith(f"{wanted} ") if wanted else not p[0].startswith(others))
     ]
+
+
+def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) -> list[bool] | None:
+    """For each pair, whether its source is in the run's own data. None if that is not at hand."""
+    if not (source := source_of(run)):
+        return None
+    settings = source.settings
+    for folder in filter(None, [data_dir, settings.data_dir, DataOptions.data_dir]):
+        wanted = settings.data_fingerprint, settings.vocabulary_sha256
+        if data := DataDirectory.find(Path(folder), *wanted):
+            task = registry.task_class(source)(data.vocabulary())
+            side = int(settings.problem.endswith(registry.REVERSED_SUFFIX))
+            return occur_in(data, side, settings.tags, [task.source(text) for text, _ in pairs])
+    return None
+
+
+def count_trained_on(
+    runs: Sequence[Run], pairs: Sequence[Pair], data_dir: Path | None = None
+) -> int | None:
+    """By any of these runs, or of those that they were fine-tuned from."""
+    each = {
+        (own.settings.data_fingerprint, own.settings.problem): own
+        for run in runs
+        for own in _with_ancestors(run)
+    }
+    found = [seen for run in each.values() if (seen := trained_on(run, pairs, data_dir))]
+    return sum(map(any, zip(*found, strict=True))) if found else None
+
+
+def _with_ancestors(run: Run) -> Iterator[Run]:
+    visited = set()
+    with contextlib.suppress(UserError):  # a parent may be gone, or another toolkit's
+        while (source := source_of(run)) and source.path.resolve() not in visited:
+            visited.add(source.path.resolve())
+            yield source
+            if not source.settings.warm_start_from:
+                return
+            parent = Path(source.settings.warm_start_from)
+            run = Run.open(parent.parent.parent if parent.is_file() else parent)
 
 
 def _trees(run: Run, sources: Sources) -> list[Pair]:

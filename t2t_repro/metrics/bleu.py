@@ -2,6 +2,7 @@
 
 import functools
 import re
+import statistics
 from collections.abc import Callable, Sequence
 
 from t2t_repro.base import console
@@ -11,6 +12,7 @@ from t2t_repro.metrics.tally import Row, Tally, chunks
 from t2t_repro.metrics.tokenizers import DEFAULT, choose_tokenizer, tokenizer_of_script
 from t2t_repro.text.languages import language_code
 
+MIN_WORDS = 4  # the longest n-grams that BLEU counts
 GERMAN_QUOTES = str.maketrans({"„": '"', "“": '"', "”": '"', "‚": "'", "‘": "'", "’": "'"})
 # On bytes, as Perl reads them there: the ü of `a-ü-b` is in both matches.
 COMPOUND = re.compile(rb"(\S)-(\S)")
@@ -98,4 +100,20 @@ def _details(translations: Texts, references: Texts, language: str, tokenize: st
     return scorer.scores()
 
 
+def _chrf(translations: Texts, references: Texts, language: str) -> Score:
+    import sacrebleu
+
+    return Score(sacrebleu.CHRF().corpus_score(translations, [references]).score)
+
+
+def too_short_for_bleu(references: Texts, language: str) -> bool:
+    """With few 4-grams to match, BLEU is near zero for good output and for bad."""
+    import sacrebleu
+
+    name = choose_tokenizer(language, references, portable=True)
+    segment = str if name == DEFAULT else sacrebleu.BLEU(tokenize=name).tokenizer
+    return statistics.median(len(segment(line).split()) for line in references) < MIN_WORDS
+
+
 BLEU = Metric("bleu", "sacreBLEU", _score, _details, TEMPLATE)
+CHRF = Metric("chrf", "chrF", _chrf, _details, TEMPLATE)

@@ -24,6 +24,7 @@ def paired_bootstrap(
     references: Sequence[Texts],
     language: str,
     tokenize: str | None = None,
+    on_chrf: bool = False,
 ) -> Scores:
     """As `sacrebleu --paired-bs` (Koehn 2004), with its seed and its 1,000 resamples."""
     import sacrebleu
@@ -33,12 +34,11 @@ def paired_bootstrap(
         raise UserError(f"a paired bootstrap takes 1 to {MAX_LINES:,} lines.")
     if not references or {len(texts) for texts in (translations, *references)} != {len(baseline)}:
         raise UserError("the translations, the baseline and each reference must match one by one.")
-    metric = sacrebleu.BLEU(
-        tokenize=tokenize or choose_tokenizer(language, references[0]), force=True
-    )
+    tokenize = tokenize or choose_tokenizer(language, references[0])
+    metric = sacrebleu.CHRF() if on_chrf else sacrebleu.BLEU(tokenize=tokenize, force=True)
     systems = [("baseline", baseline), ("translation", translations)]
-    _, found = PairedTest(systems, {"BLEU": metric}, references, test_type="bs")()
-    theirs, ours = cast(list[Result], found["BLEU"])
+    _, found = PairedTest(systems, {"score": metric}, references, test_type="bs")()
+    theirs, ours = cast(list[Result], list(found.values())[-1])
     # It counts the resamples with a strictly larger difference. Between equals, there may be none.
     scores: Scores = {"p_value": 1.0 if ours.score == theirs.score else ours.p_value}
     for prefix, result in ("baseline_", theirs), ("", ours):

@@ -1,6 +1,7 @@
 """Section 6.1: averaging the last checkpoints."""
 
 import contextlib
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import whole_folder
 from t2t_repro.config import HParams
-from t2t_repro.run.checkpoint import Checkpoint, DamagedCheckpoint
+from t2t_repro.run.checkpoint import BOOKKEEPING, Checkpoint, DamagedCheckpoint
 from t2t_repro.run.checkpoints import Checkpoints, beside_a_trainer
-from t2t_repro.run.directory import Run
+from t2t_repro.run.directory import METRICS, Run
+from t2t_repro.run.sharing import create_copy
 
 # The paper's averages span the last 6% (base) and 4% (big) of training. In a run cut short, the
 # same number of checkpoints would reach back to weights that are still poor.
@@ -39,13 +41,17 @@ def new_run_folder(path: Path) -> contextlib.AbstractContextManager[Path]:
 
 
 def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
-    """A copy of the run whose one checkpoint is the average."""
+    """A copy of the run to hand on, whose one checkpoint is the average."""
     folder = new_run_folder(path)
     files = beside_a_trainer(lambda: _opened(run.checkpoints, _chosen_by_hand(run, count)))
     if len(files) == 1:
-        console.warn(f"that is step {files[0].step:,} alone. Give --n=2 or more for an average.")
+        if not count:  # the last weights may have been judged worse
+            files = [run.checkpoints.for_decoding()]
+        console.note(f"Copying {run.describe(files[0])}. Give --n=2 or more for an average.")
     with folder as partial:
-        _write_mean(files, run.copy_without_checkpoints(partial).checkpoints)
+        _write_mean(files, create_copy(run, partial).checkpoints)
+        if (run.path / METRICS).exists():
+            shutil.copyfile(run.path / METRICS, partial / METRICS)
 
 
 def _opened(checkpoints: Checkpoints, steps: Sequence[int]) -> list[Checkpoint]:
@@ -78,7 +84,8 @@ def _write_mean(files: Sequence[Checkpoint], destination: Checkpoints) -> None:
 
     for file in earlier:
         file.check_names(last)
-    destination.write("average", last.step, ((name, mean(name)) for name in last))
+    names = [name for name in last if not name.startswith(BOOKKEEPING)]
+    destination.write("average", last.step, ((name, mean(name)) for name in names))
     if earlier:
         steps = ", ".join(str(file.step) for file in files)
         console.note(f"Averaged {len(files)} checkpoints: steps {steps}.")

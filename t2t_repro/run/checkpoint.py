@@ -65,7 +65,8 @@ class Checkpoint(Mapping[str, np.ndarray]):
         return step_of(self.path)
 
     def describe(self) -> str:
-        return describe_checkpoint(self.path)
+        averaged = self.path.name.startswith("average")
+        return f"{'the averaged checkpoints up to ' if averaged else ''}step {self.step:,}"
 
     def digest(self) -> str:
         """Identifies the arrays by their checksums in the archive, without reading them."""
@@ -143,11 +144,6 @@ def step_of(path: Path) -> int:
     if not match or match[1] == "state":
         raise UserError(
             f"{path} is not a checkpoint. Give a weights-N.npz, average-N.npz or best-N.npz "
-            "in a run's checkpoints folder."
+            "in a run's checkpoints folder, or one of the words best, last and average."
         )
     return int(match[2])
-
-
-def describe_checkpoint(path: Path) -> str:
-    averaged = path.name.startswith("average")
-    return f"{'the averaged checkpoints up to ' if averaged else ''}step {step_of(path):,}"

@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar, get_args
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
@@ -25,6 +25,8 @@ from t2t_repro.run.checkpoint import (
 STATES_KEPT = 2
 LISTINGS = 10  # a trainer cannot prune what each of so many has just found
 
+Choice = Literal["best", "last", "average"]
+CHOICES: tuple[Choice, ...] = get_args(Choice)
 Opened = TypeVar("Opened")
 
 
@@ -32,6 +34,7 @@ Opened = TypeVar("Opened")
 class Checkpoints:
     directory: Path
     identity: Identity = dataclasses.field(default_factory=dict)  # which each file records
+    was_evaluated: Callable[[int], bool] = lambda step: False
 
     def path(self, kind: str, step: int) -> Path:
         return self.directory / f"{kind}-{step:08}.npz"
@@ -44,6 +47,13 @@ class Checkpoints:
     def exist(self) -> bool:
         return any(self.steps(kind) for kind in ("weights", "average", "best"))
 
+    def has_only_the_parent(self) -> bool:
+        """Whether fine-tuning was stopped after it scored its parent, and before its first save."""
+        if self.steps("weights") or self.steps("average") or self.steps("best") != [0]:
+            return False
+        with Checkpoint(self.path("best", 0)) as best:
+            return "dev/score" in best
+
     def resumable_steps(self) -> list[int]:
         return sorted(set(self.steps("weights")) & set(self.steps("state")))
 
@@ -52,9 +62,23 @@ class Checkpoints:
         checkpoint.check_identity(self.identity)
         return checkpoint
 
-    def for_decoding(self) -> Checkpoint:
-        """The newest whole weights, or the average that training ended with at that step."""
-        return beside_a_trainer(self._newest_whole)
+    def for_decoding(self, choice: Choice | None = None) -> Checkpoint:
+        """By default, the average if training ended with one. Otherwise the best, if the newest
+        weights were evaluated too. Otherwise the newest."""
+        return beside_a_trainer(
+            lambda: self._first_whole(self._chosen(choice) if choice else self._by_preference())
+        )
+
+    def newest(self) -> Checkpoint:
+        """The last weights or their average, whatever their score, as in the paper's tables."""
+        return beside_a_trainer(lambda: self._first_whole(self._by_age()))
+
+    def role_of(self, checkpoint: Checkpoint) -> str:
+        """Among "last" and "best", those that it is."""
+        if checkpoint.path.name.startswith("average") or not (saved := self.steps("weights")):
+            return ""
+        steps = {"last": saved[-1:], "best": self.steps("best")[-1:]}
+        return " and ".join(role for role, own in steps.items() if checkpoint.step in own)
 
     def write(self, kind: str, step: int, arrays: NamedArrays) -> None:
         self.directory.mkdir(exist_ok=True)
@@ -77,19 +101,45 @@ class Checkpoints:
             for step in set(self.steps(kind)) - kept_steps:
                 self.path(kind, step).unlink()
 
-    def _newest_whole(self) -> Checkpoint:
-        paths = [self.path(kind, s) for kind in ("average", "weights") for s in self.steps(kind)]
-        if not (paths := paths or [self.path("best", step) for step in self.steps("best")]):
-            raise UserError(
-                f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
-            )
-        *newer, oldest = sorted(paths, key=step_of, reverse=True)
-        for path in newer:
+    def _newest_first(self, *kinds: str) -> list[Path]:
+        paths = [self.path(kind, step) for kind in kinds for step in self.steps(kind)]
+        return sorted(paths, key=step_of, reverse=True)
+
+    def _by_age(self) -> list[Path]:
+        if paths := self._newest_first("average", "weights") or self._newest_first("best"):
+            return paths
+        raise UserError(
+            f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
+        )
+
+    def _by_preference(self) -> list[Path]:
+        paths, best = self._by_age(), self._newest_first("best")[:1]
+        newest = step_of(paths[0])
+        if not best or step_of(best[0]) == newest or paths[0] == self.path("average", newest):
+            return paths
+        return [*best, *paths] if self.was_evaluated(newest) else paths
+
+    def _chosen(self, choice: Choice) -> list[Path]:
+        everything = self._by_age()
+        if choice == "last":  # an imported or averaged model has only one
+            return self._newest_first("weights") or everything
+        if paths := self._newest_first(choice)[:1]:
+            return paths
+        cause = {"best": "Only an evaluation in training finds one", "average": "See t2t-avg-all"}
+        raise UserError(
+            f"{self.directory.parent} has no {choice} checkpoint. {cause[choice]}. "
+            "Choose last, or leave the choice out."
+        )
+
+    def _first_whole(self, paths: list[Path]) -> Checkpoint:
+        *preferred, last_resort = paths
+        for path in preferred:
             with contextlib.suppress(DamagedCheckpoint):
                 (checkpoint := self.open(path)).read_through()
                 return checkpoint
-            console.warn(f"{path} is damaged. Trying the checkpoint before it.")
-        return self.open(oldest)
+            instead = "newest checkpoint" if "best" in path.name else "checkpoint before it"
+            console.warn(f"{path} is damaged. Trying the {instead}.")
+        return self.open(last_resort)
 
 
 def beside_a_trainer(list_and_open: Callable[[], Opened]) -> Opened:

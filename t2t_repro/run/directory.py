@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import shutil
 import types
 import typing
 from collections.abc import Iterable
@@ -15,7 +14,7 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import read_versioned, write_versioned, write_whole
 from t2t_repro.config import HParams
-from t2t_repro.run.checkpoint import Identity
+from t2t_repro.run.checkpoint import Checkpoint, Identity
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
 from t2t_repro.text.tags import TaggedVocabulary, spelt
@@ -60,6 +59,11 @@ class RunSettings:
     teacher: str | None = None  # the same
     teacher_fingerprint: str | None = None
     cpu_precision: str = "float32"  # what precision=auto means on a CPU
+    metric: str | None = None  # the key of the score that chooses the best; None for the task's
+    eval_beam_size: int = 1  # of the evaluations that choose it
+    data_dir: str | None = None  # where its data last was
+    source_run: str | None = None  # of a copy to hand on: the digest of the run with its text
+    prompts: dict[str, str] = dataclasses.field(default_factory=dict)  # a T5's, as for "en,de"
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
@@ -73,6 +77,8 @@ class RunSettings:
             raise UserError("tag must be one of the tags.")
         if settings.cpu_precision not in ("float32", "bfloat16"):
             raise UserError("cpu_precision must be float32 or bfloat16.")
+        if settings.eval_beam_size < 1:
+            raise UserError("eval_beam_size must be at least 1.")
         return settings
 
     def identity(self) -> Identity:
@@ -124,19 +130,24 @@ class Run:
         counts = {s: write_json_pairs(self.path / f"{s}.jsonl", own) for s, own in held_out.items()}
         Run(self.path, dataclasses.replace(self.settings, held_out_pairs=counts)).save_settings()
 
-    def copy_without_checkpoints(self, path: Path) -> "Run":
-        copy = Run(path, self.settings)
-        copy.create(self.vocabulary(), {split: self.held_out(split) for split in ("dev", "test")})
-        if (self.path / METRICS).exists():
-            shutil.copyfile(self.path / METRICS, path / METRICS)
-        return copy
-
     def save_settings(self) -> None:
         write_versioned(self.path / SETTINGS, FORMAT_VERSION, dataclasses.asdict(self.settings))
 
     @property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.path / CHECKPOINTS, self.settings.identity())
+        return Checkpoints(self.path / CHECKPOINTS, self.settings.identity(), self._was_evaluated)
+
+    def has_begun(self) -> bool:
+        """Until it has, nothing binds: its settings may be what stopped it."""
+        return self.checkpoints.exist() and not self.checkpoints.has_only_the_parent()
+
+    def describe(self, checkpoint: Checkpoint) -> str:
+        """As `step 500 of my_run, its best checkpoint`."""
+        role = self.checkpoints.role_of(checkpoint)
+        text = f"{checkpoint.describe()} of {self.path}"
+        if role and not checkpoint.step and self.settings.warm_start_from:
+            return f"{text}, its {role} checkpoint, which has the parent's weights"
+        return f"{text}, its {role} checkpoint" if role else text
 
     def tagged(self, name: str | None) -> "Run":
         """The same run, as it translates with that tag."""
@@ -185,6 +196,9 @@ class Run:
                 + RESTORE
             )
         return pairs
+
+    def _was_evaluated(self, step: int) -> bool:
+        return any((r["kind"], r["step"]) == ("dev", step) for r in self.records())
 
 
 def _is_of_type(value: object, kind: Any) -> bool:

@@ -6,9 +6,11 @@ from pathlib import Path
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.run.checkpoint import Checkpoint, step_of
+from t2t_repro.run.checkpoints import Choice
 from t2t_repro.run.directory import UNNAMED, Run
 
 RUNS_ROOT = Path("t2t_train")
+EARLIER_DEFAULT_SET = "transformer_tiny"  # runs under its name go on when no set is given
 
 
 def default_run_path(problem: str, hparams_set: str) -> Path:
@@ -16,12 +18,15 @@ def default_run_path(problem: str, hparams_set: str) -> Path:
 
 
 def find(
-    output_dir: Path | None, checkpoint: Path | None, problem: str | None, hparams_set: str | None
+    output_dir: Path | None,
+    checkpoint: Path | Choice | None,
+    problem: str | None = None,
+    hparams_set: str | None = None,
 ) -> tuple[Run, Checkpoint]:
     """The run that a command's flags mean, and the checkpoint of it to use."""
-    if not checkpoint:
+    if not isinstance(checkpoint, Path):
         run = _find_run(output_dir, problem, hparams_set)
-        return run, run.checkpoints.for_decoding()
+        return run, run.checkpoints.for_decoding(checkpoint)
     _check_checkpoint(checkpoint)
     home = checkpoint.absolute().parent.parent
     run = _find_run(output_dir or home, problem, hparams_set)
@@ -30,10 +35,18 @@ def find(
     return run, run.checkpoints.open(checkpoint)
 
 
-def find_weights(path: Path) -> tuple[Run, Checkpoint]:
+def find_weights(path: Path, checkpoint: Path | Choice | None = None) -> tuple[Run, Checkpoint]:
     """The same, from the run's folder or from one of its checkpoints."""
-    is_file = path.is_file() or path.suffix == ".npz"
-    return find(None, path, None, None) if is_file else find(path, None, None, None)
+    if not is_file(path):
+        return find(path, checkpoint)
+    if checkpoint:
+        raise UserError(f"{path} is one checkpoint. To choose {checkpoint}, give its run's folder.")
+    return find(None, path)
+
+
+def is_file(path: Path) -> bool:
+    """Whether it is meant as a checkpoint, even if there is none of that name."""
+    return path.is_file() or path.suffix == ".npz"
 
 
 def _find_run(output_dir: Path | None, problem: str | None, hparams_set: str | None) -> Run:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 
 NAMING_LOCALES = ("ja", "zh", "ru", "pl", "nl", "pt", "it", "es", "fr", "de", "en")
 
@@ -19,6 +20,19 @@ def is_language(name: str) -> bool:
     return language_code(name) in Locale("en").languages
 
 
+def are_languages(names: Sequence[str]) -> bool:
+    """As en and de are, and source and target are not."""
+    return all(map(is_language, names))
+
+
+def differing_languages(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Of two directions. Where their languages are not named, only a reversal shows."""
+    if list(one) == list(other)[::-1] != list(other):
+        return True
+    named = are_languages([*one, *other])
+    return named and [*map(language_code, one)] != [*map(language_code, other)]
+
+
 @functools.cache
 def known_codes() -> dict[str, str]:
     """The languages of ISO 639-1, by their codes of two and three letters and by their names."""
@@ -34,3 +48,32 @@ def known_codes() -> dict[str, str]:
     known = set(codes.values())
     aliases = {old: new for old, new in get_global("language_aliases").items() if new in known}
     return codes | aliases | {code: code for code in known}
+
+
+@functools.cache
+def long_names() -> dict[str, str]:
+    """Names of several words, and names of languages that ISO 639-1 lacks, with their codes."""
+    from babel import Locale
+
+    return {
+        " ".join(re.findall(r"[^\W_]+", name.casefold())): code.lower().replace("_", "-")
+        for locale in NAMING_LOCALES
+        for code, name in Locale(locale).languages.items()
+        if " " in name or len(code) > 2
+    }
+
+
+@functools.cache
+def own_names() -> dict[str, str]:
+    """What each language calls itself, as `svenska`. Reading those takes a second."""
+    from babel import Locale, localedata
+
+    codes = filter(localedata.exists, set(known_codes().values()))
+    return {name.casefold(): code for code in codes if (name := Locale(code).language_name)}
+
+
+@functools.cache
+def region_codes() -> dict[str, str]:
+    from babel import Locale
+
+    return {name.casefold(): code.lower() for code, name in Locale("en").territories.items()}

@@ -12,6 +12,7 @@ from t2t_repro.text.subwords import on_one_line
 from t2t_repro.text.vocabulary import EOS_ID
 
 UNKNOWN = "<unk>"
+TARGET_TAG = re.compile(r">>(.+)<<")  # Marian's, for the language to write
 NOT_TEXT = re.compile(r"<(pad|/?s|unk|extra_id_\d+|unused_\d+)>")
 
 
@@ -32,6 +33,11 @@ class MappedSide:
 
     def numbered(self, pieces: Sequence[str]) -> list[int]:
         return [self.ids.get(piece, self.unknown) for piece in pieces]
+
+    def unknown_pieces(self, text: str) -> list[str]:
+        """The parts of the text that it has no id for."""
+        pieces = self.processor.encode(text, out_type=str)
+        return [piece.strip("▁") or " " for piece in pieces if piece not in self.ids]
 
     def decode(self, ids: Sequence[int]) -> str:
         return on_one_line(b"".join(map(self.spelling, ids)).decode(errors="replace"))
@@ -77,6 +83,9 @@ class MappedVocabulary:
             for name, side in (("source", source), ("target", target))
         }
         return cls(json.dumps({"prefix": prefix, **sides}).encode())
+
+    def with_prefix(self, pieces: list[str]) -> "MappedVocabulary":
+        return MappedVocabulary(json.dumps(json.loads(self._content) | {"prefix": pieces}).encode())
 
     def __len__(self) -> int:
         return len(self.target)

@@ -12,3 +12,11 @@ def load_vocabulary(kind: str, content: bytes) -> Vocabulary:
         if kind == known.kind:
             return known(content)
     raise UserError(f"a vocabulary of the kind {kind!r:.40} needs a later t2t-repro.")
+
+
+def sentencepiece_models(vocabulary: Vocabulary) -> dict[str, bytes]:
+    """The `source`'s and the `target`'s, if it has any."""
+    if isinstance(vocabulary, MappedVocabulary):
+        return {"source": vocabulary.source.model, "target": vocabulary.target.model}
+    sides = () if vocabulary.kind == "subwords" else ("source", "target")
+    return dict.fromkeys(sides, vocabulary.to_bytes())

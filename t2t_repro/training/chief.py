@@ -1,18 +1,25 @@
 """All that training writes: logs, checkpoints, evaluations, the average. Only the chief has it."""
 
+import functools
 import time
 
+from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.decoding.evaluation import Evaluation
+from t2t_repro.loading.models import ModelOptions
 from t2t_repro.run.averaging import steps_to_average, write_average
+from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import RESTORE
+from t2t_repro.text.pairs import Pair
 from t2t_repro.training import state
 from t2t_repro.training.curves import draw_curves
 from t2t_repro.training.experiment import Experiment
+from t2t_repro.training.fine_tuning import general_pairs
 from t2t_repro.training.history import History
 from t2t_repro.training.meter import Meter
+from t2t_repro.training.result import TrainingResult
 from t2t_repro.training.state import Progress
 from t2t_repro.training.validation import Validation
 
@@ -29,8 +36,14 @@ class Chief:
         if not pairs:
             raise UserError(f"{run.path / 'dev.jsonl'} is empty. {RESTORE}")
         self.validation = Validation(
-            self.train_step, run.checkpoints, experiment.task, pairs, language
+            self.train_step,
+            run.checkpoints,
+            experiment.task,
+            pairs,
+            language,
+            registry.metric_of(run),
         )
+        self._in_a_table = bool(experiment.config.row)
         self.history = History(run, resumed_at=step)
         self.saved_step, self.saved_at = step, time.monotonic()
         self.drawn_at = self.saved_at
@@ -51,41 +64,71 @@ class Chief:
             return
         if not self.saved_step:
             self._save(progress)  # best weights must not outlive the settings that they fit
-        result = self.validation.current(beam_size=1)
-        best = ", the best so far" if self.validation.keep_if_best(step, result) else ""
-        self.history.record("dev", step, **result.scores())
+        result, is_best = self._judge(step)
         summary = result.summary(self.run.settings.synthetic)
-        console.note(f"Step {step:,}, development set: {summary}{best}")
+        console.note(f"Step {step:,}, development set: {summary}{', the best so far' * is_best}")
 
     def evaluate_parent(self) -> None:
-        """With the search of the final evaluation, so that the two compare."""
+        """It is step 0, and the best until it is beaten."""
         console.note(f"Scoring the parent on {counted(len(self.validation.pairs), 'pair')}.")
-        summary = self.validation.current().summary(self.run.settings.synthetic)
+        summary = self._judge(0)[0].summary(self.run.settings.synthetic)
         console.note(f"Before fine-tuning, development set: {summary}")
+        if not self._general_pairs:
+            return
+        result = self.validation.current(self._general_pairs)
+        self.history.record("general", 0, pairs=len(self._general_pairs), **result.scores())
+        console.note(
+            f"Before fine-tuning, {counted(len(self._general_pairs), 'pair')} that the parent "
+            f"held out: {result.summary(self.run.settings.synthetic)}"
+        )
 
     def has_stalled(self) -> bool:
         patience, best = self.options.eval_early_stopping_steps, self.validation.best
         return bool(patience and best and self.history.last_steps["dev"] - best.step >= patience)
 
-    def finish(self, progress: Progress, evaluating: bool) -> Evaluation | None:
+    def finish(self, progress: Progress, result: TrainingResult, evaluating: bool) -> None:
         """Averages, and evaluates what the decoder will use."""
         if evaluating and self.validation.best:
             self.evaluate(progress)  # the last weights may be the best
         step, checkpoints = progress.step, self.run.checkpoints
         steps = steps_to_average(checkpoints.steps("weights"), self.hparams)
-        if len(steps) > 1:
+        parent_is_unbeaten = evaluating and self.validation.best and not self.validation.best.step
+        if len(steps) > 1 and not parent_is_unbeaten:
             write_average(checkpoints, steps, checkpoints)
         else:
             checkpoints.path("average", step).unlink(missing_ok=True)
-        result = None
         if evaluating:
-            console.note(
-                f"Decoding the {counted(len(self.validation.pairs), 'development sentence')}."
+            pairs = self.validation.pairs
+            console.note(f"Decoding the {counted(len(pairs), 'development sentence')}.")
+            chosen = checkpoints.newest() if self._in_a_table else checkpoints.for_decoding()
+            result.chosen_step, result.evaluation = (
+                chosen.step,
+                self.validation.final(chosen, pairs),
             )
-            result = self.validation.final(checkpoints.for_decoding())
-            self.history.record("final", step, **result.scores())
+            self.history.record("final", step, checkpoint=chosen.step, **result.evaluation.scores())
+            result.general = self._measure_forgetting(chosen, step)
         self._draw()
-        return result
+
+    def _judge(self, step: int) -> tuple[Evaluation, bool]:
+        """Evaluates the weights that are being trained, and keeps them if they are the best."""
+        beam_size = self.run.settings.eval_beam_size
+        result = self.validation.current(self.validation.pairs, beam_size=beam_size)
+        is_best = self.validation.keep_if_best(step, result)
+        self.history.record("dev", step, **result.scores())
+        return result, is_best
+
+    def _measure_forgetting(self, chosen: Checkpoint, step: int) -> list[float]:
+        """The scores on the parent's held-out text, before and after, if that is still at hand."""
+        before = next((r for r in self.run.records() if r["kind"] == "general"), None)
+        if not before or before["pairs"] != len(self._general_pairs):
+            return []
+        after = self.validation.final(chosen, self._general_pairs)
+        self.history.record("general", step, pairs=before["pairs"], **after.scores())
+        return [before[after.metric.key], after.score.value]
+
+    @functools.cached_property
+    def _general_pairs(self) -> list[Pair]:
+        return general_pairs(self.run, ModelOptions.from_flags(self.options))
 
     def _draw(self) -> None:
         try:

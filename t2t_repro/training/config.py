@@ -5,8 +5,10 @@ Nothing here imports TensorFlow or writes, so mistakes are refused at once and d
 
 import contextlib
 import dataclasses
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from t2t_repro import registry
 from t2t_repro.base import console
@@ -16,6 +18,7 @@ from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.distillation import Teacher
 from t2t_repro.data.mixing import usual_tag
 from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.data.selection import Selection
 from t2t_repro.data.sources import Sources
 from t2t_repro.loading.models import ModelOptions, find_parent, find_weights, refuse_writing
 from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
@@ -23,11 +26,12 @@ from t2t_repro.loading.sets import Overrides, read_overrides
 from t2t_repro.loading.teachers import find_teacher
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
-from t2t_repro.run.locating import default_run_path
-from t2t_repro.text.languages import language_code
+from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path
+from t2t_repro.text.languages import are_languages
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.tags import ids_of
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.training import cpu_precision
+from t2t_repro.training import cpu_precision, fine_tuning
 from t2t_repro.training.options import DEFAULT_SEED, TrainingOptions
 from t2t_repro.training.schedule import Budget
 
@@ -38,54 +42,79 @@ KEPT = "Fine-tuning keeps the model's shape and its vocabulary."
 Value = TypeVar("Value")
 
 
+class Row(NamedTuple):
+    """For a run in t2t-ablate's table."""
+
+    hparams: HParams  # in place of the set's values and of --hparams
+    like: RunSettings | None  # of a run of the table that has begun: all share its data and metric
+
+
 @dataclasses.dataclass(frozen=True)
 class TrainingConfig:
     path: Path
+    options: TrainingOptions
+    row: Row | None
     stored: RunSettings | None  # of the run that is there already
-    settings: RunSettings  # from now on, but for those that `run` takes from the data
+    settings: RunSettings  # from now on, but for those that `fitted_to` takes from the data
     problem: Problem
-    budget: Budget
-    eval_frequency: int  # in steps; 0 for never
     parent_weights: Checkpoint | None  # for a run that is still to start from them
     vocabulary: Vocabulary | None  # another run's, in place of one learned from the data
+    selection: Selection
     teacher: Teacher | None
+    hparams_for: Callable[[int], HParams] | None  # so many tokens, if they depend on that
 
-    def run(self, data: DataDirectory) -> Run:
-        """The run, with the settings that it has from now on."""
-        if self.stored and self.stored.data_fingerprint != data.recipe.fingerprint:
+    @property
+    def begun(self) -> RunSettings | None:
+        """The settings that bind this run's data and metric."""
+        return self.stored or (self.row.like if self.row else None)
+
+    @property
+    def budget(self) -> Budget:
+        steps = self.settings.hparams.train_steps if self.options.counts_steps else None
+        return Budget(steps, self.options.train_minutes and self.options.train_minutes * 60)
+
+    @property
+    def eval_frequency(self) -> int:
+        """In steps; 0 for never."""
+        if self.options.local_eval_frequency is not None:
+            return self.options.local_eval_frequency
+        hparams = self.settings.hparams
+        checkpoints = hparams.train_steps // hparams.checkpoint_steps
+        return hparams.checkpoint_steps * max(checkpoints // EVALUATIONS, 1)
+
+    def fitted_to(self, data: DataDirectory) -> "TrainingConfig":
+        """With the settings that the run has from now on."""
+        begun, settings = self.begun, self.settings
+        if begun and begun.data_fingerprint != data.recipe.fingerprint:
             raise UserError(
-                f"the text of {self.settings.problem} has changed since {self.path} was started. "
+                f"the text of {settings.problem} has changed since {self.path} was started. "
                 + START_AFRESH
             )
-        if self.stored and self.stored.vocabulary_sha256 != data.vocabulary_sha256:
+        if begun and begun.vocabulary_sha256 != data.vocabulary_sha256:
             raise UserError(
                 f"{data.path} has another vocabulary than {self.path} was trained with. "
                 "Point --data_dir at the run's original data."
             )
+        metric = begun.metric if begun else None
+        if not begun:
+            references = [target for _, target in data.held_out("dev", self.problem.reverse)]
+            metric = registry.TASKS[settings.task].metric_for(references, settings.languages[1]).key
         settings = dataclasses.replace(
-            self.settings,
-            languages=self.stored.languages if self.stored else self._languages(),
-            tags=(tags := self.problem.corpus_tags()),
-            tag=usual_tag(tags),
+            settings,
+            hparams=self.hparams_for(data.tokens) if self.hparams_for else settings.hparams,
+            metric=metric,
+            data_dir=str(data.path.parent.absolute()),
             data_fingerprint=data.recipe.fingerprint,
             vocabulary_kind=data.vocabulary_kind,
             vocabulary_sha256=data.vocabulary_sha256,
         )
-        return Run(self.path, settings)
-
-    def _languages(self) -> list[str]:
-        """Text that does not name them is taken to be in a published parent's."""
-        named = direction_of(self.problem)
-        return named if {*named} != {*Problem.languages} else self.settings.languages or named
+        return dataclasses.replace(self, settings=settings)
 
 
 def configure(
-    options: TrainingOptions, stored: RunSettings | None = None, exact: HParams | None = None
+    options: TrainingOptions, stored: RunSettings | None = None, row: Row | None = None
 ) -> TrainingConfig:
-    """`stored` stands in for the run directory's settings, on a worker that cannot see them.
-
-    `exact` takes the place of the set's values and of --hparams.
-    """
+    """`stored` stands in for the run directory's settings, on a worker that cannot see them."""
     parent, parent_weights = None, None
     begun = options.output_dir and _stored_settings(options.output_dir)
     if options.warm_start_from and not begun:  # a run that has begun no longer needs its parent
@@ -94,12 +123,15 @@ def configure(
         )
     default_problem = parent.settings.problem if parent else DEFAULT_PROBLEM
     default_set = parent.settings.hparams_set if parent else Problem.hparams_set
-    if options.problem and not (parent or begun):
-        default_set = find_problem(options.problem, Sources(), options.data_dir).hparams_set
+    if not (parent or begun):
+        default_set = _default_set(options)
     path = options.output_dir or default_run_path(
         options.problem or default_problem, options.hparams_set or default_set
     )
     stored = stored or _stored_settings(path)
+    unseen_parent = parent
+    if stored:
+        parent, parent_weights = None, None
 
     def settled(flag: str, default: Value) -> Value:
         given: Any = getattr(options, flag)
@@ -119,95 +151,128 @@ def configure(
         )
     own_model = registry.model_of(Run(path, stored)) if stored else registry.model(model)
     problem_name = settled("problem", default_problem)
-    problem = _problem(
-        problem_name, options, stored or (parent.settings if parent else None), bool(stored)
-    )
+    problem = _problem(problem_name, options, stored, parent)
     hparams_set = settled("hparams_set", default_set)
     lender = parent
     if vocabulary_from := settled("vocabulary_from", None):
         lender = _lender(path, stored, Path(vocabulary_from), problem)
+    elif stored and warm_start_from:
+        # A worker that cannot see the run takes from the parent what the run once did.
+        lender = Run(path, stored) if Run.exists(path) else unseen_parent
     vocab_size = settled("vocab_size", lender.settings.vocab_size if lender else problem.vocab_size)
     if vocabulary_from and lender and vocab_size != lender.settings.vocab_size:
         raise UserError("--vocabulary_from sets the vocabulary's size. Leave out --vocab_size.")
+    vocabulary = lender.untagged_vocabulary() if lender else None
+    if vocabulary:
+        _check_vocabulary(vocabulary, problem_name, problem)
+    if stored and lender and lender.settings.vocabulary_sha256 != stored.vocabulary_sha256:
+        vocabulary = fine_tuning.inherit(lender, problem).vocabulary  # with another prompt
     teacher = None
     if teacher_path := settled("teacher", None):
         known = stored.teacher_fingerprint if stored else None
-        teacher = find_teacher(Path(teacher_path), problem, known)
-    if exact:
-        overrides = Overrides(exact.spelt(exact.names()))
+        teacher = find_teacher(Path(teacher_path), options.checkpoint_path, problem, known)
+
+    if row:
+        overrides = Overrides(row.hparams.spelt(row.hparams.names()))
     else:
         name, kept = (None, stored.original_hparams) if stored else (options.hparams_set, None)
         overrides = read_overrides(
             options.hparams, name, kept, options.warm_start_from, options.local_eval_frequency
         )
+    languages, hparams_for = direction_of(problem), None
+    selection = Selection(spelt_share=0 if isinstance(vocabulary, MappedVocabulary) else None)
     if stored:
         hparams = _resumed_hparams(stored, overrides, options.hparams_set, path)
-        parent_weights = None
-        if warm_start_from and Run.exists(path):
-            lender = Run(path, stored)  # it has its parent's vocabulary
     elif parent:
-        own = hparams_set == parent.settings.hparams_set
-        base = overrides.base or (parent.settings.hparams if own else registry.hparams(hparams_set))
-        hparams = base.overridden(overrides.text)
+        languages, vocabulary, selection, is_new_pair = fine_tuning.inherit(parent, problem)
+        if overrides.base or hparams_set != parent.settings.hparams_set:  # the user's own choice
+            hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
+        elif is_new_pair:
+            hparams = fine_tuning.recipe_for_a_new_pair(parent.settings).overridden(overrides.text)
+        else:
+            hparams_for = functools.partial(_tuned, parent.settings.hparams, overrides, options)
+            hparams = hparams_for(0)
         _check_fit(parent.settings, hparams, vocab_size, options.warm_start_from)
     else:
         hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
-    if hparams.feed_next_word and problem.task != "parsing":
-        raise UserError(f"{hparams_set} has feed_next_word, which is for parsing problems only.")
-    if hparams.feed_next_word and own_model:
-        raise UserError(f"{model} cannot have feed_next_word. Give --hparams=feed_next_word=false.")
+    _check_hparams(hparams, hparams_set, problem, model if own_model else None)
     if options.hparams or not stored:
         hparams.decoding().check()  # now, and not after days of training
-
     hparams.train_steps = options.train_steps or hparams.train_steps
-    steps = hparams.train_steps if options.counts_steps else None
-    frequency = options.local_eval_frequency
-    if frequency is None:
-        checkpoints = hparams.train_steps // hparams.checkpoint_steps
-        frequency = hparams.checkpoint_steps * max(checkpoints // EVALUATIONS, 1)
-    settings = RunSettings(
-        task=problem.task,
-        problem=problem_name,
-        synthetic=problem.synthetic,
-        vocab_size=vocab_size,
-        languages=parent.settings.languages if parent and parent.settings.origin else [],
-        data_fingerprint="",
-        vocabulary_kind="",
-        vocabulary_sha256="",
-        hparams_set=hparams_set,
-        hparams=hparams,
-        random_seed=settled("random_seed", DEFAULT_SEED),
-        warm_start_from=warm_start_from,
-        sources=problem.sources.to_store(),
-        original_hparams=overrides.original,
-        held_out_pairs=stored.held_out_pairs if stored else {},
-        model=model,
-        origin=stored.origin if stored else parent.settings.origin if parent else {},
-        vocabulary_from=vocabulary_from,
-        teacher=teacher_path,
-        teacher_fingerprint=teacher.fingerprint if teacher else None,
-    )
+
+    given: dict[str, Any] = {
+        "hparams": hparams,
+        "random_seed": settled("random_seed", DEFAULT_SEED),
+        "sources": problem.sources.to_store(),
+        "original_hparams": overrides.original,
+    }
     if stored:
-        settings = dataclasses.replace(settings, cpu_precision=stored.cpu_precision)
-    elif not (own_model or exact):  # a user's layers may need float32, and a table's runs be alike
-        settings = dataclasses.replace(settings, cpu_precision=cpu_precision.for_a_new_run(hparams))
-    if parent and not stored:
-        _warn_of_reversal(parent, problem)
-        if parent.settings.tag and not problem.corpus_tags():
-            tags = ", ".join(parent.settings.tags)
-            console.warn(f"the parent always had a tag ({tags}). To keep one, give --corpus_tags.")
-    budget = Budget(steps, options.train_minutes and options.train_minutes * 60)
-    vocabulary = lender.untagged_vocabulary() if lender else None
-    if vocabulary:
-        ids_of((share.tag for share in problem.sources.shares()), vocabulary)
-    if vocabulary and vocabulary.target is not vocabulary and problem.reverse:
-        raise UserError(
-            f"{problem_name} swaps ids, and this model spells its two sides differently. Give "
-            "--problem=parallel_text, with --train_files and --languages in the model's direction."
+        settings = dataclasses.replace(stored, **given)
+    else:
+        tags = _tags(problem, parent, selection.tag, languages)
+        settings = RunSettings(
+            task=problem.task,
+            problem=problem_name,
+            synthetic=problem.synthetic,
+            vocab_size=vocab_size,
+            languages=languages,
+            tags=tags,
+            tag=usual_tag(tags),
+            data_fingerprint="",
+            vocabulary_kind="",
+            vocabulary_sha256="",
+            hparams_set=hparams_set,
+            warm_start_from=warm_start_from,
+            model=model,
+            origin=parent.settings.origin if parent else {},
+            prompts=parent.settings.prompts if parent else {},
+            vocabulary_from=vocabulary_from,
+            teacher=teacher_path,
+            teacher_fingerprint=teacher.fingerprint if teacher else None,
+            # The parent is to be beaten with the search that users will have.
+            eval_beam_size=hparams.beam_size if parent else 1,
+            # A user's layers may need float32, and a table's runs must be alike.
+            cpu_precision="float32" if own_model or row else cpu_precision.for_a_new_run(hparams),
+            **given,
         )
-    return TrainingConfig(
-        path, stored, settings, problem, budget, frequency, parent_weights, vocabulary, teacher
-    )
+    inherited = parent_weights, vocabulary, selection, teacher, hparams_for
+    return TrainingConfig(path, options, row, stored, settings, problem, *inherited)
+
+
+def _default_set(options: TrainingOptions) -> str:
+    """The problem's, unless a run that names no folder has begun under the earlier default."""
+    name, usual = options.problem or DEFAULT_PROBLEM, Problem.hparams_set
+    if options.problem:
+        usual = find_problem(name, Sources(), options.data_dir).hparams_set
+    earlier, now = (default_run_path(name, own) for own in (EARLIER_DEFAULT_SET, usual))
+    if options.output_dir or options.hparams_set or usual != Problem.hparams_set:
+        return usual
+    if not (Run.exists(earlier) and (run := Run.open(earlier)).has_begun()):
+        return usual
+    was_named = run.settings.metric is not None  # by a release whose default it is not
+    return usual if was_named and Run.exists(now) else EARLIER_DEFAULT_SET
+
+
+def _tuned(parent: HParams, overrides: Overrides, options: TrainingOptions, tokens: int) -> HParams:
+    """The recipe for fine-tuning, around what the user has chosen."""
+    chosen = parent.overridden(overrides.text)
+    steps = options.train_steps or (chosen.train_steps if "train_steps" in overrides.text else None)
+    changes = fine_tuning.recipe(chosen, tokens, steps if options.counts_steps else 0)
+    hparams = parent.updated(changes).overridden(overrides.text)
+    return hparams.updated({"train_steps": steps}) if steps else hparams
+
+
+def _tags(
+    problem: Problem, parent: Run | None, inherited: str, languages: list[str]
+) -> dict[str, list[str]]:
+    """With each one's languages. Where the text does not name those, the parent may."""
+    if inherited:
+        return {inherited: languages}
+    known = parent.settings.tags if parent else {}
+    return {
+        tag: own if are_languages(own) else known.get(tag, languages)
+        for tag, own in problem.corpus_tags().items()
+    }
 
 
 def _lender(path: Path, stored: RunSettings | None, given: Path, problem: Problem) -> Run:
@@ -221,32 +286,32 @@ def _lender(path: Path, stored: RunSettings | None, given: Path, problem: Proble
 
 
 def _problem(
-    name: str, options: TrainingOptions, earlier: RunSettings | None, resuming: bool
+    name: str, options: TrainingOptions, stored: RunSettings | None, parent: Run | None
 ) -> Problem:
     """With the files that the run, or its parent, was given, unless others are named."""
-    sources = options.given()
+    sources, earlier = options.given(), parent.settings if parent else stored
     if earlier and earlier.problem == name:
-        sources = earlier.sources | sources if resuming else sources or earlier.sources
-    if earlier and earlier.origin and not resuming and "source" not in earlier.languages:
-        files = " ".join(sources.get("train_files") or ()).lower()
-        if ".tmx" in files:  # a memory has any direction, and often more languages
-            sources = {"languages": ",".join(map(language_code, earlier.languages))} | sources
+        sources = earlier.sources | sources if stored else sources or earlier.sources
     problem = find_problem(name, Sources(**sources), options.data_dir)
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
+    is_open = options.train_files and not options.languages and "languages" in problem.source_flags
+    if parent and is_open and (languages := fine_tuning.languages_flag(parent.settings, problem)):
+        return find_problem(name, Sources(**sources, languages=languages), options.data_dir)
     return problem
 
 
 def _stored_settings(path: Path) -> RunSettings | None:
-    """A run that never reached a checkpoint binds nothing: its settings may be what stopped it."""
     if Run.exists(path):
         registry.task_class(run := Run.open(path))  # refuses one that we do not have
-        if run.checkpoints.exist() and not run.checkpoints.steps("weights"):
+        if not run.has_begun():
+            return None
+        if not run.checkpoints.steps("weights"):
             raise UserError(
                 f"{path} has only final weights, such as an average, so it cannot resume. "
                 "To train on, give it as --warm_start_from, with another --output_dir."
             )
-        return run.settings if run.checkpoints.exist() else None
+        return run.settings
     if path.exists() and not path.is_dir():
         raise UserError(f"--output_dir: {path} is a file, not a folder.")
     refuse_writing(path, "To train on, give it as --warm_start_from, with another --output_dir.")
@@ -285,22 +350,21 @@ def _check_fit(parent: RunSettings, hparams: HParams, vocab_size: int, path: Pat
             raise UserError(f"--warm_start_from: {path} has {name}={old}, not {new}. {KEPT}")
 
 
-def _warn_of_reversal(parent: Run, problem: Problem) -> None:
-    old, new = (
-        [*map(language_code, s)] for s in (parent.settings.languages, direction_of(problem))
-    )
-    if {*Problem.languages} in ({*old}, {*new}):
-        return
-    if new not in (old, old[::-1]) and parent.settings.origin:
-        console.warn(
-            f"the parent was imported for {old[0]} to {old[1]}, and this text is from {new[0]} to "
-            f"{new[1]}. If it knows that pair, import it with --languages={new[0]},{new[1]}."
+def _check_hparams(hparams: HParams, name: str, problem: Problem, own_model: str | None) -> None:
+    if hparams.feed_next_word and problem.task != "parsing":
+        raise UserError(f"{name} has feed_next_word, which is for parsing problems only.")
+    if hparams.feed_next_word and own_model:
+        raise UserError(
+            f"{own_model} cannot have feed_next_word. Give --hparams=feed_next_word=false."
         )
-    if old == new[::-1] != new:
-        advice = (
-            f"--languages={old[0]},{old[1]}" if problem.source_flags else "the opposite problem"
-        )
-        console.warn(
-            f"the direction is reversed: the model that you fine-tune translates from {old[0]} to "
-            f"{old[1]}, and this text is from {new[0]} to {new[1]}. To keep its own, give {advice}."
+    if hparams.no_repeat_ngram_size and problem.task == "parsing":
+        raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
+
+
+def _check_vocabulary(vocabulary: Vocabulary, name: str, problem: Problem) -> None:
+    ids_of((share.tag for share in problem.sources.shares()), vocabulary)
+    if vocabulary.target is not vocabulary and problem.reverse:
+        raise UserError(
+            f"{name} swaps ids, and this model spells its two sides differently. Give "
+            "--problem=parallel_text, with --train_files and --languages in the model's direction."
         )

@@ -1,16 +1,17 @@
 """A run's learning curves, as a picture."""
 
 from t2t_repro.base.figures import BLUE, GREY, ORANGE, drawing
-from t2t_repro.registry import task_class
+from t2t_repro.registry import metric_of
 from t2t_repro.run.directory import CURVES, Run
 
 
 def draw_curves(run: Run) -> None:
     """Does nothing until there are two points to join."""
     records = run.records()
-    if sum(record["kind"] == "train" for record in records) < 2:
+    if all(sum(record["kind"] == kind for record in records) < 2 for kind in ("train", "dev")):
         return
-    settings, metric = run.settings, task_class(run).metric
+    settings, metric = run.settings, metric_of(run)
+    search = "greedy" if settings.eval_beam_size == 1 else f"beam {settings.eval_beam_size}"
     panels = {
         "Loss for each piece": [
             ("train", "loss", "training: smoothed, with dropout", BLUE, "-"),
@@ -18,8 +19,9 @@ def draw_curves(run: Run) -> None:
             ("final", "loss", "development, final", "black", "*"),
         ],
         f"Development {metric.title}": [
-            ("dev", metric.key, "greedy", ORANGE, "o-"),
+            ("dev", metric.key, search, ORANGE, "o-"),
             ("final", metric.key, f"final, beam {settings.hparams.beam_size}", "black", "*"),
+            ("general", metric.key, "the parent's held-out text", BLUE, "s:"),
         ],
         "Learning rate": [("train", "learning_rate", "", GREY, "-")],
     }

@@ -11,6 +11,7 @@ from t2t_repro.base.errors import reporting_user_code
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
 from t2t_repro.data.subword_dropout import SubwordDropout
+from t2t_repro.run.directory import Run
 from t2t_repro.training.compiling import wants_xla
 from t2t_repro.training.config import TrainingConfig
 from t2t_repro.training.cost import training_flops
@@ -29,8 +30,20 @@ class Experiment:
     def __init__(
         self, config: TrainingConfig, options: TrainingOptions, workers: Workers, purpose: str
     ) -> None:
-        self.config, self.options, self.workers = config, options, workers
-        self.settings = settings = config.settings
+        self.options, self.workers = options, workers
+        self.data = ensure_data(
+            config.problem,
+            options.data_dir,
+            options.tmp_dir,
+            config.settings.vocab_size,
+            config.vocabulary,
+            config.begun.data_fingerprint if config.begun else None,
+            config.teacher,
+            config.selection,
+        )
+        self.config = config.fitted_to(self.data)
+        self.settings = settings = self.config.settings
+        self.run = Run(config.path, settings)
         self.hparams = settings.hparams.on_replicas(workers.strategy.num_replicas_in_sync)
         if self.hparams.precision == "auto" and not on_gpu(workers.strategy):
             self.hparams = self.hparams.updated({"precision": settings.cpu_precision})
@@ -38,16 +51,6 @@ class Experiment:
                 console.warn(
                     "this run keeps its bfloat16, but here --hparams=precision=float32 is faster."
                 )
-        self.data = ensure_data(
-            config.problem,
-            options.data_dir,
-            options.tmp_dir,
-            settings.vocab_size,
-            config.vocabulary,
-            config.stored.data_fingerprint if config.stored else None,
-            config.teacher,
-        )
-        self.run = config.run(self.data)
         self.task = registry.TASKS[settings.task](
             self.data.vocabulary(), registry.model(settings.model)
         )
@@ -108,7 +111,7 @@ class Experiment:
 
     def _what_workers_must_share(self) -> dict[str, object]:
         settings = dataclasses.asdict(self.run.settings)
-        for paths in ("warm_start_from", "vocabulary_from", "teacher", "sources"):  # may differ
+        for paths in ("warm_start_from", "vocabulary_from", "teacher", "sources", "data_dir"):
             del settings[paths]
         return {
             "version": __version__,

@@ -9,14 +9,15 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from t2t_repro.model.context import Context
 from t2t_repro.model.fast.layout import Packed
 from t2t_repro.model.fast.small_products import by_size
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.text.vocabulary import PAD_ID
 from t2t_repro.training import r_drop
+from t2t_repro.training.added_losses import LossCollector
 from t2t_repro.training.buffers import Buffers, Flat
 from t2t_repro.training.loss import smoothed_loss
 from t2t_repro.training.users_model import is_users
@@ -53,7 +54,7 @@ class Gradient:
         # sparse ones, by way of several copies.
         table = tf.identity(weights[name])
         values = [(variable, weights[key]) for key, variable in model.named_weights().items()]
-        with tf.GradientTape() as tape, keras.StatelessScope(values):
+        with tf.GradientTape() as tape, LossCollector(values) as added:
             tape.watch((weights, table))
             hidden = model.hidden_states(inputs, targets, context=context, training=True)
             hidden = tf.reshape(context.layout.pack(hidden), [-1, hparams.hidden_size])
@@ -63,10 +64,19 @@ class Gradient:
                 hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
                 kernel = tf.concat([table, weights[f"{model.softmax.name}/bias"][:, None]], axis=1)
             loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu, mix)
+            if (penalty := added.total()) is not None:  # an update's weights for it sum to 1
+                tokens = tf.reduce_sum(tf.cast(targets != PAD_ID, tf.float32))
+                loss += share * tokens * penalty
         gradients, dense = tape.gradient(loss, (weights, table), output_gradients=scale)
-        if (sparse := gradients[name]) is not None:
-            dense = tf.tensor_scatter_nd_add(dense, sparse.indices[:, None], sparse.values)
-        return [loss, *self._buffers.together(gradients | {name: dense})]
+        if isinstance(rest := gradients[name], tf.IndexedSlices):
+            dense = tf.tensor_scatter_nd_add(dense, rest.indices[:, None], rest.values)
+        elif rest is not None:
+            dense += rest
+        results = [loss, *self._buffers.together(gradients | {name: dense})]
+        if penalty is None:
+            return results
+        # In a micro-batch that is all padding, a user's mean may be 0 / 0.
+        return [tf.where(tokens > 0, part, tf.zeros_like(part)) for part in results]
 
     def _context(self, inputs: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor) -> Context:
         """XLA needs fixed shapes, and a user's layer may not know of packing, or may broadcast."""

@@ -23,7 +23,7 @@ class History:
             self._events = tf.summary.create_file_writer(str(run.path / "events"))
 
     def record(self, kind: str, step: int, **values: float) -> None:
-        """`kind` is "train", "dev" (greedy, as training goes) or "final"."""
+        """`kind` is "train", "dev" (as training goes), "final", or "general" (a parent's text)."""
         caveat = {"synthetic": True} if self._synthetic else {}
         line = json.dumps({"kind": kind, "step": step, **values, **caveat})
         group = f"{kind}_synthetic" if self._synthetic else kind
@@ -38,7 +38,7 @@ class History:
 
 def _forget_after(run: Run, step: int) -> Counter[str]:
     """Drops the lines of steps that were lost with a crash, and a line cut short by it."""
-    kept = [record for record in run.records() if record["step"] <= step]
+    kept = [record for record in run.records() if step and record["step"] <= step]
     if (run.path / METRICS).exists():
         write_whole(run.path / METRICS, "".join(f"{json.dumps(r)}\n" for r in kept).encode())
     return Counter({record["kind"]: record["step"] for record in kept})

@@ -4,13 +4,25 @@ import dataclasses
 from pathlib import Path
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import NUMBER, PATH, POSITIVE, POSITIVE_WHOLE, TEXT, WHOLE, flag
+from t2t_repro.base.options import (
+    NUMBER,
+    PATH,
+    POSITIVE,
+    POSITIVE_WHOLE,
+    TEXT,
+    WHOLE,
+    Kind,
+    flag,
+    such_that,
+)
 from t2t_repro.loading.outputs import OUTPUT
 from t2t_repro.loading.problems import DataOptions
+from t2t_repro.run.checkpoints import CHOICES, Choice
 from t2t_repro.training.distributed.cluster import Cluster
 
 DEFAULT_SEED = 1
 NAME = TEXT._replace(parse=str.lower)
+CHOICE = Kind("WHICH", "best, last or average", str, such_that(CHOICES.__contains__))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,7 +30,7 @@ class RecipeOptions(DataOptions):
     """The flags that t2t-ablate shares with t2t-trainer."""
 
     model: str | None = flag(NAME, "your own, from --t2t_usr_dir (default: transformer)")
-    hparams_set: str | None = flag(TEXT, "how to learn it (default: usually transformer_tiny)")
+    hparams_set: str | None = flag(TEXT, "how to learn it (default: usually transformer_tiny_v2)")
     hparams: str = flag(TEXT, "changes to the set, as num_heads=4,label_smoothing=0", "")
     train_steps: int | None = flag(POSITIVE_WHOLE, "the step to stop at (default: the set's)")
     train_minutes: float | None = flag(POSITIVE, "time to train for, in place of the set's steps")
@@ -36,6 +48,7 @@ class TrainingOptions(RecipeOptions):
     warm_start_from: Path | None = flag(PATH, "a run, or one of its checkpoints, to fine-tune")
     vocabulary_from: Path | None = flag(PATH, "a run whose vocabulary to use, as for an ensemble")
     teacher: Path | None = flag(PATH, "a run whose translations to learn, for the real targets")
+    checkpoint_path: Choice | None = flag(CHOICE, "of the parent or teacher: best, last or average")
     cpu_replicas: int | None = flag(POSITIVE_WHOLE, "train on this many CPU replicas, as a test")
     random_seed: int | None = flag(WHOLE, f"for weights, order, dropout (default: {DEFAULT_SEED})")
     local_eval_frequency: int | None = flag(
@@ -51,6 +64,8 @@ class TrainingOptions(RecipeOptions):
     def check(self, cluster: Cluster) -> None:
         if self.warm_start_from and self.vocabulary_from:
             raise UserError("--warm_start_from brings its vocabulary. Leave out --vocabulary_from.")
+        if self.checkpoint_path and not (self.warm_start_from or self.teacher):
+            raise UserError("--checkpoint_path is for the run in --warm_start_from or --teacher.")
         if self.worker_gpu and self.cpu_replicas:
             raise UserError("--worker_gpu and --cpu_replicas exclude each other. Give one.")
         if cluster.size > 1 and (self.cpu_replicas or 1) > 1:

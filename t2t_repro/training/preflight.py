@@ -172,9 +172,10 @@ class Preflight:
         """On ever larger samples, until one takes long enough to scale from."""
         console.note("Timing an evaluation.")
         pairs = list(self.experiment.data.held_out("dev", self.experiment.config.problem.reverse))
-        task, language = self.experiment.task, self.experiment.run.settings.languages[1]
-        validation = Validation(self.train_step, checkpoints, task, pairs, language)
-        search = {"beam_size": 1, "extra_length": self._usual_extra_length()}
+        task, settings = self.experiment.task, self.experiment.run.settings
+        judging = pairs, settings.languages[1], task.metric
+        validation = Validation(self.train_step, checkpoints, task, *judging)
+        search = {"beam_size": settings.eval_beam_size, "extra_length": self._usual_extra_length()}
         validation.evaluate(pairs[:1], **search)  # traces its graphs
         for stride in (256, 64, 16, 4, 1):
             began = time.monotonic()

@@ -1,7 +1,6 @@
 """How a call of the trainer ended."""
 
 import dataclasses
-from pathlib import Path
 
 from t2t_repro.decoding.evaluation import Evaluation
 from t2t_repro.run.directory import Run
@@ -12,6 +11,8 @@ class TrainingResult:
     run: Run
     step: int
     is_chief: bool  # other workers know only the step and the signal
-    evaluation: Evaluation | None = None  # of the final weights, on the development set
+    chosen_step: int = 0  # of the checkpoint that commands will use
+    evaluation: Evaluation | None = None  # of that one, on the development set
+    general: list[float] = dataclasses.field(default_factory=list)  # before and after fine-tuning
     stopped_by_signal: int | None = None
-    stopped_early_for: Path | None = None  # the checkpoint that later ones did not better
+    stopped_early_for: int | None = None  # the step that later ones did not better

@@ -1,6 +1,5 @@
 """A run from a model that was trained elsewhere, as under Keras's `fit`."""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from t2t_repro import registry
 from t2t_repro.base.errors import UserError
 from t2t_repro.run.averaging import new_run_folder
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
+from t2t_repro.run.sharing import create_copy
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -30,15 +30,13 @@ def save_as_run(model: "Transformer", like: Run, path: Path) -> Run:
             f"the model has {model.vocab_size:,} ids, and the vocabulary of {like.path} has "
             f"{len(vocabulary):,}. Give the run whose vocabulary it was trained with."
         )
-    settings = dataclasses.replace(like.settings, hparams=model.hparams, model=name)
     # Layers that were frozen for `fit` are weights all the same.
     weights = {weight.path.removeprefix(f"{model.path}/"): weight for weight in model.weights}
     with new_run_folder(path) as partial:
-        run = Run(partial, dataclasses.replace(settings, original_hparams=None))
+        run = create_copy(like, partial, hparams=model.hparams, model=name, original_hparams=None)
         run.checkpoints.write(
             "best", 0, ((n, np.asarray(w, np.float32)) for n, w in weights.items())
         )
-        run.create(vocabulary, {split: like.held_out(split) for split in ("dev", "test")})
         with run.checkpoints.for_decoding() as written:  # refuses a model whose layers were swapped
             registry.task_of(run).load_model(model.hparams, written)
     return Run.open(path)

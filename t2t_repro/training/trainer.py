@@ -10,11 +10,10 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.partials import remove_abandoned
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.base.storage import exclusive
-from t2t_repro.config import HParams
 from t2t_repro.run.directory import LOCK, RunSettings
 from t2t_repro.training import xla_cache
 from t2t_repro.training.compiling import wants_xla
-from t2t_repro.training.config import configure
+from t2t_repro.training.config import Row, configure
 from t2t_repro.training.distributed.cluster import Cluster
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.result import TrainingResult
@@ -23,9 +22,9 @@ if TYPE_CHECKING:
     from t2t_repro.training.experiment import Experiment
 
 
-def train(options: TrainingOptions, exact: HParams | None = None) -> TrainingResult:
-    """Starts a run, or continues the one in the output directory. See `configure` for `exact`."""
-    with _experiment(options, "training", exact) as experiment, _holding_run(experiment):
+def train(options: TrainingOptions, row: Row | None = None) -> TrainingResult:
+    """Starts a run, or continues the one in the output directory."""
+    with _experiment(options, "training", row) as experiment, _holding_run(experiment):
         from t2t_repro.training.loop import TrainingLoop
 
         return TrainingLoop(experiment).train()
@@ -41,11 +40,11 @@ def preflight(options: TrainingOptions) -> str:
 
 @contextlib.contextmanager
 def _experiment(
-    options: TrainingOptions, purpose: str, exact: HParams | None = None
+    options: TrainingOptions, purpose: str, row: Row | None = None
 ) -> Iterator["Experiment"]:
     cluster = Cluster.from_environment()
     options.check(cluster)
-    config = configure(options, None, exact)
+    config = configure(options, None, row)
     wants_gpus = options.worker_gpu != 0 and not options.cpu_replicas
     has_gpus = wants_gpus and bool(nvidia.listed_gpus())
     if wants_xla(config.settings.hparams, config.budget, 1, has_gpus):  # with more, perhaps not
@@ -65,7 +64,7 @@ def _experiment(
     with workers.noticing_broken_links():
         chiefs = workers.gather(config.stored and dataclasses.asdict(config.stored))[0]
         if chiefs and not config.stored:  # this worker cannot see the run directory
-            config = configure(options, RunSettings.from_fields(chiefs), exact)
+            config = configure(options, RunSettings.from_fields(chiefs), row)
         yield Experiment(config, options, workers, purpose)
         workers.part()
 
@@ -84,9 +83,10 @@ def _holding_run(experiment: "Experiment") -> Iterator[None]:
             remove_abandoned(folder)
         if experiment.config.stored:
             run.save_settings()
-        elif run.checkpoints.exist():
+        elif run.has_begun():
             raise UserError(f"another trainer has just started {run.path}. Run this again.")
         else:
+            run.checkpoints.path("best", 0).unlink(missing_ok=True)  # an earlier try's parent
             reverse = experiment.config.problem.reverse
             held_out = {
                 split: experiment.data.held_out(split, reverse) for split in ("dev", "test")

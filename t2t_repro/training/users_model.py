@@ -5,11 +5,14 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import UserError, reporting_user_code
+from t2t_repro.model.context import Context
 from t2t_repro.model.transformer import Transformer, shifted_right
 from t2t_repro.model.variants.choice import PARTS
 from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.training.added_losses import LossCollector
 
 TOLERANCE = 1e-2  # of a logit: TF32 rounds to about a tenth of this
+ADD_LOSS = "Use add_loss in a layer's call, or give a weight a regularizer."
 
 
 def is_users(model: Transformer) -> bool:
@@ -22,11 +25,15 @@ def try_out(model: Transformer) -> None:
     for attribute, value in vars(type(model)).items():
         if attribute.endswith("_class") and attribute not in PARTS and isinstance(value, type):
             raise UserError(f"{name}.{attribute} replaces nothing. Use one of {', '.join(PARTS)}.")
+    for method in ("compute_loss", "train_step"):
+        if getattr(type(model), method) is not getattr(keras.Model, method):
+            raise UserError(f"{name} has its own {method}, which training never calls. {ADD_LOSS}")
     rng = np.random.default_rng(0)
     inputs, targets = tf.constant(rng.integers(EOS_ID, model.vocab_size, (2, 1, 5), np.int32))
     with reporting_user_code(name):
         model.build()
         built = len(model.weights)
+        added_in_build = len(model.losses) > sum(bool(w.regularizer) for w in model.weights)
         for weight in model.trainable_weights:  # one that starts at zero could hide a fault
             weight.assign_add(rng.normal(0, 0.02, weight.shape))
         with tf.GradientTape() as tape:
@@ -38,11 +45,21 @@ def try_out(model: Transformer) -> None:
         for ids in tf.transpose(shifted_right(targets)):
             logits, state = model.step(ids, state)
             steps.append(logits)
+        training = {"context": Context(seed=tf.constant([0, 0])), "training": True}
+        with LossCollector() as in_call:
+            model((inputs, targets), **training)
+        with LossCollector() as in_training:
+            model.hidden_states(inputs, targets, **training)
     faults = {
         "makes weights only when it is called. Build every sublayer in `build`": (
             len(model.weights) > built
         ),
         "has weights that are not trainable, which no run stores": model.non_trainable_weights,
+        "has a weight with a constraint, which training does not apply": any(
+            weight.constraint for weight in model.weights
+        ),
+        "adds a loss in `build` or in the model's own `call`, where training does not see it. "
+        + ADD_LOSS[:-1]: added_in_build or len(in_call.added) > len(in_training.added),
         "has two weights of one name. Give each its own": len(weights)
         < len(model.trainable_weights),
         "does not use {unused}": (unused := [key for key, g in gradients.items() if g is None]),

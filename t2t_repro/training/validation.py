@@ -12,6 +12,7 @@ from t2t_repro.decoding.evaluation import Evaluation, evaluate
 from t2t_repro.decoding.task import Task
 from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
 from t2t_repro.decoding.translator import Translator
+from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.checkpoint import Checkpoint, DamagedCheckpoint
 from t2t_repro.run.checkpoints import Checkpoints
 from t2t_repro.text.pairs import Pair
@@ -22,7 +23,7 @@ SEARCH_TOKENS_PER_BATCH_TOKEN = 8  # so that a lower batch_size also spares an e
 
 class Best(NamedTuple):
     step: int
-    score: float  # greedy BLEU or F1
+    score: float  # by the run's metric
     loss: float  # decides between equal scores, as early on, when BLEU is zero
 
 
@@ -36,6 +37,7 @@ class Validation:
         task: Task,
         pairs: list[Pair],
         language: str,
+        metric: Metric,
     ) -> None:
         self._checkpoints = checkpoints
         self._hparams = train_step.hparams
@@ -47,19 +49,19 @@ class Validation:
                 self._model.build()
         engine = TensorFlowEngine(self._model, task.constraint())
         self._translator = Translator(engine, task, self._hparams.max_length)
-        self.pairs, self._language = pairs, language
+        self.pairs, self._language, self._metric = pairs, language, metric
         self.best = self._stored_best()
 
-    def current(self, **search: int) -> Evaluation:
+    def current(self, pairs: list[Pair], **search: int) -> Evaluation:
         """Of the weights that are being trained."""
         for name, weight in self._model.named_weights().items():
             weight.assign(self._weights[name])
-        return self.evaluate(self.pairs, **search)
+        return self.evaluate(pairs, **search)
 
-    def final(self, checkpoint: Checkpoint) -> Evaluation:
+    def final(self, checkpoint: Checkpoint, pairs: list[Pair]) -> Evaluation:
         """With the set's own search."""
         checkpoint.assign_to(self._model.named_weights())
-        return self.evaluate(self.pairs)
+        return self.evaluate(pairs)
 
     def keep_if_best(self, step: int, result: Evaluation) -> bool:
         """The file holds its own scores, so no crash can part the weights from them."""
@@ -82,7 +84,8 @@ class Validation:
         search = self._hparams.decoding().updated(changes)
         fitting = SEARCH_TOKENS_PER_BATCH_TOKEN * self._hparams.batch_size
         search.batch_tokens = min(search.batch_tokens, fitting)
-        return evaluate(self._translator, pairs, search, self._language)
+        result = evaluate(self._translator, pairs, search, self._language)
+        return result.judged_by(self._metric, [target for _, target in pairs], self._language)
 
     def _stored_best(self) -> Best | None:
         stored = []

@@ -84,12 +84,13 @@ class HubFiles(Files):
 
 
 @contextlib.contextmanager
-def opened(model: str) -> Iterator[Files]:
+def opened(model: str, scratch: Path) -> Iterator[Files]:
+    """A zip is unpacked inside `scratch`, which the caller removes if the process is ended."""
     path = local_path(model).expanduser()
     if path.is_dir():
         yield Files(path.resolve().name, path)
     elif path.is_file() and path.suffix.lower() == ".zip":
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
             _unpack(path, Path(folder))
             yield Files(path.name, Path(folder))
     elif path.exists():

@@ -8,17 +8,17 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import Problem
 from t2t_repro.text.languages import is_language, language_code
+from t2t_repro.text.mapped import TARGET_TAG
 
 Asked = list[str] | None  # by --languages
 SAME = {"tgl": "tl", "fil": "tl", "hbs": "sh", "nb": "no", "nn": "no"}
-TAG = re.compile(r">>(.+)<<")
 
 
 def tagged(
     model: str, asked: Asked, known: list[list[str]], pieces: Iterable[str]
 ) -> tuple[list[str], list[str]]:
     """The languages and the prefix. `known` has those of each side that the model names."""
-    tags = {match[1]: match[0] for match in map(TAG.fullmatch, pieces) if match}
+    tags = {match[1]: match[0] for match in map(TARGET_TAG.fullmatch, pieces) if match}
     known = [known[0], list(tags) or known[1]]
     if not asked:
         if len(known[1]) > 1 and tags:
@@ -38,12 +38,16 @@ def is_single(name: str) -> bool:
     return name.isalpha() and name != "mul" and is_language(name)
 
 
+def t5_translations(tasks: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
+    matches = (re.fullmatch(r"translation_(.+?)_to_(.+)", name) for name in tasks)
+    return {(match[1], match[2]): tasks[match[0]] for match in matches if match}
+
+
 def t5_task(
     model: str, asked: Asked, tasks: Mapping[str, Any], prefix: str | None
 ) -> tuple[list[str], dict[str, Any]]:
     """The languages, and their entry in `task_specific_params`."""
-    matches = (re.fullmatch(r"translation_(.+?)_to_(.+)", name) for name in tasks)
-    pairs = {(match[1], match[2]): tasks[match[0]] for match in matches if match}
+    pairs = t5_translations(tasks)
     if not asked and len(pairs) == 1:
         asked = list(*pairs)
     choices = " or ".join(f"--languages={source},{target}" for source, target in pairs)

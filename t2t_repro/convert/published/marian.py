@@ -12,9 +12,9 @@ import yaml
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.published import languages
+from t2t_repro.convert.published import languages, search
 from t2t_repro.convert.published.files import Files
-from t2t_repro.convert.published.model import Published, hparams_with, require
+from t2t_repro.convert.published.model import Published, require
 from t2t_repro.convert.published.numbering import NEVER, Numbering
 from t2t_repro.convert.published.tensors import Tensors
 from t2t_repro.export.huggingface.names import KERNELS, sublayers
@@ -43,7 +43,7 @@ SUPPORTED: dict[str, list] = {
 UNPRINTABLE = [*range(9), 11, 12, *range(14, 32), *range(127, 160), 0x2028, 0x2029, 0xFEFF, 0xFFFE]
 HIDDEN = {code: 0x100000 + number for number, code in enumerate([*UNPRINTABLE, 0xFFFF])}
 # What MarianMT's models share with these.
-ARCHITECTURE = {"attention_bias": True, "softmax_bias": True, "learning_rate": 1e-4}
+ARCHITECTURE = {"attention_bias": True, "softmax_bias": True}
 
 
 def is_model(files: Files) -> bool:
@@ -62,9 +62,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
         config = dict(yaml.safe_load(tensors.read(SETTINGS).tobytes().rstrip(b"\0")))
     tensors.ignore(SETTINGS)
     require(files, config, SUPPORTED)
-    require(files, decoder, {"word-penalty": [0]})
     tied = config.get("tied-embeddings-all", False)
-    hparams = hparams_with(
+    hparams = HParams().updated(
         {
             "hidden_size": config["dim-emb"],
             "filter_size": config["transformer-dim-ffn"],
@@ -100,7 +99,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     pair, tag = languages.tagged(files.name, asked, _languages(files), source.pieces)
     vocabulary = MappedVocabulary.of(source.side(cutters[0]), target.side(cutters[1]), tag, prefix)
     weights = _weights(tensors, hparams, source, target, config.get("tied-embeddings", False))
-    return Published(hparams, vocabulary, pair, tensors, weights)
+    lacking = search.lacking({"word_penalty": decoder.get("word-penalty")})
+    return Published(hparams, vocabulary, pair, tensors, weights, lacking, {})
 
 
 def _languages(files: Files) -> list[list[str]]:

@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 
 from t2t_repro.config import HParams
-from t2t_repro.convert.published import languages
+from t2t_repro.convert.published import languages, search
 from t2t_repro.convert.published.files import Files
 from t2t_repro.convert.published.marian import ARCHITECTURE
-from t2t_repro.convert.published.model import (
-    ACTIVATIONS,
-    Published,
-    hparams_with,
-    require,
-    search_of,
-)
+from t2t_repro.convert.published.model import ACTIVATIONS, Published, require
 from t2t_repro.convert.published.numbering import NEVER, PAD, Numbering
 from t2t_repro.convert.published.tensors import Tensors
 from t2t_repro.export.huggingface.marian_mt import EPSILON
@@ -67,7 +61,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     tensors = Tensors.of_safetensors(files)
     tables = _embedding_names(tensors, shared, config["tie_word_embeddings"])
     start = target.reordered(tensors.take(tables[1], target.rows, config["d_model"]))[0]
-    hparams = hparams_with(
+    generation = config | files.json("generation_config.json", optional=True), ids[1].get("<unk>")
+    hparams = HParams().updated(
         {
             "hidden_size": config["d_model"],
             "filter_size": config["encoder_ffn_dim"],
@@ -79,12 +74,12 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
             "shared_embedding": tables[0] == tables[1] != tables[2],
             "learned_start": bool(start.any()),  # fine-tuning in transformers moves it
             **_positions(tensors, config),
-            **search_of(config | files.json("generation_config.json", optional=True)),
+            **search.of_transformers(*generation),
             **ARCHITECTURE,
         }
     )
     weights = _weights(tensors, hparams, tables, source, target)
-    return Published(hparams, vocabulary, pair, tensors, weights)
+    return Published(hparams, vocabulary, pair, tensors, weights, search.lacking(*generation), {})
 
 
 def _embedding_names(tensors: Tensors, shared: bool, tied: bool) -> list[str]:

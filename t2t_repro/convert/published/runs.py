@@ -6,7 +6,7 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.convert.published import marian, marian_mt, t5
+from t2t_repro.convert.published import marian, marian_mt, search, t5
 from t2t_repro.convert.published.files import Files, opened
 from t2t_repro.convert.published.languages import Asked
 from t2t_repro.convert.published.model import Published
@@ -18,9 +18,10 @@ READERS = {"marian": marian_mt.read, "t5": t5.read}  # by transformers' model_ty
 PROBLEM, HPARAMS_SET = "parallel_text", "imported"  # what fine-tuning takes by default
 
 
-def write_run(model: str, languages: Asked, prefix: str | None, path: Path) -> Run:
-    folder = new_run_folder(path)
-    with opened(model) as files:
+def write_run(
+    model: str, languages: Asked, prefix: str | None, decode_hparams: str, path: Path
+) -> Run:
+    with new_run_folder(path) as partial, opened(model, partial) as files:
         published = _read(files, languages, prefix)
         vocabulary = published.vocabulary
         origin = {"model": files.name, "revision": files.revision, "licence": _licence(files)}
@@ -34,16 +35,16 @@ def write_run(model: str, languages: Asked, prefix: str | None, path: Path) -> R
             vocabulary_kind=vocabulary.kind,
             vocabulary_sha256=hashlib.sha256(vocabulary.to_bytes()).hexdigest(),
             hparams_set=HPARAMS_SET,
-            hparams=published.hparams,
+            hparams=search.chosen(files.name, published.hparams, published.lacking, decode_hparams),
+            prompts=published.prompts,
             random_seed=1,
             warm_start_from=None,
             origin={name: value for name, value in origin.items() if value},
         )
-        with folder as partial:
-            run = Run(partial, settings)
-            run.checkpoints.write("best", 0, published.weights)
-            published.tensors.check_all_used()
-            run.create(vocabulary, {"dev": [], "test": []})
+        run = Run(partial, settings)
+        run.checkpoints.write("best", 0, published.weights)
+        published.tensors.check_all_used()
+        run.create(vocabulary, {"dev": [], "test": []})
     source, target = settings.languages
     pair = "" if source in Problem.languages else f", from {source} to {target}"
     console.note(f"Imported {files.name}{pair}. Its licence: {origin['licence']}.")

@@ -8,15 +8,9 @@ import sentencepiece
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.published import languages
+from t2t_repro.convert.published import languages, search
 from t2t_repro.convert.published.files import Files
-from t2t_repro.convert.published.model import (
-    ACTIVATIONS,
-    Published,
-    hparams_with,
-    require,
-    search_of,
-)
+from t2t_repro.convert.published.model import ACTIVATIONS, Published, require
 from t2t_repro.convert.published.tensors import Tensors
 from t2t_repro.export.huggingface.names import STACKS, t5_links, t5_positions
 from t2t_repro.model.variants.buckets import BUCKETS, MAX_DISTANCE
@@ -38,7 +32,7 @@ SUPPORTED: dict[str, Any] = {
 ARCHITECTURE: dict[str, Any] = {"norm_position": "pre", "norm_type": "rms", "pos": "relative"}
 ARCHITECTURE |= {"ffn_bias": False, "learned_start": True}
 # It was trained without smoothing, and its activations overflow float16.
-FINE_TUNING = {"learning_rate": 5e-4, "label_smoothing": 0.0, "precision": "float32"}
+FINE_TUNING = {"label_smoothing": 0.0, "precision": "float32"}
 # Early files have this table, which nothing ever read.
 IDLE = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"
 
@@ -59,7 +53,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
         config.get("feed_forward_proj", "relu"),
         config["num_heads"] * config["d_kv"],
     )
-    hparams = hparams_with(
+    generation = config | files.json("generation_config.json", optional=True) | task, side.unknown
+    hparams = HParams().updated(
         {
             "hidden_size": config["d_model"],
             "filter_size": config["d_ff"],
@@ -73,14 +68,17 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
             "norm_epsilon": config.get("layer_norm_epsilon", 1e-6),
             "shared_embedding_and_softmax_weights": tied,
             "shared_embedding": not tied,
-            **search_of(config | files.json("generation_config.json", optional=True) | task),
+            **search.of_transformers(*generation),
             **ARCHITECTURE,
             **FINE_TUNING,
         }
     )
     weights = _weights(tensors, hparams, len(side), table, scaled)
+    vocabulary = MappedVocabulary.of(side, side, [], task["prefix"])
+    listed = languages.t5_translations(tasks).items()
+    prompts = {",".join(own): task["prefix"] for own, task in listed if task.get("prefix")}
     return Published(
-        hparams, MappedVocabulary.of(side, side, [], task["prefix"]), pair, tensors, weights
+        hparams, vocabulary, pair, tensors, weights, search.lacking(*generation), prompts
     )
 
 

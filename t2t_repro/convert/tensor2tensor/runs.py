@@ -34,6 +34,7 @@ from t2t_repro.run.averaging import new_run_folder
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import UNNAMED, Run, RunSettings
 from t2t_repro.run.locating import find_weights
+from t2t_repro.run.sharing import create_copy
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.t2t_subwords import SubwordVocabulary
 
@@ -72,7 +73,8 @@ def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None
     chosen = trained[-(count or AVERAGED) :]
     original = OriginalRun(chosen, hints)
     with new_run_folder(path) as partial:
-        original.write(partial)
+        source, _ = converted(chosen[-1], hints)  # the held-out text stays in the cache
+        original.write_weights(create_copy(source, partial))
     names = ", ".join(prefix.name for prefix in chosen)
     console.note(f"Averaged {len(chosen)} of the {len(trained)} there: {names}.")
 
@@ -117,8 +119,7 @@ class OriginalRun:
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:24]
 
     def write(self, path: Path) -> None:
-        checkpoints = [OriginalCheckpoint(prefix) for prefix in self.prefixes]
-        file, vocabulary = self._vocabulary(checkpoints[-1].vocab_size)
+        file, vocabulary = self._vocabulary(self._checkpoints[-1].vocab_size)
         problem = self._problems[0] if self._problems else problem_of(file) or UNNAMED
         name = problem.removesuffix(registry.REVERSED_SUFFIX)
         order = 1 if name == problem else -1
@@ -145,14 +146,21 @@ class OriginalRun:
             for pair in shards.read_text(next(filter(None, found), []), vocabulary):
                 yield pair if order == 1 else (pair[1], pair[0])
 
+        run.create(vocabulary, {"dev": held_out("dev"), "test": held_out("test")})
+        self.write_weights(run)
+
+    def write_weights(self, run: Run) -> None:
         def mean() -> Iterator[tuple[str, np.ndarray]]:
-            for same in zip(*(c.weights(self.hparams) for c in checkpoints), strict=True):
+            for same in zip(*(c.weights(self.hparams) for c in self._checkpoints), strict=True):
                 total = functools.reduce(np.add, (array.astype(np.float64) for _, array in same))
                 yield same[0][0], (total / len(same)).astype(np.float32)
 
-        run.create(vocabulary, {"dev": held_out("dev"), "test": held_out("test")})
-        kind = "average" if len(checkpoints) > 1 else "weights"
+        kind = "average" if len(self.prefixes) > 1 else "weights"
         run.checkpoints.write(kind, step_of(self.prefixes[-1]), mean())
+
+    @functools.cached_property
+    def _checkpoints(self) -> list[OriginalCheckpoint]:
+        return [OriginalCheckpoint(prefix) for prefix in self.prefixes]
 
     def _hparams(self, recorded: list[str], overrides: str, for_training: bool) -> HParams:
         """As in the original: the set, then hparams.json, then --hparams."""

@@ -17,6 +17,11 @@ class Entry(NamedTuple):
     doubt: str | None = None  # why it may have been misread
     fault: str | None = None  # why it cannot be used
 
+    @property
+    def objection(self) -> str | None:
+        """Why no model should learn it, or be scored on it."""
+        return self.fault or self.doubt
+
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:

@@ -14,16 +14,59 @@ from t2t_repro.text.lines import MAX_LINE, read_lines
 
 DELIMITERS = "\t;,"  # in a tie the rarer sign wins: every sentence may well have one comma
 EXCELS_HINT = re.compile(r'"?sep=.\W*')
+QUOTED = re.compile(r'"(?:[^"\t]|"")*+"')
+WELL_QUOTED = re.compile(rf'(?:(?:{QUOTED.pattern}|[^"\t\n]*+)[\t\n])*+')
+IN_QUOTES = re.compile(r'^".*"$')
+LETTER = re.compile(r"[^\W\d_]")
+HEAD, LONGEST_CELL = 1 << 21, 10_000  # characters, for telling how a TSV is quoted
 
 
 def tsv_table(file: File, encoding: str | None) -> Table:
-    """Quotes are plain text."""
+    """Quotes are plain text, unless only a spreadsheet or a program would write them so."""
+    head = _head(file, encoding)
+    if _is_quoted_as_csv(head):
+        as_csv = functools.partial(_csv_rows, file, encoding, "\t")
+        return Table(str(file), "TSV", as_csv, " with quoting")
+    texts = (
+        [cell for cell in re.split("[\t\n]", head) if LETTER.search(cell)] if '"' in head else []
+    )
+    all_quoted = len(texts) > 2 and all(map(IN_QUOTES.match, texts))
+
+    def unquoted(cell: str) -> str:
+        if all_quoted and IN_QUOTES.match(cell):  # R escapes with a backslash
+            return re.sub(r'["\\]"', '"', cell[1:-1])
+        is_doubled = '""' in cell[1:-1] and QUOTED.fullmatch(cell)
+        return cell[1:-1].replace('""', '"') if is_doubled else cell
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(read_lines(file, encoding), start=1):
-            yield Row(number, line.split("\t"))
+            cells = line.split("\t")
+            yield Row(number, [*map(unquoted, cells)] if '"' in line else cells)
 
-    return Table(str(file), "TSV", rows)
+    has_some = any(unquoted(cell) != cell for cell in texts)
+    return Table(str(file), "TSV", rows, " with quoted cells" * has_some)
+
+
+def _head(file: File, encoding: str | None) -> str:
+    lines, size = [], 0
+    for line in read_lines(file, encoding):
+        lines.append(f"{line}\n")
+        if (size := size + len(line) + 1) >= HEAD:
+            break
+    return "".join(lines)
+
+
+def _is_quoted_as_csv(head: str) -> bool:
+    """No quote is astray, and the quoted cells are such as a writer of CSV would quote."""
+    whole = match[0] if '"' in head and (match := WELL_QUOTED.match(head)) else ""
+    if len(head) - len(whole) > LONGEST_CELL * (len(head) >= HEAD):
+        return False
+    quoted, plain = QUOTED.findall(whole), QUOTED.sub("", whole)
+    return bool(quoted) and (
+        any('""' in cell[1:-1] or "\n" in cell for cell in quoted)
+        or (len(quoted) > 2 and not LETTER.search(plain.partition("\n")[2]))
+        or (all("," in cell for cell in quoted) and "," not in plain)  # as Excel does
+    )
 
 
 def csv_table(file: File, encoding: str | None, wanted: Languages | None) -> Table:
@@ -68,6 +111,6 @@ def _csv_rows(file: File, encoding: str | None, delimiter: str) -> Iterator[Row]
             start, size = reader.line_num + 1, 0
     except csv.Error as error:
         raise _BadQuoting(
-            f"{file}, line {start}: the quotes do not pair up ({error}). In CSV, a quote inside "
-            "quoted text is doubled. If quotes are plain text, separate with tabs, in a .tsv."
+            f"{file}, line {start}: the quotes do not pair up ({error}). A quote inside quoted "
+            "text is doubled. If quotes are plain text, quote no cell, and use tabs in a .tsv."
         ) from None

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,41 +14,33 @@ from t2t_repro.data.readers.tables import MAX_COLUMNS, ROWS_SAMPLED
 from t2t_repro.text.files import File
 from t2t_repro.text.lines import read_lines
 
+IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z](Id|ID)$")
+
 
 def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) -> Corpus:
     records = functools.partial(_records, file, encoding)
-    has_text: dict[str, bool] = {}
     sample = [
-        {
-            k: v[:100] if isinstance(v, str) else None
-            for k, v in itertools.islice(r.items(), MAX_COLUMNS)
-        }
-        for _, r in itertools.islice(records(), ROWS_SAMPLED)
+        {key: _glimpse(value) for key, value in itertools.islice(record.items(), MAX_COLUMNS)}
+        for _, record in itertools.islice(records(), ROWS_SAMPLED)
     ]
-    for texts in sorted(sample, key=len, reverse=True):  # a whole record gives the keys' order
-        has_text |= {k: text is not None or has_text.get(k, False) for k, text in texts.items()}
-    if not (keys := [key for key in has_text if has_text[key]]):
-        raise UserError(f"{file} has no record with text in it.")
+    # A whole record gives the keys' order.
+    keys = list({key: None for record in sorted(sample, key=len, reverse=True) for key in record})
+    texts = {k: [r[k] for r in sample if isinstance(r.get(k), str)] for k in keys}
     # "source" may hold the source's language, beside "text1".
-    codes = [key for key in keys if language_columns.HEADING.search(key)]
-    codes = [key for key in codes if language_columns.are_codes([t.get(key) or "" for t in sample])]
-    if len([key for key in keys if key not in codes and key.lower() != "id"]) < 2:
+    codes = [key for key in keys if _holds_languages(key, texts[key])]
+    if len([key for key in keys if texts[key] and key not in codes and key.lower() != "id"]) < 2:
         codes = []
-    keys = [key for key in keys if key not in codes]
-    if not (places := labels.choose(keys, wanted, str(file))):
-        if len(prose := [key for key in keys if key.lower() != "id"]) != 2:
-            raise labels.choice_needed(str(file), keys, wanted)
-        places = keys.index(prose[0]), keys.index(prose[1])
-    source, target = (keys[place] for place in places)
+    source, target = _text_keys(sample, texts, codes, wanted, str(file))
 
-    if order := language_columns.in_order(codes):
-        roles = [labels.understand(key).role for key in (source, target)]
-        backwards = roles == ["target", "source"] or (None in roles and places[0] > places[1])
-        codes = [codes[place] for place in order[:: -1 if backwards else 1]]
+    codes = [key for key in codes if key not in (source, target)]
+    roles = [labels.understand(key).role for key in (source, target)]
+    backwards = keys.index(source) > keys.index(target) if None in roles else roles[0] == "target"
+    order = language_columns.in_order(codes) or range(len(codes) * (len(codes) <= 2))
+    codes = [codes[place] for place in order][:: -1 if backwards else 1]
 
     def codes_of(record: dict[str, Any]) -> Languages:
-        first, second = (str(record.get(key) or "") for key in codes) if order else ("", "")
-        return first, second
+        cells = [str(record.get(key) or "") for key in codes]
+        return language_columns.of_row(cells, "".join(codes), backwards)
 
     def rows() -> Iterator[tuple[Entry, Languages]]:
         for line, record in records():
@@ -58,9 +51,50 @@ def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) 
     corpus = Corpus(
         str(file), layout, labels.languages_of(source, target), lambda: (e for e, _ in rows())
     )
-    return (
-        language_columns.by_codes(corpus, rows, map(codes_of, sample), wanted) if order else corpus
+    return language_columns.by_codes(corpus, rows, map(codes_of, sample), wanted)
+
+
+def _glimpse(value: object) -> object:
+    """The start of a text, or of a list's first item."""
+    if isinstance(value, list):
+        return [item[:100] for item in value[:1] if isinstance(item, str)]
+    return value[:100] if isinstance(value, str) else {} if isinstance(value, dict) else None
+
+
+def _holds_languages(key: str, texts: list[str]) -> bool:
+    if not (texts and language_columns.are_codes(texts)) or "orig" in key.lower():
+        return False
+    return bool(language_columns.HEADING.search(key)) or language_columns.are_unmistakable(texts)
+
+
+def _text_keys(
+    sample: list[dict[str, Any]],
+    texts: dict[str, list[str]],
+    codes: list[str],
+    wanted: Languages | None,
+    name: str,
+) -> tuple[str, str]:
+    """Keys that the user names, or that name themselves, are taken even if they hold no text."""
+    keys = list(texts)
+    if wanted and (places := labels.as_named(keys, wanted, name)):
+        source, target = (keys[place] for place in places)
+        if not {source, target} <= {*codes}:
+            return source, target
+    with_text = [key for key in keys if texts[key] and key not in codes]
+    nested = [key for key in keys if any(isinstance(r.get(key), list | dict) for r in sample)]
+    for among in (with_text, [key for key in keys if key in with_text or key in nested]):
+        if places := labels.choose(among, wanted, name):
+            return among[places[0]], among[places[1]]
+    if not with_text:
+        raise UserError(f"{name} has no record with text in it.")
+    prose = [key for key in with_text if not IDENTIFIER.search(key)]
+    lists = (record.get(key) for record in sample for key in nested)
+    if len(prose) != 2 or any(isinstance(own, list) and " " in "".join(own) for own in lists):
+        raise labels.choice_needed(name, [*with_text, *nested], wanted)
+    is_turned = wanted and any(
+        place == 1 - side for side, place in enumerate(labels.find(prose, wanted))
     )
+    return (prose[1], prose[0]) if is_turned else (prose[0], prose[1])
 
 
 def _records(file: File, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:

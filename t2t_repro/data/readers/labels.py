@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers.corpus import Languages, tidy
-from t2t_repro.text.languages import known_codes
+from t2t_repro.text.languages import known_codes, long_names, region_codes
 
 ROLES = {
     **dict.fromkeys(["source", "src", "input", "inputs", "original"], "source"),
@@ -27,13 +27,16 @@ class Label(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def understand(text: str) -> Label:
-    """`en-US`, `eng`, `English`, `Englisch` and `sourceText_en` are all English."""
+    """`en-US`, `eng`, `Englisch`, `British English` and `sourceText_en` are all English."""
     apart = _plain(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text[:100]))
     words = [word for word in re.findall(r"[^\W_]+", apart) if word not in FILLERS]
     role = next((ROLES[word] for word in words if word in ROLES), None)
     if not (words := [word for word in words if word not in ROLES]):
         return Label(role=role)
-    name, *region = words
+    name, *region = long_names().get(" ".join(words), "").split("-") if words[1:] else [""]
+    if not name:
+        name, *region = words
+        region = region_codes().get(" ".join(region), "").split() or region
     if name in known_codes() and all(map(REGION.fullmatch, region)) and len(region) <= 2:
         if name == "id" and role:
             return Label()
@@ -69,6 +72,17 @@ def find(labels: Sequence[str], wanted: Languages) -> tuple[int | None, int | No
         if side not in places and place not in places.values():
             places[side] = place
     return places.get(0), places.get(1)
+
+
+def as_named(labels: Sequence[str], wanted: Languages, name: str) -> tuple[int, int] | None:
+    """The places of headings or keys that the user names. None if those may be mere languages."""
+    source, target = places = find(labels, wanted)
+    if source is not None and target is not None:
+        return source, target
+    found = [own for own, place in zip(wanted, places, strict=True) if place is not None]
+    if not all(map(may_be_language, wanted)) or any(not understand(n).language for n in found):
+        raise choice_needed(name, [f"{label[:30]!r}" for label in labels if label.strip()], wanted)
+    return None
 
 
 def choose(labels: Sequence[str], wanted: Languages | None, name: str) -> tuple[int, int] | None:
@@ -118,6 +132,8 @@ def _closeness(wanted: str, label: str) -> int:
         return 2
     if ours.language and ours.language == theirs.language:
         return int(not ours.region or not theirs.region)
+    if ours.role and ours == theirs:
+        return 1
     return int(not theirs.language and plain.partition("-")[0] == _plain(wanted))  # `gsw-CH`
 
 

@@ -1,4 +1,7 @@
-"""Columns that give each row's languages, as `eng` and `deu` do in Tatoeba's test sets."""
+"""Columns that give each row's languages, as `eng` and `deu` do in Tatoeba's test sets.
+
+There may be one for each side, one for both, as `en-de`, or one for a side that it does not name.
+"""
 
 import functools
 import re
@@ -7,28 +10,50 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Corpus, Entry, Languages, tidy
-from t2t_repro.text.languages import is_language, language_code
+from t2t_repro.text.languages import is_language, known_codes, language_code, long_names, own_names
+
+Rows = Callable[[], Iterable[tuple[Entry, Languages]]]
 
 CODE = re.compile(r"[a-z]{2,3}([-_][A-Za-z0-9]+)*")
+PAIR = re.compile(r"(.+?)(?:\s*(?:-*>+|=>|[→|/:–])\s*|\s+(?:-|to)\s+|[-_2])(.+)")
+# A language and its region, though the region's code is also a language's.
+REGIONAL = re.compile(r"[a-z]{2,3}[-_]([A-Z]{2}|br|ch|be|tw|sg|ca)|es[-_]ar")
 HEADING = re.compile(
-    r"lang|locale|sprache|^\s*(source|target|src|tgt|trg|sl|tl)\s*$", re.IGNORECASE
+    r"^(?!.*orig).*(lang|lingua|locale|sprache|idioma|direction|pair)"
+    r"|^\s*(source|target|src|tgt|trg|sl|tl|from|to)\s*$",
+    re.IGNORECASE,
 )
-TARGET = re.compile(r"target|tgt|trg|ziel|^\s*tl\s*$", re.IGNORECASE)
-OTHER_LANGUAGES = "with other language codes than most, and kept. --languages would drop such rows"
-NOT_WANTED = "in other languages than those wanted, and dropped"
+TARGET = re.compile(r"target|tgt|trg|ziel|^\s*(tl|to)(\b|_)", re.IGNORECASE)
+SOURCE = re.compile(r"source|src|quell|ausgang|^\s*(sl|from)(\b|_)", re.IGNORECASE)
+MAX_NAME = 60  # characters
+OTHER_LANGUAGES = "in other languages than most rows"
+NOT_WANTED = "in other languages than those wanted"
 
 
 def are_codes(cells: Sequence[str]) -> bool:
     """Of a column, whose first cell may be a heading. Words would neither repeat nor be codes."""
     codes = [cell for cell in map(tidy, cells[1:] or cells) if cell]
     for usual, count in Counter(map(tidy, cells)).most_common(1):  # a few may be mistyped
-        if 2 * count > len(cells) > 2 and CODE.fullmatch(usual) and is_language(usual):
+        if 2 * count > len(cells) > 2 and _names_languages(usual):
             return True
-    if not codes or not all(map(labels.may_be_language, codes)):
+    repeats = 2 * len(set(codes)) <= len(codes) or len({*map(tidy, cells)}) == 1 < len(cells)
+    if codes and repeats and all(map(_names_languages, codes)):
+        return True
+    if not codes or not all(labels.may_be_language(code) or _pair(code) for code in codes):
         return False
-    if len(cells) == 1 or 2 * len(set(codes)) <= len(codes) or len({*map(tidy, cells)}) == 1:
+    if len(cells) == 1 or repeats:
         return len(codes) > 1 or bool(labels.named_languages(codes))
+    if all(len(code) > 3 and (_pair(code) or labels.understand(code).language) for code in codes):
+        return True
     return all(map(CODE.fullmatch, codes)) and 2 * sum(map(is_language, codes)) > len(codes)
+
+
+def are_unmistakable(cells: Iterable[str]) -> bool:
+    """As `German`, `deu` and `en` are. `ms` and `HR` may be initials, or a department."""
+    plain = [cell for cell in {tidy(cell).casefold() for cell in cells} if _names_languages(cell)]
+    return any(
+        cell == "en" or len(cell) > 3 or (cell in known_codes() and cell[2:]) for cell in plain
+    )
 
 
 def in_order(headings: Sequence[str]) -> tuple[int, int] | None:
@@ -38,22 +63,32 @@ def in_order(headings: Sequence[str]) -> tuple[int, int] | None:
     return (1, 0) if TARGET.search(headings[0]) else (0, 1)
 
 
+def of_row(cells: Sequence[str], heading: str, backwards: bool) -> Languages:
+    """From the source's cell and the target's, or from one. A side that is not named is blank."""
+    if len(cells) == 2:
+        return _code(tidy(cells[0])), _code(tidy(cells[1]))
+    if not cells:
+        return "", ""
+    cell = tidy(cells[0])
+    source, target = _pair(cell) or (
+        (_code(cell), "") if SOURCE.search(heading) else ("", _code(cell))
+    )
+    return (target, source) if backwards else (source, target)
+
+
 def by_codes(
-    corpus: Corpus,
-    rows: Callable[[], Iterable[tuple[Entry, Languages]]],
-    sample: Iterable[Languages],
-    wanted: Languages | None,
+    corpus: Corpus, rows: Rows, sample: Iterable[Languages], wanted: Languages | None
 ) -> Corpus:
-    """The corpus with its rows' languages, unless their codes are such as `HR` and `web`."""
-    [(usual, _)] = Counter(sample).most_common(1)
-    if (
-        corpus.languages
-        or usual[0] == usual[1]
-        or not all(is_language(c) and not c.isupper() for c in usual)
-    ):
+    """The corpus with its rows' languages, unless their codes are such as `web`."""
+    counts = Counter(filter(any, sample))
+    [(usual, _)] = counts.most_common(1) or [(("", ""), 0)]
+    if corpus.languages or usual[0] == usual[1] or not all(map(is_language, filter(None, usual))):
         return corpus
     if wanted and not all(map(labels.may_be_language, wanted)):  # it names headings
         wanted = None
+    if not all(usual):
+        layout = f"{corpus.layout}, with each row's language"
+        return Corpus(corpus.name, layout, None, lambda: _in_one(rows, usual, wanted, corpus.name))
     return Corpus(
         corpus.name,
         f"{corpus.layout}, with each row's languages",
@@ -72,11 +107,7 @@ def _directed(
     for entry, codes in rows:
         places = (0, 1) if codes == usual and not wanted else find(codes)
         if None in places:
-            yield (
-                entry._replace(fault=NOT_WANTED)
-                if wanted
-                else entry._replace(doubt=OTHER_LANGUAGES)
-            )
+            yield entry._replace(fault=NOT_WANTED if wanted else OTHER_LANGUAGES)
             continue
         any_whole = True
         yield (
@@ -84,3 +115,46 @@ def _directed(
         )
     if not any_whole:
         raise labels.choice_needed(name, usual, wanted)
+
+
+def _in_one(rows: Rows, usual: Languages, wanted: Languages | None, name: str) -> Iterator[Entry]:
+    """With one side's language only, no row can be turned round. Those that differ are left out."""
+    side = int(not usual[0])
+    chosen = language_code(usual[side])
+    if wanted:
+        present = {language_code(code) for code in {codes[side] for _, codes in rows()}}
+        asked = [code for code in map(language_code, wanted[:: 1 - 2 * side]) if code in present]
+        if not asked:
+            raise labels.choice_needed(name, sorted(filter(None, present)), wanted)
+        chosen = asked[0]
+    fits = functools.lru_cache(maxsize=1024)(lambda code: language_code(code) in (chosen, ""))
+    for entry, codes in rows():
+        yield entry if fits(codes[side]) else entry._replace(fault=OTHER_LANGUAGES)
+
+
+def _names_languages(cell: str) -> bool:
+    if len(cell) > MAX_NAME or cell.endswith((".", "!", "?")):
+        return False
+    code = _code(cell)
+    is_code = CODE.fullmatch(code) and (code != cell.casefold() or cell.islower() or cell.isupper())
+    return bool(_pair(cell) or (is_code and is_language(code)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _code(cell: str) -> str:
+    """A language's name as its code. Anything else stays."""
+    language, region, role = labels.understand(cell)
+    if language and not role:
+        return f"{language}-{region}".rstrip("-")
+    if labels.may_be_language(cell) or not 0 < len(cell) <= MAX_NAME:
+        return cell.casefold()
+    return long_names().get(name := cell.casefold()) or own_names().get(name, cell)
+
+
+@functools.lru_cache(maxsize=1024)
+def _pair(cell: str) -> Languages | None:
+    """Of `en-de` or `English → German`."""
+    if len(cell) > MAX_NAME or REGIONAL.fullmatch(cell) or not (match := PAIR.fullmatch(cell)):
+        return None
+    source, target = (labels.understand(part).language for part in match.groups())
+    return (source, target) if source and target and source != target else None

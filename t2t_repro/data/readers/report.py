@@ -1,6 +1,6 @@
 """What the user should know of a corpus before hours are spent on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from t2t_repro.base.console import counted, percentiles
 from t2t_repro.data.readers.corpus import Corpus
@@ -24,6 +24,7 @@ def describe_training(survey: Survey) -> Iterator[str]:
         TOO_LONG: f" (--max_words={limits.max_words})",
         WILD_RATIO: f" (--max_length_ratio={limits.max_length_ratio:g})",
     }
+    rules |= dict.fromkeys(sorted(survey.counts.keys() - rules.keys()), "")
     for fault, rule in rules.items():
         yield f"Dropped, {fault}{rule}: {survey.counts[fault]:,}"
         yield from _examples(survey, fault)
@@ -32,29 +33,20 @@ def describe_training(survey: Survey) -> Iterator[str]:
         yield f"Words in a target: {percentiles(survey.words[1])}."
         yield "The first pairs:"
         yield from _examples(survey, None)
-    for doubt in sorted(survey.counts.keys() - rules.keys()):
-        yield f"warning: {counted(survey.counts[doubt], 'pair')} {doubt}:"
-        yield from _examples(survey, doubt)
-    if total - survey.kept > WORRYING_SHARE * total:
-        share = 1 - survey.kept / total
+    misfits = sum(survey.counts[fault] for fault in (EMPTY, TOO_LONG, WILD_RATIO))
+    if (share := misfits / max(total, 1)) > WORRYING_SHARE:
         yield f"warning: {share:.0%} of the pairs are dropped. Are the two sides aligned?"
 
 
-def describe_overlaps(survey: Survey, given: Mapping[str, Sequence[Pair]]) -> Iterator[str]:
-    """`given` has the pairs of --dev_files and --test_files, under those names."""
-    keys = {flag: list(map(survey.key, pairs)) for flag, pairs in given.items()}
-    others = {"the training text": {k for k, seen in survey.seen_in_training.items() if seen}}
-    for flag, own in keys.items():
-        for name, theirs in others.items():
-            if shared := [
-                pair for pair, key in zip(given[flag], own, strict=True) if key in theirs
-            ]:
-                yield (
-                    f"warning: {len(shared):,} of the {counted(len(own), 'source')} in {flag} "
-                    f"{'is' if len(shared) == 1 else 'are'} also in "
-                    f"{name}, so scores will flatter. See {_short(shared[0][survey.source_side])}"
-                )
-        others[flag] = set(own)
+def describe_overlap(survey: Survey, dev: Sequence[Pair], test: Sequence[Pair]) -> Iterator[str]:
+    """Both sets are the user's own choice, so neither is cut."""
+    keys = set(map(survey.key, dev))
+    if shared := [pair for pair in test if survey.key(pair) in keys]:
+        yield (
+            f"warning: {len(shared):,} of the {counted(len(test), 'source')} in --test_files "
+            f"{'is' if len(shared) == 1 else 'are'} also in --dev_files, which chooses the best "
+            f"checkpoint. See {_short(shared[0][survey.source_side])}"
+        )
 
 
 def _examples(survey: Survey, kind: str | None) -> Iterator[str]:

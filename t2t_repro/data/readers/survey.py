@@ -21,6 +21,7 @@ RATIO_SLACK = 10  # bytes added to both sides: "No." is a fair translation of fo
 PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027。、！？]+")
 VISIBLE = re.compile(f"[^\\s\x00-\x1f\x7f-\x9f{INVISIBLE}]")
 EMPTY, TOO_LONG, WILD_RATIO = "empty side", "too long", "wild length ratio"
+HELD_OUT = "source in --dev_files or --test_files"
 
 
 class Example(NamedTuple):
@@ -53,7 +54,7 @@ def sentence_key(text: str) -> int:
 
 
 def kept_pairs(corpora: Iterable[Corpus], limits: Limits) -> Iterator[Pair]:
-    entries = (entry for corpus in corpora for entry in corpus.entries() if not entry.fault)
+    entries = (entry for corpus in corpora for entry in corpus.entries() if not entry.objection)
     pairs = ((tidy(entry.source), tidy(entry.target)) for entry in entries)
     return (pair for pair in pairs if not limits.fault(pair))
 
@@ -67,16 +68,16 @@ class _Candidate:
 class Survey:
     """Its memory does not grow with the corpus."""
 
-    def __init__(self, limits: Limits, source_side: int, watched: Iterable[Pair]) -> None:
-        """Notes which sources of the `watched` pairs occur in training."""
+    def __init__(self, limits: Limits, source_side: int, withheld: Iterable[Pair]) -> None:
+        """No pair is kept that has the source of a `withheld` one."""
         self.limits = limits
         self.source_side = source_side
         self.read: list[tuple[Corpus, int]] = []
         self._kept: list[int] = []  # by corpus
-        self.counts = Counter[str]()  # by fault, and by doubt
+        self.counts = Counter[str]()  # by fault
         self.examples: dict[str | None, list[Example]] = defaultdict(list)  # None: those kept
         self.words = Counter[int](), Counter[int]()
-        self.seen_in_training = dict.fromkeys(map(self.key, watched), False)
+        self.withheld = set(map(self.key, withheld))
         # The sources with the lowest hashes are a uniform sample of the distinct sources.
         self._lowest: dict[int, _Candidate] = {}
         self._heap: list[int] = []  # their keys, negated
@@ -94,14 +95,15 @@ class Survey:
         self._kept.append(0)
         for count, entry in enumerate(corpus.entries(), start=1):
             pair = tidy(entry.source), tidy(entry.target)
-            fault = entry.fault or self.limits.fault(pair)
-            for kind in (fault, entry.doubt) if entry.doubt else (fault,):
-                if kind:
-                    self.counts[kind] += 1
-                if len(self.examples[kind]) < EXAMPLES:
-                    self.examples[kind].append(Example(corpus.name, entry.line, pair))
-            if not fault:
-                self._keep(pair)
+            key, fault = self.key(pair), entry.objection or self.limits.fault(pair)
+            if not fault and key in self.withheld:
+                fault = HELD_OUT
+            if len(self.examples[fault]) < EXAMPLES:
+                self.examples[fault].append(Example(corpus.name, entry.line, pair))
+            if fault:
+                self.counts[fault] += 1
+            else:
+                self._keep(pair, key)
             if count % 10_000 == 0:
                 yield count
         self.read.append((corpus, count))
@@ -123,12 +125,10 @@ class Survey:
         size = max(len(self._lowest) // HELD_OUT_ONE_IN, 1)
         return [self._lowest[key] for key in sorted(self._lowest)[:size]]
 
-    def _keep(self, pair: Pair) -> None:
+    def _keep(self, pair: Pair, key: int) -> None:
         self._kept[-1] += 1
         for lengths, side in zip(self.words, pair, strict=True):
             lengths[side.count(" ") + 1] += 1
-        if (key := self.key(pair)) in self.seen_in_training:
-            self.seen_in_training[key] = True
         if key not in self._lowest:
             if len(self._heap) < MAX_HELD_OUT * HELD_OUT_ONE_IN:
                 heapq.heappush(self._heap, -key)

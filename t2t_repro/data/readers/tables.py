@@ -18,8 +18,9 @@ MAX_WIDE_TITLE_ROWS = 3  # with two cells or more, as "Exported | today"; more t
 MAX_COLUMNS = 1000
 # A number, a date, an identifier. In scripts from Thai on, a sentence may have no space either.
 NOT_PROSE = re.compile(r"[\W\d_]*|(?!.*[^\W\0-\u0dff])\S*\d\S*")
-SURPLUS = "with more columns than the others. If that is a tab inside a sentence, they are misread"
-QUOTED = "perhaps quoted by a spreadsheet. If so, name the file .csv, for the quotes to be removed"
+SURPLUS = "with more columns than the others, as from a tab inside a sentence"
+LABEL = re.compile(r"(\S+ ){0,2}\S*[^\s.!?。]")
+MIN_LABEL_USES = 10
 
 
 class Row(NamedTuple):
@@ -35,6 +36,7 @@ class Table(NamedTuple):
     name: str
     kind: str
     rows: Callable[[], Iterator[Row]]
+    quoting: str = ""  # for the report, if that is unusual for its kind
 
     def sample(self) -> list[Row]:
         filled = (Row(row.line, row.cells[:MAX_COLUMNS]) for row in self.rows() if row.filled)
@@ -54,7 +56,8 @@ def find_header(sample: Sequence[Row], wanted: Languages | None) -> Row | None:
         if numbers and not any(any(labels.understand(_cell(cells, c))) for c in numbers):
             continue
         roles = {labels.understand(cell).role for cell in cells}
-        named = wanted and not numbers and None not in labels.find(cells, wanted)
+        among = row.cells if wanted and not all(map(labels.may_be_language, wanted)) else cells
+        named = wanted and not numbers and None not in labels.find(among, wanted)
         languages = [tidy(cells[place]) for place in labels.named_languages(cells)]
         # Below rows of its own shape, "it | es" is more likely a pair of words than of codes.
         like_data = row is not wide[0] and row.filled == wide[0].filled
@@ -81,17 +84,16 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
         )
     width = len(header.cells) if header else usual_width(sample)[0]
     codes = _code_columns(sample)
-    if columns := wanted and _numbers(wanted):
+    numbers = wanted and _numbers(wanted)
+    if columns := numbers:
         if max(columns) >= (most := max(len(row.cells) for row in wide)):
             raise UserError(f"{table.name} has only {most} columns. Check --languages.")
     else:
-        if wanted and not all(map(labels.may_be_language, wanted)):
-            _require_headings(table, header or wide[0], wanted)
-        chosen = header and labels.choose(_headings(header, codes), wanted, table.name)
-        columns = chosen or _prose_columns(table, wide, width, codes)
-    of_sides = _codes_of_sides(codes, columns, header)
+        columns = _headed_columns(table, header or wide[0], bool(header), codes, wanted)
+        columns = columns or _prose_columns(table, wide, width, codes)
+    codes = [column for column in codes if column not in columns]
+    codes_of = _languages_of_rows(codes, columns, header, wide)
     first_line = header.line + 1 if header else wide[0].line
-    all_quoted = all(_in_quotes(cell) for r in wide for c in columns for cell in r.cells[c : c + 1])
 
     def rows() -> Iterator[tuple[Entry, Languages]]:
         for line, cells in table.rows():
@@ -106,15 +108,10 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
                     "Text with a comma or semicolon in it needs double quotes around it."
                 )
             source, target = (cells[column] if column < len(cells) else None for column in columns)
-            quoted = table.kind == "TSV" and (all_quoted or _looks_quoted(source, target))
-            doubt = QUOTED if quoted else SURPLUS if surplus else None
+            doubt = SURPLUS if surplus and table.kind == "TSV" and not numbers else None
             yield Entry(line, source, target, doubt), codes_of(cells)
 
-    def codes_of(cells: Sequence[str]) -> Languages:
-        source, target = (tidy(_cell(cells, c)) for c in of_sides) if of_sides else ("", "")
-        return source, target
-
-    layout = f"{table.kind}, columns {columns[0] + 1} and {columns[1] + 1}"
+    layout = f"{table.kind}{table.quoting}, columns {columns[0] + 1} and {columns[1] + 1}"
     languages = None
     if header:
         source, target = (tidy(_cell(header.cells, c)) for c in columns)
@@ -125,11 +122,8 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
     if titles := sum(row.line < (header or wide[0]).line for row in sample):
         layout += f", {counted(titles, 'title row')}"
     corpus = Corpus(table.name, layout, languages, lambda: (entry for entry, _ in rows()))
-    if not of_sides:
-        return corpus
-    codes_sampled = (codes_of(row.cells) for row in wide[-len(wide) // 2 :])
-    wanted = None if wanted and _numbers(wanted) else wanted
-    return language_columns.by_codes(corpus, rows, codes_sampled, wanted)
+    codes_sampled = (codes_of(row.cells) for row in wide if row.line >= first_line)
+    return language_columns.by_codes(corpus, rows, codes_sampled, None if numbers else wanted)
 
 
 def _cell(cells: Sequence[str], column: int) -> str:
@@ -141,20 +135,49 @@ def _headings(row: Row, codes: Sequence[int]) -> list[str]:
     return ["" if column in codes else cell for column, cell in enumerate(row.cells)]
 
 
-def _codes_of_sides(codes: Sequence[int], text: tuple[int, int], header: Row | None) -> list[int]:
-    """The columns of the source's and the target's language. Others may be initials or domains."""
-    if len(codes) != 2:
-        return []
-    by_place = sorted(codes, reverse=text[0] > text[1])
-    if not header:
-        return by_place if all(map(operator.lt, by_place, text)) else []
-    headings = [_cell(header.cells, column) for column in codes]
-    if not (order := language_columns.in_order(headings)):
-        return []
-    roles = [labels.understand(_cell(header.cells, column)).role for column in text]
-    if None in roles or not any(map(language_columns.TARGET.search, headings)):
-        return by_place
-    return [codes[order[role == "target"]] for role in roles]
+def _headed_columns(
+    table: Table, row: Row, is_header: bool, codes: Sequence[int], wanted: Languages | None
+) -> tuple[int, int] | None:
+    """Headings that the user names are taken, unless both are those of the rows' languages."""
+    if wanted and (is_header or not all(map(labels.may_be_language, wanted))):
+        named = labels.as_named(row.cells, wanted, f"{table.name}, line {row.line}")
+        if named and not {*named} <= {*codes}:
+            return named
+    return labels.choose(_headings(row, codes), wanted, table.name) if is_header else None
+
+
+def _languages_of_rows(
+    codes: Sequence[int], text: tuple[int, int], header: Row | None, sample: Sequence[Row]
+) -> Callable[[Sequence[str]], Languages]:
+    """Reads them from those columns of codes that are not of initials or domains."""
+
+    def heading(column: int) -> str:
+        return _cell(header.cells, column) if header else ""
+
+    def is_sure(column: int) -> bool:
+        cells = (_cell(row.cells, column) for row in sample if row is not header)
+        return "orig" not in heading(column).lower() and language_columns.are_unmistakable(cells)
+
+    columns = [column for column in codes if language_columns.HEADING.search(heading(column))]
+    if not header and len(codes) > 1 and all(map(operator.lt, codes, sorted(text))):
+        columns = [*codes[:2]]
+    if not columns and any(map(is_sure, codes)):
+        columns = [*codes] if len(codes) == 2 else [*filter(is_sure, codes)]
+    columns = columns if len(columns) <= 2 else []
+    roles = [labels.understand(heading(column)).role for column in text]
+    backwards = text[0] > text[1]
+    names_sides = len(columns) == 1 or any(
+        language_columns.TARGET.search(heading(c)) for c in columns
+    )
+    if None not in roles and names_sides:
+        backwards = roles[0] == "target"
+        order = language_columns.in_order([*map(heading, columns)]) or range(len(columns))
+        columns = [columns[place] for place in order]
+    columns = columns[:: -1 if backwards else 1]
+    title = heading(columns[0]) if columns else ""
+    return lambda cells: language_columns.of_row(
+        [_cell(cells, c) for c in columns], title, backwards
+    )
 
 
 def _code_columns(sample: Sequence[Row]) -> list[int]:
@@ -171,21 +194,6 @@ def _code_columns(sample: Sequence[Row]) -> list[int]:
     return codes if len(text) > 1 and not is_word_list else []
 
 
-def _require_headings(table: Table, row: Row, wanted: Languages) -> None:
-    if None in labels.find(row.cells, wanted):
-        headings = [f"{cell[:30]!r}" for cell in row.cells if cell.strip()]
-        raise labels.choice_needed(f"{table.name}, line {row.line}", headings, wanted)
-
-
-def _in_quotes(cell: str) -> bool:
-    return cell.startswith('"') and cell.endswith('"')
-
-
-def _looks_quoted(*sides: str | None) -> bool:
-    """Both languages may have a quotation, but rarely with a quote doubled inside it."""
-    return any(side and _in_quotes(side) and '""' in side for side in sides)
-
-
 def _numbers(wanted: Languages) -> tuple[int, int] | None:
     if not all(re.fullmatch("[1-9][0-9]{0,3}", name) for name in wanted):
         return None
@@ -195,10 +203,12 @@ def _numbers(wanted: Languages) -> tuple[int, int] | None:
 def _prose_columns(
     table: Table, rows: Sequence[Row], width: int, codes: Sequence[int]
 ) -> tuple[int, int]:
-    """Without a header: passes over columns of numbers, identifiers and language codes."""
+    """Without a header: passes over columns of numbers, identifiers, languages and other labels."""
     columns = {c: [tidy(r.cells[c]) for r in rows if c < len(r.cells)] for c in range(width)}
     filled = [c for c, cells in columns.items() if any(cells)]
     prose = [c for c in filled if c not in codes and _is_prose(columns[c])]
+    while len(prose) > 2 and _are_labels(columns[prose[0]]):
+        del prose[0]
     chosen = filled if len(filled) == 2 and len(prose) != 1 else prose  # not ids beside sentences
     # In TSV, further columns are credits and the like. Elsewhere they may be anything.
     if len(chosen) < 2 or (len(chosen) > 2 and table.kind != "TSV"):
@@ -215,3 +225,10 @@ def _is_prose(cells: Sequence[str]) -> bool:
         return False
     below_heading = cells[1:] or cells
     return sum(not NOT_PROSE.fullmatch(cell) for cell in below_heading) > len(below_heading) / 10
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """As of a domain or a speaker: a few short values, each in many rows."""
+    return MIN_LABEL_USES * len(set(cells)) <= len(cells) and all(
+        map(LABEL.fullmatch, filter(None, cells))
+    )

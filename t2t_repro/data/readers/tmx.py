@@ -25,7 +25,7 @@ FORBIDDEN = "\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 SUSPECT = re.compile(f"[{FORBIDDEN}]|&#(?:x([0-9a-fA-F]{{1,8}})|([0-9]{{1,8}}));")
 NOT_XML = re.compile(f"[\0{FORBIDDEN}\ud800-\udfff]")
 MARK = "\ufdd0"
-CONTROL_CHARACTER = "with a control character that XML forbids, and dropped"
+CONTROL_CHARACTER = "with a control character that XML forbids"
 
 
 class Unit(NamedTuple):

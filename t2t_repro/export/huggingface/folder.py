@@ -16,6 +16,7 @@ from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.subwords import UNKNOWN_ID
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, Vocabulary
+from t2t_repro.text.vocabulary_kinds import sentencepiece_models
 
 OTHERWISE = "Export a SavedModel instead."
 MAX_LENGTH = 512  # of an output: transformers' limit does not follow the input
@@ -40,6 +41,16 @@ def architecture_for(run: Run) -> ModuleType:
     raise UserError(
         f"transformers cannot hold this model exactly: {'; '.join(reasons)}. {OTHERWISE}"
     )
+
+
+def check(run: Run, inference_only: bool) -> None:
+    is_marian = architecture_for(run) is marian_mt
+    if is_marian and marian_mt.has_other_positions(run.settings.hparams) and not inference_only:
+        raise UserError(
+            "this model's positions are not MarianMT's own. transformers can load them, but "
+            "save_pretrained drops them, and what it saves then translates wrongly. If the export "
+            "will not be trained or saved again, give --inference_only."
+        )
 
 
 def write(run: Run, checkpoint: Checkpoint, search: DecodeHParams, path: Path) -> None:
@@ -75,13 +86,12 @@ def write(run: Run, checkpoint: Checkpoint, search: DecodeHParams, path: Path) -
 def _tokenizer(vocabulary: Vocabulary, order: list[int], languages: list[str]) -> dict[str, Any]:
     """T5's for a vocabulary that came from it. Marian's can do with any SentencePiece model."""
     sides: list[Any] = [vocabulary.source, vocabulary.target]
-    models = [vocabulary.to_bytes()] * 2
-    if isinstance(vocabulary, MappedVocabulary):
-        models = [side.model for side in sides]
-        if order[PAD_ID] == PAD_ID and vocabulary.source.keeps_its_numbers():
-            sentinels = sum(piece.startswith("<extra_id_") for piece in vocabulary.pieces())
-            config = {"tokenizer_class": "T5Tokenizer", "extra_ids": sentinels}
-            return {"spiece.model": models[0], "tokenizer_config.json": config}
+    models = [*sentencepiece_models(vocabulary).values()]
+    is_mapped = isinstance(vocabulary, MappedVocabulary)
+    if is_mapped and order[PAD_ID] == PAD_ID and sides[0].keeps_its_numbers():
+        sentinels = sum(piece.startswith("<extra_id_") for piece in vocabulary.pieces())
+        config = {"tokenizer_class": "T5Tokenizer", "extra_ids": sentinels}
+        return {"spiece.model": models[0], "tokenizer_config.json": config}
     source, target = (
         {pieces[ours]: theirs for theirs, ours in enumerate(order)}
         for pieces in (side.pieces() for side in sides)

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from t2t_repro.base import console
 from t2t_repro.config import HParams
 from t2t_repro.export.huggingface import weights
 from t2t_repro.export.huggingface.names import STACKS, marian_links
 from t2t_repro.export.huggingface.weights import ACTIVATIONS, Converted, Weights
 from t2t_repro.export.positions import added_table
-from t2t_repro.model.variants import waves
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 NAME = "MarianMT"
@@ -28,36 +26,43 @@ def misfits(hparams: HParams) -> list[str]:
     return weights.misfits(hparams, ALLOWED | widths)
 
 
+def has_other_positions(hparams: HParams) -> bool:
+    """Than MarianMT's own. transformers reads a table of those, but does not save it again."""
+    is_usual = hparams.pos in ("sinusoidal", "sines_first") and _embedding_scale(hparams) == 1
+    return not is_usual or hparams.use_target_space_embedding
+
+
 def convert(read: Weights) -> Converted:
-    """A norm with ε on x is one with c²ε on cx. So all that reaches a norm is scaled by c."""
+    """A norm with ε on x is one with c²ε on cx. So all that reaches a norm is scaled by c.
+
+    The paper's sinusoids are MarianMT's in another order, which all channels are put in.
+    """
     hparams, order = read.hparams, [*range(EOS_ID, read.vocab_size), PAD_ID]
-    c = np.float32((EPSILON / hparams.norm_epsilon) ** 0.5)
+    c, first = np.float32((EPSILON / hparams.norm_epsilon) ** 0.5), _embedding_scale(hparams)
+    channels = np.arange(hparams.hidden_size)
+    if hparams.pos == "sinusoidal":
+        channels = np.concatenate([channels[::2], channels[1::2]])
     tensors = read.linked(marian_links(hparams))
     last_norm = f"model.decoder.layers.{hparams.layers('decoder') - 1}.final_layer_norm"
     for name, tensor in tensors.items():
         owner, _, kind = name.rpartition(".")
+        scale = first if ".layers.0.self_attn." in name else 1 / first if owner == last_norm else c
         if owner.endswith(("layer_norm", "out_proj", "fc2")):
-            tensors[name] = tensor / c if owner == last_norm else tensor * c
+            tensors[name] = tensor[channels] * scale
         elif kind == "weight":
-            tensors[name] = tensor / c
+            tensors[name] = tensor[:, channels] / scale
 
     tied = hparams.shared_embedding_and_softmax_weights
     names = [f"model.{stack}.embed_tokens.weight" for stack in STACKS] + ["lm_head.weight"]
     for name, table in zip(
         ["model.shared.weight"] if tied else names, read.embeddings(), strict=False
     ):
-        tensors[name] = table[order] * c
+        tensors[name] = table[order][:, channels] * first
     tensors["final_logits_bias"] = read(f"{hparams.embeddings()[-1]}/bias")[None, order]
     length = max(POSITIONS, hparams.max_length)
-    added = {stack: added_table(read, stack, hparams, length) * c for stack in STACKS}
-    if not np.array_equal(
-        added["encoder"], waves.table("sines_first", length, hparams.hidden_size)
-    ):
-        tensors |= {f"model.{s}.embed_positions.weight": table for s, table in added.items()}
-        console.warn(
-            "this model's positions are not MarianMT's own, so they are stored as embed_positions. "
-            "from_pretrained reads those, but save_pretrained leaves them out."
-        )
+    for stack in STACKS if has_other_positions(hparams) else ():
+        table = added_table(read, stack, hparams, length)
+        tensors[f"model.{stack}.embed_positions.weight"] = table[:, channels] * first
     config = {
         "model_type": "marian",
         "architectures": ["MarianMTModel"],
@@ -75,3 +80,8 @@ def convert(read: Weights) -> Converted:
         "forced_eos_token_id": order.index(EOS_ID),
     }
     return Converted(config, tensors, order)
+
+
+def _embedding_scale(hparams: HParams) -> float:
+    """The positions give a stack's first norm a variance near 1, beside which a small ε is lost."""
+    return 1 if hparams.norm_epsilon <= 2 * EPSILON else (EPSILON / hparams.norm_epsilon) ** 0.5
