@@ -155,6 +155,7 @@ def trained_run(common_folder, data_dir):
         "max_length=64,checkpoint_steps=300"
     )
     flags = [f"--data_dir={data_dir}", f"--output_dir={path}", f"--hparams={hparams}"]
+    flags.append("--hparams_set=transformer_tiny")
     with (
         exclusive(common_folder / "lock", "Another process is training.", wait=True),
         with_grappler(),

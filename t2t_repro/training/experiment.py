@@ -21,7 +21,7 @@ from t2t_repro.training.distributed.workers import Workers
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.precision import choose_precision
 from t2t_repro.training.train_step import TrainStep
-from t2t_repro.training.users_model import try_out
+from t2t_repro.training.users_model import refuse_what_is_ignored, try_out
 
 
 class Experiment:
@@ -58,6 +58,8 @@ class Experiment:
         if self.task.model_class:
             with reporting_user_code(f"model {settings.model}"):
                 try_out(self.task.model(self.hparams))
+                if not config.begun:
+                    refuse_what_is_ignored(self.task.model(self.hparams))
         self.started = time.monotonic()
 
     @functools.cached_property

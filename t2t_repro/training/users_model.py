@@ -25,15 +25,11 @@ def try_out(model: Transformer) -> None:
     for attribute, value in vars(type(model)).items():
         if attribute.endswith("_class") and attribute not in PARTS and isinstance(value, type):
             raise UserError(f"{name}.{attribute} replaces nothing. Use one of {', '.join(PARTS)}.")
-    for method in ("compute_loss", "train_step"):
-        if getattr(type(model), method) is not getattr(keras.Model, method):
-            raise UserError(f"{name} has its own {method}, which training never calls. {ADD_LOSS}")
     rng = np.random.default_rng(0)
     inputs, targets = tf.constant(rng.integers(EOS_ID, model.vocab_size, (2, 1, 5), np.int32))
     with reporting_user_code(name):
         model.build()
         built = len(model.weights)
-        added_in_build = len(model.losses) > sum(bool(w.regularizer) for w in model.weights)
         for weight in model.trainable_weights:  # one that starts at zero could hide a fault
             weight.assign_add(rng.normal(0, 0.02, weight.shape))
         with tf.GradientTape() as tape:
@@ -45,21 +41,11 @@ def try_out(model: Transformer) -> None:
         for ids in tf.transpose(shifted_right(targets)):
             logits, state = model.step(ids, state)
             steps.append(logits)
-        training = {"context": Context(seed=tf.constant([0, 0])), "training": True}
-        with LossCollector() as in_call:
-            model((inputs, targets), **training)
-        with LossCollector() as in_training:
-            model.hidden_states(inputs, targets, **training)
     faults = {
         "makes weights only when it is called. Build every sublayer in `build`": (
             len(model.weights) > built
         ),
         "has weights that are not trainable, which no run stores": model.non_trainable_weights,
-        "has a weight with a constraint, which training does not apply": any(
-            weight.constraint for weight in model.weights
-        ),
-        "adds a loss in `build` or in the model's own `call`, where training does not see it. "
-        + ADD_LOSS[:-1]: added_in_build or len(in_call.added) > len(in_training.added),
         "has two weights of one name. Give each its own": len(weights)
         < len(model.trainable_weights),
         "does not use {unused}": (unused := [key for key, g in gradients.items() if g is None]),
@@ -70,6 +56,30 @@ def try_out(model: Transformer) -> None:
     for fault, found in faults.items():
         if found:
             raise UserError(f"{name} {fault.format(unused=', '.join(unused[:3]))}.")
+
+
+def refuse_what_is_ignored(model: Transformer) -> None:
+    """Keras's `fit` would apply these, and our training would not. `model` is spent."""
+    name = type(model).__name__
+    for method in ("compute_loss", "train_step"):
+        if getattr(type(model), method) is not getattr(keras.Model, method):
+            raise UserError(f"{name} has its own {method}, which training never calls. {ADD_LOSS}")
+    pair = (tf.fill([1, 5], EOS_ID),) * 2
+    training: dict = {"context": Context(seed=tf.constant([0, 0])), "training": True}
+    with reporting_user_code(name):
+        model.build()
+        in_build = len(model.losses) > sum(bool(weight.regularizer) for weight in model.weights)
+        with LossCollector() as in_call:
+            model(pair, **training)
+        with LossCollector() as in_training:
+            model.hidden_states(*pair, **training)
+    if in_build or len(in_call.added) > len(in_training.added):
+        raise UserError(
+            f"{name} adds a loss in `build` or in the model's own `call`, where training does not "
+            f"see it. {ADD_LOSS}"
+        )
+    if any(weight.constraint for weight in model.weights):
+        raise UserError(f"{name} has a weight with a constraint, which training does not apply.")
 
 
 def _differ(logits: tf.Tensor, expected: tf.Tensor) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import t2t_repro
 from t2t_repro.bin import t2t_avg_all, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.run.directory import Run
 
@@ -36,11 +37,11 @@ def test_the_output_is_a_run_that_needs_nothing_else(call, copied_run, data_dir)
     for name in first:
         np.testing.assert_allclose(average[name], (first[name] + second[name]) / 2, atol=1e-6)
 
+    assert json.loads(call(t2t_eval, "--output_dir=averaged", "--json").out)["bleu"] > 80
     shutil.rmtree("copy")
     result = call(t2t_decoder, "--output_dir=averaged", stdin=b"The girl sees a horse.")
     assert "Using the averaged checkpoints up to step 600" in result.err
     assert result.out == "Das Mädchen sieht ein Pferd.\n"
-    assert json.loads(call(t2t_eval, "--output_dir=averaged", "--json").out)["bleu"] > 80
     refusal = call(t2t_trainer, "--output_dir=averaged", f"--data_dir={data_dir}").refusal()
     assert "--warm_start_from" in refusal
 
@@ -84,3 +85,33 @@ def test_a_damaged_checkpoint_is_left_out_with_a_warning(call, numbered):
 def test_a_mistake_writes_nothing(call, copied_run, flag, message):
     assert message in call(t2t_avg_all, *FLAGS, flag).refusal()
     assert [path.name for path in Path().iterdir()] == ["copy"]
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_what_is_handed_on_holds_no_sentence_and_no_path(call, tmp_path):
+    (folder := tmp_path / "clients").mkdir()
+    pairs = "".join(
+        f"Patient {n} is well again.\tPatient {n} ist wieder wohlauf.\n" for n in range(30)
+    )
+    (folder / "notes.tsv").write_text(pairs)
+    small = (
+        "num_hidden_layers=1,hidden_size=8,tokens_per_update=64,extra_length=1,checkpoint_steps=1"
+    )
+    flags = {"problem": "parallel_text", "train_files": [folder / "notes.tsv"], "hparams": small}
+    flags |= {"local_eval_frequency": 0, "data_dir": folder / "data"}
+    parent = t2t_repro.train(**flags, vocab_size=300, train_steps=1, output_dir=folder / "parent")
+    run = t2t_repro.train(**flags, warm_start_from=parent, train_steps=2, output_dir=folder / "run")
+    call(t2t_avg_all, f"--model_dir={run}", "--output_dir=out/mean", "--n=2")
+    t2t_repro.save(t2t_repro.load(run).transformer(), "out/saved", like="out/mean")
+    t2t_repro.export_model(run, "out/fast", format="ctranslate2")
+    for content in (path.read_bytes() for path in Path("out").rglob("*") if path.is_file()):
+        assert not any(
+            s in content for s in (b"is well", b"clients", b"notes.tsv", bytes(tmp_path))
+        )
+
+    for name in ("mean", "saved"):
+        flags = f"--output_dir=out/{name}", "--engine=ctranslate2"
+        assert "development set of 1 pair" in call(t2t_eval, *flags).out
+    shutil.rmtree(run)
+    assert "Give --test_files" in call(t2t_eval, *flags).refusal()
+    assert "30 pairs" in call(t2t_eval, *flags, f"--test_files={folder}/notes.tsv").out

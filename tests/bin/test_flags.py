@@ -11,6 +11,7 @@ import t2t_repro
 from t2t_repro import bin
 from t2t_repro.bin import t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.bin.flags import Flags
+from t2t_repro.loading.models import ModelOptions
 from t2t_repro.training.options import TrainingOptions
 
 
@@ -76,22 +77,25 @@ assert "tensorflow" not in sys.modules
     assert result.returncode == 0, result.stderr
 
 
-def test_a_flag_given_twice_keeps_the_last_and_names_what_is_dropped(capsys):
+def test_a_flag_given_twice_is_merged_or_keeps_the_last_and_names_what_is_dropped(capsys):
     flags = Flags("command", "")
     flags.add_options(TrainingOptions)
     argv = ["--hparams=alpha=1", "--hparams", "pos=timing,num_heads=2,pos=learned"]
     argv += ["--train_steps=5", "--train_steps=6", "--random_seed=2", "--random_seed=2"]
     parsed = flags.parse([*argv, "--train_files=a", "--train_files=b"])
     assert (parsed.train_steps, parsed.train_files) == (6, ["a", "b"])
-    assert parsed.hparams == argv[2]
+    assert parsed.hparams == f"alpha=1,{argv[2]}"
     assert capsys.readouterr().err.splitlines() == [
         f"warning: {what} is given more than once. The last wins; dropped: {lost!r}."
         for what, lost in [
-            ("--hparams", "alpha=1"),
             ("pos in --hparams", "pos=timing"),
             ("--train_steps", "5"),
         ]
     ]
+    flags = Flags("command", "")
+    flags.add_options(ModelOptions)
+    searches = ["--decode_hparams=alpha=1", "--decode_hparams=", "--decode_hparams=beam_size=2"]
+    assert flags.parse(searches).decode_hparams == "alpha=1,beam_size=2"
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,13 @@ def test_a_teachers_work_outlives_a_kill_and_is_kept_by_its_fingerprint(monkeypa
     assert (generate("one", size=390).path != data.path, len(asked)) == (True, 4)
     assert (generate("two").path != data.path, len(asked)) == (True, 8)
 
+    whole = {path: path.read_bytes() for path in Path("t2t_data").glob("teacher-one/*.jsonl")}
+    for path, end in zip(whole, (0, -9, None, None), strict=True):
+        path.write_bytes(whole[path][:end])
+    path.write_bytes(whole[path].splitlines(keepends=True)[0])
+    generate("one", size=380)
+    assert (len(asked), {path: path.read_bytes() for path in whole}) == (11, whole)
+
 
 @pytest.mark.usefixtures("eagerly")
 def test_a_student_learns_its_teachers_translations_and_resumes_without_it(call, copied_run):

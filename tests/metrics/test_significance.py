@@ -59,3 +59,18 @@ def test_welchs_test_agrees_with_students_table():
     assert significance.welch([0, 1, 2], shifted) == pytest.approx(0.05, abs=1e-4)
     assert significance.welch([-1, 1], [12.706] * 3) == pytest.approx(0.05, abs=1e-4)
     assert (significance.welch([1, 1], [1, 1]), significance.welch([1, 2], [2, 1])) == (1, 1)
+
+
+@pytest.mark.parametrize("change", [str, lambda text: text.replace(" ", "  ")])
+def test_no_difference_is_reported_as_none(call, texts, change):
+    Path("old").write_text(change(Path("new").read_text()))
+    result = call(t2t_bleu, *FLAGS)
+    assert ("p_value     1.0000  no difference" in result.out, result.err) == (True, "")
+    assert t2t_repro.paired_bootstrap(texts["new"], texts["new"], texts["first"])["p_value"] == 1
+
+
+@pytest.mark.parametrize("line", ["今天的天气非常好。", "วันนี้อากาศดีมาก"])
+def test_scores_that_need_spaces_are_not_printed_for_text_without(call, line):
+    Path("a").write_text(f"{line}\n", "utf-8")
+    printed = call(t2t_bleu, "--translation=a", "--reference=a").out
+    assert ("sacreBLEU" in printed, "BLEU_" in printed) == (True, False)

@@ -230,3 +230,19 @@ def test_the_papers_parser_has_the_papers_size_and_search():
     assert [getattr(hparams, name) for name in names] == [4, 1024, 21, 0.3, 300, False]
     sizes = [registry.problem(f"wsj_parsing{kind}").vocab_size for kind in ("", "_semisupervised")]
     assert sizes == [16_000, 32_000]
+
+
+def test_an_export_that_could_write_malformed_trees_must_be_asked_for(call):
+    rng = random.Random(1)
+    trees = [invented_tree(rng) for _ in range(40)]
+    Path("train.mrg").write_text("".join(trees))
+    Path("dev.mrg").write_text(trees[0])
+    flags = ["--problem=treebank_parsing", "--train_files=train.mrg", "--dev_files=dev.mrg"]
+    flags += [f"--hparams={SMALL},feed_next_word=false", "--local_eval_frequency=0"]
+    trained = call(t2t_trainer, *flags, "--train_steps=1")
+    left_out = trees.count(trees[0])
+    assert f"Left out: {left_out} tree" in trained.err
+    assert f"{40 - left_out} training pairs" in trained.err
+    assert "malformed" in call(t2t_exporter, "--format=ctranslate2").refusal()
+    search = "--decode_hparams=constrained=false"
+    assert call(t2t_exporter, "--format=ctranslate2", search).status == 0

@@ -113,12 +113,15 @@ def test_a_parser_and_a_port_in_use_are_refused(call, trained_run):
     assert "is for parsing" in call(t2t_server, f"--output_dir={parser}", "--port=0").refusal()
 
 
-def test_it_warns_when_opened_wider_with_no_key(call, trained_run, monkeypatch):
+def test_it_is_opened_wider_only_with_a_key_or_to_anyone(call, trained_run, monkeypatch):
     monkeypatch.setattr(uvicorn.Server, "run", mock.Mock())
     flags = [f"--output_dir={trained_run.path}", ENGINE, "--port=0"]
     assert "anyone" not in call(t2t_server, *flags).err
     wide = mock.MagicMock(**{"__enter__.return_value.getsockname.return_value": ("0.0.0.0", 1)})
     monkeypatch.setattr(serving, "bound_socket", lambda *_: wide)
-    assert "warning: anyone" in call(t2t_server, *flags, "--host=0.0.0.0").err
+    refused = call(t2t_server, *flags, "--host=0.0.0.0")
+    assert "--api_key_file, or --allow_anyone" in refused.refusal()
+    assert "Using" not in refused.err
+    assert call(t2t_server, *flags, "--host=0.0.0.0", "--allow_anyone").status == 0
     Path("keys").write_text("sesame")
     assert "anyone" not in call(t2t_server, *flags, "--host=0.0.0.0", "--api_key_file=keys").err

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
+import uvicorn
 
 from t2t_repro import registry
 from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
-from t2t_repro.bin import t2t_trainer
+from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_server, t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.training import experiment, xla_cache
 from t2t_repro.training.compiling import wants_xla
@@ -23,6 +24,8 @@ if [ "$1" = -L ]; then
     echo "GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-1)"
     echo "  MIG 1g.5gb Device 0: (UUID: MIG-1)"
     echo "GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-2)"
+elif [ "$1" = --query-gpu=name,compute_cap ]; then
+    echo "${CARD:-NVIDIA A100-SXM4-40GB, 8.0}"
 else
     echo "NVIDIA A100-SXM4-40GB, $DRIVER"
 fi
@@ -67,6 +70,24 @@ def test_with_driver_and_libraries_in_place_tensorflows_own_complaint_is_quoted(
     monkeypatch.setattr(nvidia, "library_versions", lambda: dict.fromkeys(nvidia.LIBRARIES))
     monkeypatch.setattr(nvidia, "ASKING", "exit('E0 cuda.cc] failed call to cuInit: NO_DEVICE')")
     assert "It says: failed call to cuInit: NO_DEVICE" in until_the_data()
+
+
+@pytest.mark.usefixtures("two_gpus")
+@pytest.mark.parametrize("command", [[t2t_decoder], [t2t_eval], [t2t_server, "--port=0"]])
+def test_every_command_that_would_fall_to_the_cpu_says_so(call, trained_run, monkeypatch, command):
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_, **__: None)
+    flags = [*command, f"--output_dir={trained_run.path}"]
+    assert call(*flags).err.count("TensorFlow can use none") == 1
+    assert "GPU" not in call(*flags, "--engine=ctranslate2").err
+
+
+@pytest.mark.usefixtures("two_gpus")
+@pytest.mark.parametrize(
+    ("card", "named"), [("NVIDIA B200, 10.0", True), ("RTX 5090, 12.0", True), ("H100, 9.0", False)]
+)
+def test_a_card_newer_than_the_kernels_is_named(until_the_data, monkeypatch, card, named):
+    monkeypatch.setenv("CARD", card)
+    assert ("(Blackwell or later)" in until_the_data()) == named
 
 
 @pytest.mark.usefixtures("two_gpus")

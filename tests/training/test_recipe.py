@@ -15,8 +15,6 @@ from t2t_repro.metrics.bleu import BLEU
 from t2t_repro.metrics.metric import Score
 from t2t_repro.run.directory import Run
 from t2t_repro.training import preflight, validation
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.train_step import TrainStep
 
 
@@ -136,24 +134,6 @@ def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_not
     minutes = float(re.search(r"about (.+) minutes for 900 steps", report)[1])
     assert minutes == pytest.approx(60, abs=10)
     assert not list(Path().iterdir())
-
-
-@pytest.mark.parametrize(
-    ("header", "problem", "warned"),
-    [
-        ("Deutsch\ten-GB", "parallel_text", True),
-        ("en\tde", "parallel_text_rev", True),
-        ("de\ten", "parallel_text_rev", False),
-        ("source\ttarget", "parallel_text_rev", False),
-    ],
-)
-def test_fine_tuning_in_the_other_direction_is_warned_of(
-    trained_run, capsys, header, problem, warned
-):
-    Path("a.tsv").write_text(f"{header}\nOne sentence.\tAnother one.\n")
-    flags = {"problem": problem, "train_files": ["a.tsv"], "warm_start_from": trained_run.path}
-    configure(TrainingOptions(**flags))
-    assert ("the direction is reversed" in capsys.readouterr().err) == warned
 
 
 @pytest.mark.usefixtures("eagerly")

@@ -13,6 +13,7 @@ from t2t_repro import layers, registry
 from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_avg_all, t2t_decoder, t2t_eval, t2t_exporter, t2t_trainer
 from t2t_repro.run.directory import Run
+from t2t_repro.run.sharing import source_of
 from t2t_repro.training.users_model import try_out
 from tests.random_models import random_ids, random_model, small_hparams
 
@@ -123,6 +124,6 @@ def test_a_model_changed_under_fit_is_saved_as_a_run(trained_run):
     model.fit(pair, pair[1], verbose=0)
     saved = t2t_repro.save(model, "run", like=trained_run.path)
     np.testing.assert_array_equal(t2t_repro.load(saved).transformer()(pair), model(pair))
-    assert Run.open(saved).held_out("test") == trained_run.held_out("test")
+    assert source_of(Run.open(saved)).held_out("test") == trained_run.held_out("test")
     with pytest.raises(UserError, match="has 23 ids"):
         t2t_repro.save(random_model(), "other", like=trained_run.path)

@@ -1,7 +1,12 @@
 """recorded/ has tiny random models, and what transformers and Marian computed. See record.py."""
 
+import itertools
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,6 +17,7 @@ import tensorflow as tf
 from safetensors.numpy import load_file, save_file
 
 import t2t_repro
+from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_attention, t2t_decoder, t2t_exporter, t2t_import, t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.text.lines import read_lines
@@ -159,9 +165,23 @@ def test_an_export_has_the_tensors_that_transformers_saved(model):
 def test_the_papers_model_is_the_same_as_marian_mt(trained_run, overrides):
     """Its norms have another ε, and its positions are others."""
     model = random_model(f"norm_epsilon=0.01,{overrides}", len(trained_run.vocabulary()))
-    export = t2t_repro.export_model(
-        t2t_repro.save(model, "run", like=trained_run.path), format="huggingface"
-    )
+    run = t2t_repro.save(model, "run", like=trained_run.path)
+    with pytest.raises(UserError, match=r"save_pretrained drops them.*--inference_only"):
+        t2t_repro.export_model(run, format="huggingface")
+    export = t2t_repro.export_model(run, format="huggingface", inference_only=True)
+    again = t2t_repro.load(t2t_repro.import_model(export)).transformer()
+    pair = random_ids([5, 3]), random_ids([4, 4], seed=1)
+    np.testing.assert_allclose(again(pair)[..., 1:], model(pair)[..., 1:], atol=5e-5)
+
+
+@pytest.mark.parametrize(
+    "overrides", ["", "attention_bias=true,shared_embedding_and_softmax_weights=false"]
+)
+def test_the_papers_sinusoids_need_no_table_that_saving_again_would_lose(trained_run, overrides):
+    model = random_model(overrides, len(trained_run.vocabulary()))
+    run = t2t_repro.save(model, "run", like=trained_run.path)
+    export = t2t_repro.export_model(run, format="huggingface")
+    assert not any("positions" in name for name in load_file(export / "model.safetensors"))
     again = t2t_repro.load(t2t_repro.import_model(export)).transformer()
     pair = random_ids([5, 3]), random_ids([4, 4], seed=1)
     np.testing.assert_allclose(again(pair)[..., 1:], model(pair)[..., 1:], atol=5e-5)
@@ -305,11 +325,69 @@ def test_as_in_marian_the_unknown_is_not_written(engine):
     assert [2 in ids for ids in written] == [False, True]
 
 
-def test_a_prefix_can_be_given_and_a_lost_search_setting_is_named(call):
-    edited("generation_config.json", repetition_penalty=1.5)(
-        shutil.copytree(RECORDED / "t5", Path("t5"))
-    )
-    result = call(t2t_import, "--model=t5", "--languages=de,en", "--prefix=to English:")
-    assert "has no repetition_penalty" in result.err
-    vocabulary = Run.open(Path("t2t_train/t5")).vocabulary()
+def test_a_prefix_can_be_given():
+    flags = {"languages": "de,en", "prefix": "to English:"}
+    vocabulary = Run.open(t2t_repro.import_model(RECORDED / "t5", **flags)).vocabulary()
     assert vocabulary.source.decode(vocabulary.prefix) == "to English:"
+
+
+def with_search(model, **settings):
+    edited("generation_config.json", **settings)(shutil.copytree(RECORDED / model, Path("model")))
+    return ["--model=model", "--languages=en,de", "--output_dir=run"]
+
+
+@pytest.mark.parametrize("model", ["t5", "marian_mt"])
+def test_a_ban_on_repeats_is_kept_on_both_engines_and_in_exports(call, model):
+    def repeats(ids):
+        return len({*itertools.pairwise(ids)}) < len(ids) - 1
+
+    call(t2t_import, *with_search(model, no_repeat_ngram_size=2, do_sample=True, top_k=5))
+    run = Run.open(Path("run"))
+    assert not run.settings.hparams.decoding().samples
+    assert any(repeats(found.ids) for found in greedy(run, "tensorflow", no_repeat_ngram_size=0))
+    for engine in ENGINES:
+        assert not any(repeats(found.ids) for found in greedy(run, engine))
+    export = t2t_repro.export_model("run", format="huggingface")
+    assert json.loads((export / "generation_config.json").read_text())["no_repeat_ngram_size"] == 2
+    served = tf.saved_model.load(t2t_repro.export_model("run", format="saved_model_ids"))
+    [ids] = served.serve(tf.constant(run.vocabulary().source.encode(SOURCES[:1])))["ids"].numpy()
+    assert not repeats(np.trim_zeros(ids, "b").tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "off"),
+    [
+        ("repetition_penalty", 1.5, "1"),
+        ("min_length", 30, "0"),
+        ("forced_bos_token_id", 0, "none"),
+        ("bad_words_ids", [[5, 6]], "none"),
+        ("suppress_tokens", [7], "none"),
+        ("num_beam_groups", 2, "1"),
+    ],
+)
+def test_a_setting_that_we_lack_is_refused_unless_it_is_switched_off(call, name, value, off):
+    flags = with_search("t5", **{name: value})
+    assert f"give --decode_hparams={name}={off}." in call(t2t_import, *flags).refusal()
+    assert "Only" in call(t2t_import, *flags, f"--decode_hparams={name}=3").refusal()
+    assert call(t2t_import, *flags, f"--decode_hparams={name}={off},beam_size=2").status == 0
+    assert Run.open(Path("run")).settings.hparams.beam_size == 2
+
+
+def test_settings_that_do_nothing_or_ban_the_unknown_are_taken(call):
+    flags = with_search("t5", repetition_penalty=1.0, min_length=1, bad_words_ids=[[0], [2]])
+    assert call(t2t_import, *flags).status == 0
+    assert not Run.open(Path("run")).settings.hparams.allow_unk
+
+
+def test_an_import_that_is_terminated_leaves_no_unpacked_copy(tmp_path):
+    shutil.make_archive("opus", "zip", RECORDED, "marian")
+    program = """if True:
+        import signal, t2t_repro
+        from t2t_repro.convert.published import runs
+        runs._read = lambda *_: signal.raise_signal(signal.SIGTERM)
+        t2t_repro.import_model("opus.zip", output_dir="run")
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"TMPDIR": str(tmp_path)}
+    )
+    assert (done.returncode, os.listdir()) == (-signal.SIGTERM, ["opus.zip"])  # noqa: PTH208

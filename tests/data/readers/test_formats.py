@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -130,14 +131,68 @@ def test_no_file_is_left_out_without_a_word(capfd):
         read({"more.tsv": "No\tNein", "a.zip": as_zip(opus)}, "en,de")
 
 
-def test_a_tsv_with_every_cell_quoted_is_doubted():
-    def doubts(rows):
-        Path("a.tsv").write_text(as_tsv(rows), encoding="utf-8")
-        return [bool(e.doubt) for e in next(open_corpora([Path("a.tsv")], None, None)).entries()]
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        ('Say "no".', 'Sag "nein".'),
+        ('"No."', "Nein."),
+        ("Two\nlines.", "Zwei\nZeilen."),
+        ('5" disks', "Disketten"),
+    ],
+)
+def test_a_tsv_that_a_spreadsheet_quoted_loses_only_those_quotes(quoting, odd):
+    pairs = [("Yes.", "Ja."), odd, ("Well, then.", "Nun gut.")]
+    text = as_csv([("en", "de"), *pairs], delimiter="\t", quoting=quoting)
+    assert read({"a.tsv": text}) == [tuple(side.replace("\n", " ") for side in p) for p in pairs]
 
-    quoted = [('"Yes."', '"Ja."'), ('"No."', '"Nein."')]
-    assert doubts(quoted) == [True, True]
-    assert doubts([*quoted, ("Well", "Nun")]) == [False] * 3
+
+@pytest.mark.parametrize(
+    ("text", "pairs"),
+    [
+        ('"Well, no."\tNein.\nYes.\t"Ja, gut."\n', [("Well, no.", "Nein."), ("Yes.", "Ja, gut.")]),
+        ('"Say \\"no\\"."\t"Nein."\n"Yes."\t"Ja."\n', [('Say "no".', "Nein."), ("Yes.", "Ja.")]),
+        ('"A ""b"" c"\td\n5" wide\tbreit\n', [('A "b" c', "d"), ('5" wide', "breit")]),
+        ('"Yes."\t"Ja."\nWell.\tNun.\n', [('"Yes."', '"Ja."'), ("Well.", "Nun.")]),
+        ('"Go on\t"Weiter\nnow."\tjetzt."\n', [('"Go on', '"Weiter'), ('now."', 'jetzt."')]),
+    ],
+    ids=["commas", "backslashes", "joined files", "quotations", "a quotation over two lines"],
+)
+def test_quotes_stay_unless_only_a_program_would_write_them_so(text, pairs):
+    assert read({"a.tsv": text}) == pairs
+
+
+@pytest.mark.parametrize(
+    ("record", "languages", "message"),
+    [
+        (
+            {"source": ["A b."], "n": "x y", "target": ["C d."], "title": "E"},
+            "source,target",
+            "holds a list",
+        ),
+        ({"source": ["A b."], "n": "x y", "target": ["C d."], "title": "E"}, None, "holds a list"),
+        ({"en": {"text": "A."}, "de": "B.", "note": "C."}, "en,de", "holds a list or object"),
+        ({"article": ["A b."], "author": "B", "title": "C"}, None, "has author, title, article"),
+        ({"question": "A?", "reply": "B."}, "question,answer", "not question and answer"),
+        ({"src": "A.", "title": "B."}, "src,tgt", "not src and tgt"),
+        ({"docId": "a", "title": "B."}, None, "has docId, title"),
+    ],
+)
+def test_json_keys_that_were_not_meant_are_not_read(record, languages, message):
+    with pytest.raises(UserError, match=message):
+        read({"a.jsonl": as_json_lines([record] * 2)}, languages)
+
+
+@pytest.mark.parametrize(
+    ("record", "languages"),
+    [
+        ({"source": "x", "target": "y", "body": "Yes.", "stars": 5}, "body,stars"),
+        ({"gloss": "5", "en": "Yes."}, "en,de"),
+        ({"note_id": "a", "body": "Yes.", "tags": ["x"], "reply": "5"}, None),
+    ],
+)
+def test_json_keys_that_were_meant_are(record, languages):
+    assert read({"a.jsonl": as_json_lines([record])}, languages) == [("Yes.", "5")]
 
 
 def test_tsv_ignores_credits():

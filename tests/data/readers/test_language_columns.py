@@ -52,12 +52,86 @@ def test_with_column_numbers_no_row_is_lost(count):
     assert problem("a.tsv", languages="4,3").languages == ("de", "en")
 
 
-def test_rows_with_other_codes_are_kept_with_a_warning_unless_languages_are_given():
+def kept(files, **flags):
+    """Every pair that is trained on or held out."""
+    own = problem(*map(str, save(files)), **flags)
+    return sorted(pair for split in ("train", "dev") for pair in own.pairs(Path(), Path(), split))
+
+
+def test_rows_in_a_third_language_are_left_out_and_counted():
     codes = ["gsw", "bar", "deu", "nds", "deu"]
-    rows = [("eng", code, *pair) for code, pair in zip(codes, PAIRS, strict=True)]
-    assert read({"a.tsv": as_tsv(rows)}) == PAIRS
-    assert "3 pairs with other language codes" in problem("a.tsv").report()
-    assert "5 pairs read, 2 kept" in problem("a.tsv", languages="en,de").report()
+    files = {"a.tsv": as_tsv(("eng", c, *pair) for c, pair in zip(codes, PAIRS, strict=True))}
+    assert kept(files) == kept(files, languages="en,de") == sorted([PAIRS[2], PAIRS[4]])
+    assert "in other languages than most rows: 3\n  line 1:" in problem("a.tsv").report()
+
+
+@pytest.mark.parametrize(
+    ("english", "german", "third"),
+    [
+        ("English", "German", "Dutch"),
+        ("englisch", "deutsch", "französisch"),
+        ("EN", "DE", "FR"),
+        ("English (United States)", "German (Austria)", "Swiss German"),
+        ("British English", "Austrian German", "Brazilian Portuguese"),
+        ("en_US", "Deutsch", "Svenska"),
+        ("Английский", "Немецкий", "Польский"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["before", "after", "between", "headed", "json"])
+def test_languages_may_be_spelt_and_placed_in_any_way(english, german, third, layout):
+    rows = [(english, german, *pair) for pair in PAIRS]
+    rows[2] = (german, english, *PAIRS[2][::-1])
+    rows.append((english, third, "Not this one.", "Niet deze."))
+    keys = ("From", "To", "first text", "second text")
+    files = {
+        "before": {"a.csv": as_csv(rows, delimiter=";")},
+        "after": {"a.tsv": as_tsv((*row[2:], *row[:2]) for row in rows)},
+        "between": {"a.xlsx": as_xlsx(S=[(a, c, b, d) for a, b, c, d in rows])},
+        "headed": {"a.csv": as_csv([keys, *rows])},
+        "json": {"a.jsonl": as_json_lines(dict(zip(keys, row, strict=True)) for row in rows)},
+    }[layout]
+    assert kept(files) == sorted(PAIRS)
+    assert problem(*files).languages == ("en", "de")
+
+
+@pytest.mark.parametrize("spelling", ["{}-{}", "{}_{}", "{} → {}", "{}>{}", "{}2{}", "{} to {}"])
+def test_one_column_may_name_both(spelling):
+    rows = [(spelling.format("en", "de"), *pair) for pair in PAIRS]
+    rows[1] = (spelling.format("de", "en"), *PAIRS[1][::-1])
+    rows.append((spelling.format("en", "fr"), "Not this one.", "Pas celle-ci."))
+    keys = ("direction", "source", "target")
+    records = as_json_lines(dict(zip(keys, row, strict=True)) for row in rows)
+    for files in {"a.tsv": as_tsv(rows)}, {"a.csv": as_csv([keys, *rows])}, {"a.jsonl": records}:
+        assert kept(files) == sorted(PAIRS)
+        assert kept(files, languages="en,fr", dev_files=["a.tsv"])[:1] == [rows[-1][1:]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"), [("de", "fr"), ("German", "French"), ("de-AT", "fr-CA")]
+)
+def test_one_column_may_name_one_side(usual, other):
+    french = [("Not this one.", "Pas celle-ci."), ("Nor that one.", "Ni celle-là.")]
+    rows = [(*pair, usual) for pair in PAIRS] + [(*pair, other) for pair in french]
+    keys = ("source", "target", "target_language")
+    records = as_json_lines(dict(zip(keys, row, strict=True)) for row in rows)
+    for files in {"a.csv": as_csv([keys, *rows])}, {"a.jsonl": records}:
+        assert kept(files) == sorted(PAIRS)
+        assert kept(files, languages="en,fr") == sorted(french)
+        with pytest.raises(UserError, match="has de, fr, not en and es"):
+            kept(files, languages="en,es")
+
+
+def test_labels_before_the_text_are_passed_over_and_labels_may_be_targets():
+    pairs = [(f"It is {n} o'clock.", f"Es ist {n} Uhr.") for n in range(30)]
+    labels = ["legal text", "news", "news"] * 10
+    assert read({"a.tsv": as_tsv((k, *p) for k, p in zip(labels, pairs, strict=True))}) == pairs
+    classes = [(pair[0], label) for pair, label in zip(pairs, labels, strict=True)]
+    assert read({"a.tsv": as_tsv(classes)}) == classes
+
+
+def test_a_column_of_languages_is_read_as_text_if_it_is_named():
+    rows = [("text", "comment", "lang"), *((de, en, "de") for en, de in PAIRS)]
+    assert read({"a.csv": as_csv(rows)}, "text,lang") == [(de, "de") for _, de in PAIRS]
 
 
 def test_short_words_and_yes_or_no_are_not_languages():

@@ -1,13 +1,14 @@
 import gzip
 import itertools
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import t2t_repro
 from t2t_repro import registry
-from t2t_repro.bin import t2t_bleu, t2t_datagen, t2t_decoder, t2t_trainer
+from t2t_repro.bin import t2t_bleu, t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.data.readers import survey
 from t2t_repro.data.sources import Sources
 from tests.data.readers.saving import (
@@ -78,8 +79,33 @@ def test_later_corpora_follow_the_first_ones_languages():
         {"a.tmx": as_tmx(PAIRS[:40]), "b.csv": as_csv(p[::-1] for p in [("en", "de"), *PAIRS[40:]])}
     )
     save(in_every_format(PAIRS[:3])["aligned"])
-    assert splits(train_files=["a.tmx", "b.csv"], dev_files=["a.de,a.en"]) == [PAIRS, PAIRS[:3]]
-    assert splits(train_files=["a.tmx,b.csv"], dev_files=["a.en,a.de"]) == [PAIRS, PAIRS[:3]]
+    expected = [PAIRS[3:], PAIRS[:3]]
+    assert splits(train_files=["a.tmx", "b.csv"], dev_files=["a.de,a.en"]) == expected
+    assert splits(train_files=["a.tmx,b.csv"], dev_files=["a.en,a.de"]) == expected
+
+
+@pytest.mark.parametrize("flag", ["dev_files", "test_files"])
+@pytest.mark.parametrize("name", ["parallel_text", "parallel_text_rev"])
+@pytest.mark.parametrize("change", [str, str.upper, lambda text: f"«{text[:-1]} !»"])
+def test_a_pair_with_a_source_of_the_users_held_out_files_is_left_out(flag, name, change):
+    side = int(name.endswith("_rev"))
+    held_out = [(change(pair[side]), "Something else.")[:: 1 - 2 * side] for pair in PAIRS[:7]]
+    save(
+        {"a.tsv": as_tsv(PAIRS * 2), "b.tsv": as_tsv(held_out), "c.tsv": as_tsv([("No.", "Nein.")])}
+    )
+    train, _ = splits(name, **{"train_files": ["a.tsv"], "dev_files": ["c.tsv"], flag: ["b.tsv"]})
+    assert train == PAIRS[7:] * 2
+
+
+def test_the_evaluator_says_how_much_of_a_test_set_was_trained_on(call):
+    save({"a.tsv": as_tsv(PAIRS[:90]), "dev.tsv": as_tsv(PAIRS[:1])})
+    save({"b.tsv": as_tsv((en.lower(), de) for en, de in PAIRS[86:96])})
+    files = "--train_files=a.tsv", "--dev_files=dev.tsv", "--output_dir=run"
+    assert call(t2t_trainer, *DATAGEN, *SMALL, *files, "--train_steps=1").status == 0
+    flags = "--output_dir=run", "--test_files=b.tsv", "--engine=ctranslate2"
+    assert "trained on       4  of these sources (40.0%)" in call(t2t_eval, *flags).out
+    shutil.rmtree("t2t_data")
+    assert "trained on" not in call(t2t_eval, *flags).out
 
 
 def test_the_report_says_what_was_dropped_and_where(call):
@@ -89,24 +115,23 @@ def test_the_report_says_what_was_dropped_and_where(call):
     flags = *DATAGEN, "--train_files=a.tsv", "--dev_files=b.tsv", "--test_files=b.tsv"
     first, second = call(t2t_datagen, *flags), call(t2t_datagen, *flags)
     for expected in (
-        "105 pairs read, 102 kept",
-        "a.tsv: TSV, columns 1 and 2 (English and German in line 1)",
+        "105 pairs read, 99 kept",
+        "a.tsv: TSV with quoted cells, columns 1 and 2 (English and German in line 1)",
         "empty side: 1\n  line 102: 'Lonely' -> ''",
         "too long (--max_words=250): 1\n  line 103: 'word word",
         "wild length ratio (--max_length_ratio=5): 1\n  line 104: 'No.'",
-        "misread:\n  line 105: 'a' -> 'b'",
-        "for the quotes to be removed:\n  line 106:",
+        "inside a sentence: 1\n  line 105: 'a' -> 'b'",
         "translate from en to de",
         "Words in a source: median 6, 90% up to 6",
-        f"The first pairs:\n  line 2: {PAIRS[0][0]!r} -> {PAIRS[0][1]!r}",
-        "2 of the 2 sources in --dev_files are also in the training text",
+        f"The first pairs:\n  line 4: {PAIRS[2][0]!r} -> {PAIRS[2][1]!r}",
+        "source in --dev_files or --test_files: 2\n  line 2:",
         "2 of the 2 sources in --test_files are also in --dev_files",
-        "with 320 pieces: 102 training pairs, 2 development",
+        "with 320 pieces: 99 training pairs, 2 development",
     ):
         assert expected in first.err
         assert expected in second.err
     relaxed = call(t2t_datagen, *flags, "--max_words=300", "--max_length_ratio=20")
-    assert "105 pairs read, 104 kept" in relaxed.err
+    assert "105 pairs read, 101 kept" in relaxed.err
 
 
 @pytest.mark.parametrize(
@@ -170,8 +195,9 @@ def test_a_unit_with_a_control_character_is_dropped_with_its_line(control, paddi
     elsewhere = unit(en="Caf&#xE9;.", de="Caf&#233;.", fr=control)
     good = "".join(unit(en=en, de=de) for en, de in PAIRS[:2])
     save({"a.tmx": tmx_around(bad + elsewhere + good, prologue="")})
-    flags = {"train_files": ["a.tmx"], "dev_files": ["a.tmx"], "languages": "en,de"}
-    assert splits(**flags) == [[("Café.", "Café."), *PAIRS[:2]]] * 2
-    report = registry.problem("parallel_text", Sources(**flags)).report()
-    assert "1 pair with a control character that XML forbids, and dropped:\n  line 2:" in report
-    assert "and dropped, from line 2." in report
+    save({"b.tsv": as_tsv(PAIRS[2:4])})
+    for side, (flag, other) in enumerate(itertools.permutations(["train_files", "dev_files"])):
+        flags = {flag: ["a.tmx"], other: ["b.tsv"], "languages": "en,de"}
+        assert splits(**flags)[side] == [("Café.", "Café."), *PAIRS[:2]]
+        report = registry.problem("parallel_text", Sources(**flags)).report()
+        assert "that XML forbids: 1" + ["\n  line 2:", ", from line 2."][side] in report
