@@ -32,7 +32,7 @@ def main() -> None:
         path = flags.output_dir / (variant or "plain")
         command = [ours("t2t-trainer"), "--problem=multi30k_ende", f"--hparams={variant}"]
         if not (Run.exists(path) and _final(path)):
-            command += [f"--output_dir={path}", *budget, *others]
+            command += ["--hparams_set=transformer_tiny", f"--output_dir={path}", *budget, *others]
             subprocess.run(command, check=True, stdout=sys.stderr)
         run, final = Run.open(path), _final(path)[-1]
         count = parameters(run.settings.hparams, len(run.vocabulary()))

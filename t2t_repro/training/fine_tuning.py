@@ -26,7 +26,7 @@ SMALLEST_UPDATE = 1024  # target tokens
 UPDATES_PER_EPOCH = 500  # with more tokens than that makes, updates grow, up to the parent's
 EVALUATIONS = 4
 STEPS_BETWEEN_EVALUATIONS = 10, 200  # at least, and at most
-MUON_RATE, T5_RATE = 1e-3, 2e-4
+MUON_RATE, T5_RATE = 1e-3, 3e-4
 ADAM_RATE_TIMES_WIDTH = 0.05  # 1e-4 at base's 512
 
 MIN_SPELT_SHARE = 0.99  # of the targets' characters, in a language that is new to the parent

@@ -144,7 +144,7 @@ def test_broken_and_untrained_runs_do_not_hide_the_good_one(call, trained_run):
     shutil.rmtree("t2t_train/untrained/checkpoints")
     messages = call(t2t_decoder).err
     assert "warning: t2t_train/broken/run.json is damaged" in messages
-    assert "of t2t_train/good." in messages
+    assert "of t2t_train/good," in messages
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_several_runs_are_listed_and_chosen_by_name(call, trained_run):
     assert call(t2t_decoder).refusal().endswith(listing)
     settings = Path("t2t_train/b/run.json")
     settings.write_text(settings.read_text().replace("demo_ende", "other"))
-    assert "of t2t_train/b." in call(t2t_decoder, "--problem=other").err
+    assert "of t2t_train/b," in call(t2t_decoder, "--problem=other").err
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,8 @@ def test_each_test_set_gets_a_row_in_the_runs_direction(call, trained_run):
     assert (first["pairs"], second["pairs"], second["test_files"]) == (5, 3, "b.jsonl")
     assert first["bleu"] > 80 > 5 > second["bleu"]
     table = call(t2t_eval, *flags).out.splitlines()
-    assert table[3].split()[::2] == ["3", f"{second['bleu']:.2f}", f"{second['paper_bleu']:.2f}"]
+    scores = [f"{second[name]:.2f}" for name in ("bleu", "paper_bleu")]
+    assert table[3].split()[::2] == ["3", *scores, "b.jsonl"]
+    assert (table[3].split()[5], second["trained_on"]) == ("0", 0)
     assert "read as de to en, but" in call(t2t_eval, *flags, "--languages=de,en").refusal()
     assert t2t_repro.load(trained_run.path).evaluate("a.en,a.de").items() <= first.items()

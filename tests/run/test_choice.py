@@ -7,7 +7,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-import uvicorn
 
 import t2t_repro
 from t2t_repro.base.errors import UserError
@@ -22,6 +21,7 @@ from t2t_repro.bin import (
 from t2t_repro.loading.teachers import find_teacher
 from t2t_repro.registry import problem
 from t2t_repro.run.directory import Run
+from t2t_repro.server import serving
 from t2t_repro.training.config import configure
 from t2t_repro.training.options import TrainingOptions
 
@@ -77,7 +77,7 @@ def test_the_default_is_a_final_average_or_the_best_or_the_newest(
 )
 def test_every_command_says_which_it_uses_and_takes_another(call, arranged, monkeypatch, command):
     arranged()
-    monkeypatch.setattr(uvicorn.Server, "run", mock.Mock())
+    monkeypatch.setattr(serving, "server_of", mock.Mock())
     Path("a.txt").write_text("The dog sees a cat.")
     assert "step 1 of copy, its best" in call(*command, "--output_dir=copy").err
     Path("b.txt").unlink(missing_ok=True)

@@ -13,7 +13,6 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-import uvicorn
 
 import t2t_repro
 from t2t_repro.bin import t2t_server
@@ -114,7 +113,7 @@ def test_a_parser_and_a_port_in_use_are_refused(call, trained_run):
 
 
 def test_it_is_opened_wider_only_with_a_key_or_to_anyone(call, trained_run, monkeypatch):
-    monkeypatch.setattr(uvicorn.Server, "run", mock.Mock())
+    monkeypatch.setattr(serving, "server_of", mock.Mock())
     flags = [f"--output_dir={trained_run.path}", ENGINE, "--port=0"]
     assert "anyone" not in call(t2t_server, *flags).err
     wide = mock.MagicMock(**{"__enter__.return_value.getsockname.return_value": ("0.0.0.0", 1)})

@@ -3,16 +3,17 @@
 import os
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import tensorflow as tf
-import uvicorn
 
 from t2t_repro import registry
 from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_server, t2t_trainer
 from t2t_repro.run.directory import Run
+from t2t_repro.server import serving
 from t2t_repro.training import experiment, xla_cache
 from t2t_repro.training.compiling import wants_xla
 from t2t_repro.training.optimizer import Optimizer
@@ -75,7 +76,7 @@ def test_with_driver_and_libraries_in_place_tensorflows_own_complaint_is_quoted(
 @pytest.mark.usefixtures("two_gpus")
 @pytest.mark.parametrize("command", [[t2t_decoder], [t2t_eval], [t2t_server, "--port=0"]])
 def test_every_command_that_would_fall_to_the_cpu_says_so(call, trained_run, monkeypatch, command):
-    monkeypatch.setattr(uvicorn.Server, "run", lambda *_, **__: None)
+    monkeypatch.setattr(serving, "server_of", mock.Mock())
     flags = [*command, f"--output_dir={trained_run.path}"]
     assert call(*flags).err.count("TensorFlow can use none") == 1
     assert "GPU" not in call(*flags, "--engine=ctranslate2").err
