@@ -111,7 +111,7 @@ def test_what_is_handed_on_holds_no_sentence_and_no_path(call, tmp_path):
 
     for name in ("mean", "saved"):
         flags = f"--output_dir=out/{name}", "--engine=ctranslate2"
-        assert "development set of 1 pair" in call(t2t_eval, *flags).out
+        assert "dev set of 1 pair" in call(t2t_eval, *flags).out
     shutil.rmtree(run)
     assert "Give --test_files" in call(t2t_eval, *flags).refusal()
     assert "30 pairs" in call(t2t_eval, *flags, f"--test_files={folder}/notes.tsv").out

@@ -8,7 +8,7 @@ from t2t_repro.bin import t2t_trainer
 from t2t_repro.config import HParams
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.training import cpu_precision
-from t2t_repro.training.config import configure
+from t2t_repro.training.config import Row, configure
 from t2t_repro.training.options import TrainingOptions
 
 ZEN_3 = "flags\t\t: fpu avx avx2 fma\n"
@@ -53,7 +53,7 @@ def test_a_users_model_and_the_runs_of_a_table_stay_in_float32(processor):
     configs = [
         configure(TrainingOptions()),
         configure(TrainingOptions(model="mine")),
-        configure(TrainingOptions(), exact=HParams()),
+        configure(TrainingOptions(), row=Row(HParams(), None)),
     ]
     assert [c.settings.cpu_precision for c in configs] == ["bfloat16", "float32", "float32"]
 

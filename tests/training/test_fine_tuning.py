@@ -43,15 +43,12 @@ def imported(model):
     return t2t_repro.import_model(RECORDED / model, languages="en,de", output_dir="parent")
 
 
-def prefix_of(config):
-    pieces = config.vocabulary.source.pieces()
-    return "".join(pieces[number] for number in config.vocabulary.prefix).replace("▁", " ").strip()
-
-
 def stored(side):
     [manifest] = Path("t2t_data").glob("*/data.json")
     data = DataDirectory.open(manifest.parent)
-    return [list(ids) for shard in data.path.glob("train-*") for ids in side_of_shard(shard, side)]
+    [shard] = data.path.glob("train-*")
+    ids, starts = side_of_shard(shard, side)
+    return np.split(ids, starts[1:])
 
 
 @pytest.mark.parametrize("name", ["transformer_tiny", "transformer_tiny_v2", "transformer_big"])
@@ -75,9 +72,9 @@ def test_the_users_own_values_stand_above_the_recipe(trained_run):
 def test_a_parent_that_is_not_beaten_stays_the_model(call, copied_run):
     held_out = copied_run.held_out("dev")[:6]
     copied_run.path.joinpath("dev.jsonl").write_text(as_json_lines(held_out))
-    counts = copied_run.settings.held_out_counts | {"dev": 6}
+    counts = copied_run.settings.held_out_pairs | {"dev": 6}
     Run(
-        copied_run.path, dataclasses.replace(copied_run.settings, held_out_counts=counts)
+        copied_run.path, dataclasses.replace(copied_run.settings, held_out_pairs=counts)
     ).save_settings()
     save({"a.tsv": as_tsv(PAIRS[2:]), "dev.tsv": as_tsv(PAIRS[:2])})
     flags = ["--warm_start_from=copy", "--problem=parallel_text", "--output_dir=child"]
@@ -128,7 +125,9 @@ def test_a_run_of_our_own_learns_any_pair_that_is_named(trained_run, flags):
 )
 def test_another_pair_gets_its_own_prompt_or_tag(model, prefix):
     config = configured(imported(model), {"a.tsv": as_tsv([("en", "fr"), *PAIRS])})
-    assert (prefix_of(config), config.settings.languages) == (prefix, ["en", "fr"])
+    source = config.vocabulary.source
+    expected = source.numbered([prefix]) if model == "marian" else source.encode([prefix])[0]
+    assert (config.vocabulary.prefix, config.settings.languages) == (expected, ["en", "fr"])
 
 
 @pytest.mark.parametrize("model", ["t5", "marian"])
@@ -188,13 +187,14 @@ def test_short_targets_are_judged_by_chrf_and_a_run_keeps_its_measure(call, targ
     small = "--hparams=num_hidden_layers=1,hidden_size=8,tokens_per_update=64,extra_length=1"
     flags = ["--problem=parallel_text", "--train_files=a.tsv", "--vocab_size=300", small]
     flags += ["--hparams=beam_size=1", "--output_dir=run", "--local_eval_frequency=1"]
-    result = call(t2t_trainer, *flags, "--train_steps=1")
+    flags += ["--languages=en,zh"] * (not target.isascii())
+    result = call(t2t_trainer, *flags, "--train_steps=2")
     run = Run.open(Path("run"))
     assert (run.settings.metric, "chrF" in result.out) == (metric, metric == "chrf")
-    [record] = (record for record in run.records() if record["kind"] == "dev")
-    assert np.load(run.checkpoints.path("best", 1))["dev/score"] == pytest.approx(record[metric])
+    best = max(record[metric] for record in run.records() if record["kind"] == "dev")
+    assert run.checkpoints.for_decoding("best")["dev/score"] == pytest.approx(best)
     if target == "Nummer {}":  # as if an earlier release had begun it
         fields = json.loads(Path("run/run.json").read_text())
         del fields["metric"]
         Path("run/run.json").write_text(json.dumps(fields))
-        assert "sacreBLEU" in call(t2t_trainer, *flags, "--train_steps=2").out
+        assert "sacreBLEU" in call(t2t_trainer, *flags, "--train_steps=3").out

@@ -116,7 +116,7 @@ def test_the_report_says_what_was_dropped_and_where(call):
     first, second = call(t2t_datagen, *flags), call(t2t_datagen, *flags)
     for expected in (
         "105 pairs read, 99 kept",
-        "a.tsv: TSV with quoted cells, columns 1 and 2 (English and German in line 1)",
+        "a.tsv: TSV with quoting, columns 1 and 2 (English and German in line 1)",
         "empty side: 1\n  line 102: 'Lonely' -> ''",
         "too long (--max_words=250): 1\n  line 103: 'word word",
         "wild length ratio (--max_length_ratio=5): 1\n  line 104: 'No.'",
