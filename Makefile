@@ -1,5 +1,5 @@
-# Unless you name a PYTHON, a finished .venv keeps its own.
-PYTHON ?= $(if $(and $(wildcard .venv/installed*),$(realpath $(BIN)/python)),$(BIN)/python,python3)
+# Unless you name a PYTHON, a .venv keeps its own.
+PYTHON ?= $(if $(realpath $(BIN)/python),$(BIN)/python,python3)
 BIN := .venv/bin
 GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU ' && echo ,gpu)
 INSTALLED := .venv/installed$(if $(GPU),-gpu)
@@ -31,7 +31,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg pyproject.toml $(STALE)
 	@$(PYTHON) -c "$$CHECK_PYTHON"
-	$(if $(STALE),,test -x $(BIN)/pip || )$(PYTHON) -m venv --clear .venv
+	$(if $(STALE),$(PYTHON) -m venv --clear .venv,test -x $(BIN)/pip || $(BIN)/python -m ensurepip --default-pip)
 	@echo "Installing TensorFlow and the other dependencies. This takes a few minutes, once."
 	$(BIN)/pip install --quiet --editable '.[ctranslate2,dev$(GPU)]'
 	@touch $@

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from t2t_repro.base import __version__, console
 from t2t_repro.base.errors import UserError, unknown_name
-from t2t_repro.base.options import TEXT, WHOLE, Kind, Options
+from t2t_repro.base.options import TEXT, WHOLE, Kind, Merged, Options
 from t2t_repro.base.settings import BOOLEANS
 from t2t_repro.convert.tensor2tensor import flags as original_flags
 from t2t_repro.metrics.tokenizers import checked_tokenizer
@@ -80,7 +80,7 @@ class Flags(argparse.ArgumentParser):
             if name not in MERGED:
                 _warn_of_loss(f"--{name}", values[:-1], values[-1])
                 continue
-            setattr(flags, name, merged := ",".join(filter(None, values)))
+            setattr(flags, name, merged := Merged.of(values))
             items = defaultdict(list)
             for item in filter(str.strip, merged.split(",")):
                 items[item.partition("=")[0].strip()].append(item.strip())

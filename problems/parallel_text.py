@@ -1,5 +1,6 @@
 """Any parallel text, in the files that it came in."""
 
+import dataclasses
 import functools
 import json
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from t2t_repro.data import mixing
 from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem, direction_of
 from t2t_repro.data.readers import labels, language_columns, report, tables, tagged
-from t2t_repro.data.readers.corpus import Corpus, Languages
+from t2t_repro.data.readers.corpus import Corpus, Entry, Languages
 from t2t_repro.data.readers.held_out import read_held_out
 from t2t_repro.data.readers.survey import HELD_OUT, Limits, Survey, kept_pairs
 from t2t_repro.data.sources import digest_of
@@ -61,7 +62,10 @@ class ParallelText(TranslationProblem):
             ]
             for split in SPLITS
         }
-        readings = [(c.layout, c.languages) for split in SPLITS for c, _ in self._parts[split]]
+        try:
+            readings = [(c.layout, c.languages) for split in SPLITS for c, _ in self._parts[split]]
+        except UserError:  # a new run meets it again, but one that has begun has its own data
+            readings = []
         limits, flags = vars(self._limits), [self.sources.language_pair(), self.sources.encoding]
         mix = [[str(share.copies), share.tag] for share in self.sources.shares()]
         # What is held out depends on which side is the source.
@@ -155,7 +159,7 @@ class ParallelText(TranslationProblem):
         parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
         for use, share in zip(self.sources.uses("train_files"), shares, strict=True):
             corpora = tagged.open_for_training(use, share.tag, wanted, self.reverse, encoding)
-            parts["train"] += [Part(corpus, share) for corpus in corpora]
+            parts["train"] += [Part(self._as_begun(corpus), share) for corpus in corpora]
             wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         tags = self._languages_by_tag(parts["train"], wanted)
         for split in SPLITS[1:]:
@@ -164,9 +168,17 @@ class ParallelText(TranslationProblem):
             for use, tag in zip(uses, preferred, strict=True):
                 choices = tags if any(tags) else {"": wanted}
                 corpora, tag = tagged.open_held_out(use, tag, choices, encoding)
-                parts[split] += [Part(corpus, Share(tag=tag)) for corpus in corpora]
+                parts[split] += [Part(self._as_begun(corpus), Share(tag=tag)) for corpus in corpora]
                 wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         return parts
+
+    def _as_begun(self, corpus: Corpus) -> Corpus:
+        def entries() -> Iterator[Entry]:
+            for entry in corpus.entries():
+                is_kept = self.is_lenient and entry.objection in STRICT
+                yield entry._replace(doubt=None, fault=None) if is_kept else entry
+
+        return dataclasses.replace(corpus, entries=entries)
 
     def _languages_by_tag(
         self, parts: list[Part], wanted: Languages | None
@@ -201,9 +213,7 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def _survey(self) -> Survey:
         given = [pair for pairs, _ in self._given.values() for pair, _ in pairs]
-        survey = Survey(
-            self._limits, int(self.reverse), [] if self.keeps_held_out_sources else given
-        )
+        survey = Survey(self._limits, int(self.reverse), [] if self.is_lenient else given)
         with console.progress("Checking") as progress:
             for corpus, _ in self._parts["train"]:
                 for count in survey.add(corpus):

@@ -73,7 +73,7 @@ class TreebankParsing(ParsingProblem):
     @functools.cached_property
     def _withheld(self) -> set[int]:
         """The sentences of --dev_files and --test_files."""
-        if self.keeps_held_out_sources:
+        if self.is_lenient:
             return set()
         files = [*self.tree_files("dev_files"), *self.tree_files("test_files")]
         return {sentence_key(sentence) for sentence, _ in self.sentences_and_trees(files)}

@@ -91,4 +91,6 @@ def test_make_refuses_a_python_without_wheels_and_follows_a_change_of_python():
     assert not Path(".venv").exists()
     assert "made by one" in make(python_that_says("one", (3, 11)))
     assert make("PYTHON=./one") == make() == ""
+    Path(".venv/installed").unlink()  # as in one that the user made
+    assert "made by" not in make()
     assert "made by other" in make(python_that_says("other", (3, 12)))

@@ -3,13 +3,18 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import ctranslate2
 import pytest
 import tensorflow as tf
 
 import t2t_repro
+from t2t_repro import registry
+from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_ablate, t2t_decoder, t2t_eval, t2t_trainer
+from t2t_repro.data.generation import ensure_data
+from t2t_repro.data.sources import Sources
 from t2t_repro.run.directory import Run
 from t2t_repro.training.train_step import TrainStep
 
@@ -54,6 +59,31 @@ def test_the_same_command_goes_on_with_its_own_set_and_data(call, monkeypatch, n
     assert folders() == before
     if name != "tuned":
         assert result.out == EXPECTED[name]["printed"]
+
+
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.parametrize(("name", "command"), [("stopped", t2t_trainer), ("ablation", t2t_ablate)])
+def test_so_it_does_with_hparams_that_were_dropped_and_files_that_are_now_refused(
+    call, monkeypatch, name, command
+):
+    refuse = mock.Mock(side_effect=UserError("this release cannot read it."))
+    monkeypatch.setattr("t2t_repro.data.readers.tagged.open_corpora", refuse)
+    result = call(command, "--hparams=num_decoder_layers=2", *EXPECTED[name]["flags"])
+    assert (result.status, refuse.called) == (0, True), result.err
+    assert "began with only its last --hparams" in result.err
+    assert "cannot read it" in call(command, *EXPECTED[name]["flags"], "--output_dir=new").refusal()
+
+
+def test_data_that_is_made_again_for_such_a_run_has_the_rows_that_it_had():
+    Path("odd.tsv").write_text(Path("pairs.tsv").read_text() + "A tab\tin it.\tEin Tab.\n")
+    counts = []
+    for has_begun in (False, True):
+        sources = Sources(train_files=["odd.tsv"], dev_files=["dev.tsv"])
+        problem = registry.problem("parallel_text", sources)
+        begun_with = problem.fingerprint(Path(), Path()) if has_begun else None
+        data = ensure_data(problem, Path("data"), vocab_size=400, begun_with=begun_with)
+        counts.append(data.pair_counts["train"])
+    assert counts == [197, 201]
 
 
 @pytest.mark.usefixtures("eagerly")

@@ -26,7 +26,9 @@ class Ablation(Series):
         self.hparams_set = self.name
         # As in Table 3, the last checkpoint is scored, and not an average.
         hparams = registry.hparams(self.hparams_set).updated({"average_checkpoints": 1})
-        self.hparams = hparams.overridden(read_overrides(options.hparams, self.hparams_set).text)
+        self.hparams = hparams.overridden(
+            read_overrides(self.options.hparams, self.hparams_set).text
+        )
         self.hparams.train_steps = options.train_steps or self.hparams.train_steps
         self._steps = self.hparams.train_steps if options.counts_steps else None
 

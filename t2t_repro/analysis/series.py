@@ -13,14 +13,14 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import exclusive, read_versioned, write_versioned
 from t2t_repro.config import HParams
-from t2t_repro.data.problem import Problem
+from t2t_repro.data.problem import Problem, direction_of
 from t2t_repro.data.provenance import locate_text
 from t2t_repro.loading.models import refuse_writing
 from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET
-from t2t_repro.training.config import Row
+from t2t_repro.training.config import Row, hparams_flag
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.trainer import train
 
@@ -49,6 +49,12 @@ class Series:
         self.problem = find_problem(self.problem_name, options, options.data_dir)
         self.name = name or self._default_set()
         self.path = options.output_dir or ROOT / f"{self.problem_name}-{self.name}"
+        if begun := self._begun():
+            self.options = dataclasses.replace(
+                options, hparams=hparams_flag(options, begun.settings)
+            )
+        else:
+            direction_of(self.problem)  # refuses unreadable files before anything is written
 
     @property
     def metric(self) -> Metric:

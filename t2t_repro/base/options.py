@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -47,6 +47,18 @@ class Options:
     def from_flags(cls, flags: object) -> Self:
         """From what a command has parsed, which may lack some of these and have others."""
         return cls(**{k: v for k, v in vars(flags).items() if k in cls.__dataclass_fields__})
+
+
+class Merged(str):
+    """The lists of settings from several uses of a flag, as one."""
+
+    last: str
+
+    @classmethod
+    def of(cls, values: Sequence[str]) -> "Merged":
+        merged = cls(",".join(filter(None, values)))
+        merged.last = values[-1]
+        return merged
 
 
 def such_that(condition: Callable[[Any], object]) -> Callable[[Any], Any]:

@@ -61,7 +61,7 @@ def ensure_data(
         recipe = _recipe(problem, begun_with, data_dir, vocab_size, vocabulary, teacher)
         return _as_it_began(data_dir / recipe.folder_name)
     if begun_with:
-        problem.keeps_held_out_sources = not chosen.strict
+        problem.is_lenient = not chosen.strict
     else:
         chosen = (selection or Selection())._replace(strict=problem.leaves_pairs_out())
     chosen = chosen._replace(reverse=problem.reverse)

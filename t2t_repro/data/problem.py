@@ -28,7 +28,7 @@ class Problem:
     languages: tuple[str, str] = ("source", "target")
     vocab_size: int = 8_000
     synthetic: bool = False  # if true, every score says so
-    keeps_held_out_sources = False  # in training: only for a run that began on such data
+    is_lenient = False  # it leaves no pairs out: only for a run that began on such data
 
     def __init__(self, name: str, reverse: bool = False) -> None:
         self.name = name
@@ -97,6 +97,8 @@ class Problem:
             raise UserError(f"{self.name} is a {self.task} problem, and cannot be reversed.")
         if type(self.vocab_size) is not int or self.vocab_size < 1:
             raise UserError(f"problem {self.name}: vocab_size must be a whole number above 0.")
+        if "languages" in self.source_flags:  # the files say, and need not be opened yet
+            return
         match self.languages:
             case (str(), str()):
                 pass

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.options import Merged
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.distillation import Teacher
@@ -38,6 +39,7 @@ from t2t_repro.training.schedule import Budget
 EVALUATIONS = 100  # in a long run: all replicas wait for each
 START_AFRESH = "Give another --output_dir to start a new run."
 KEPT = "Fine-tuning keeps the model's shape and its vocabulary."
+OWN_FILES = {"translation": "parallel_text", "parsing": "treebank_parsing"}
 
 Value = TypeVar("Value")
 
@@ -121,7 +123,7 @@ def configure(
         parent, parent_weights = find_parent(
             options.warm_start_from, ModelOptions.from_flags(options)
         )
-    default_problem = parent.settings.problem if parent else DEFAULT_PROBLEM
+    default_problem = _default_problem(options, parent.settings) if parent else DEFAULT_PROBLEM
     default_set = parent.settings.hparams_set if parent else Problem.hparams_set
     if not (parent or begun):
         default_set = _default_set(options)
@@ -132,6 +134,7 @@ def configure(
     unseen_parent = parent
     if stored:
         parent, parent_weights = None, None
+    like = stored or (row.like if row else None)
 
     def settled(flag: str, default: Value) -> Value:
         given: Any = getattr(options, flag)
@@ -177,9 +180,13 @@ def configure(
     else:
         name, kept = (None, stored.original_hparams) if stored else (options.hparams_set, None)
         overrides = read_overrides(
-            options.hparams, name, kept, options.warm_start_from, options.local_eval_frequency
+            hparams_flag(options, like),
+            name,
+            kept,
+            options.warm_start_from,
+            options.local_eval_frequency,
         )
-    languages, hparams_for = direction_of(problem), None
+    languages, hparams_for = like.languages if like else direction_of(problem), None
     selection = Selection(spelt_share=0 if isinstance(vocabulary, MappedVocabulary) else None)
     if stored:
         hparams = _resumed_hparams(stored, overrides, options.hparams_set, path)
@@ -209,7 +216,7 @@ def configure(
     if stored:
         settings = dataclasses.replace(stored, **given)
     else:
-        tags = _tags(problem, parent, selection.tag, languages)
+        tags = like.tags if like else _tags(problem, parent, selection.tag, languages)
         settings = RunSettings(
             task=problem.task,
             problem=problem_name,
@@ -237,6 +244,24 @@ def configure(
         )
     inherited = parent_weights, vocabulary, selection, teacher, hparams_for
     return TrainingConfig(path, options, row, stored, settings, problem, *inherited)
+
+
+def hparams_flag(options: TrainingOptions, begun: RunSettings | None) -> str:
+    """Releases that recorded no metric took only the last --hparams. Their runs keep to that."""
+    given = options.hparams
+    if begun and begun.metric is None and isinstance(given, Merged) and given != given.last:
+        console.note(
+            f"This run began with only its last --hparams, {given.last}, and keeps to that."
+        )
+        return given.last
+    return given
+
+
+def _default_problem(options: TrainingOptions, parent: RunSettings) -> str:
+    """The parent's, unless the user gives files and that has its own."""
+    if options.train_files and not parent.sources.get("train_files"):
+        return OWN_FILES.get(parent.task, parent.problem)
+    return parent.problem
 
 
 def _default_set(options: TrainingOptions) -> str:

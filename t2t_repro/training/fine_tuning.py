@@ -10,6 +10,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.data.readers import labels
 from t2t_repro.data.selection import Selection
 from t2t_repro.loading.models import ModelOptions, find_parent
 from t2t_repro.loading.test_sets import own_pairs, trained_on
@@ -84,11 +85,17 @@ def languages_flag(parent: RunSettings, problem: Problem) -> str | None:
         named = direction_of(problem)
     except UserError:  # they have more than two, or a fault that will show again
         named = known[0]
+    is_turned = problem.reverse and not parent.problem.endswith(registry.REVERSED_SUFFIX)
     if not are_languages(named):
         if len(known) > 1:
             return None
+        if is_turned:
+            raise UserError(
+                f"the parent translates {' to '.join(known[0])}, and the files do not say which "
+                f"side is which. For {problem.name}, name them in their order, with --languages."
+            )
         named = known[0]
-    elif problem.reverse and not parent.problem.endswith(registry.REVERSED_SUFFIX):
+    elif is_turned:
         return None  # the user has asked for this direction
     for direction in (named, named[::-1]):
         for pair in known:
@@ -124,8 +131,7 @@ def inherit(parent: Run, problem: Problem) -> Inheritance:
             f"{' to '.join(asked)}, and so trains as a new model would, from those weights."
         )
         return Inheritance(asked, vocabulary, Selection(), True)
-    tags = [tag for tag in (settings.tag, *settings.tags) if settings.tags.get(tag) == fitting[0]]
-    tag = tags[0] if tags and not problem.corpus_tags() else ""
+    tag = "" if problem.corpus_tags() else _fitting_tag(parent, fitting[0], asked[1])
     if tag:
         console.note(f"Every source gets the parent's tag {tag}.")
     return Inheritance(languages, vocabulary, Selection(tag=tag), False)
@@ -159,6 +165,21 @@ def _directions(parent: RunSettings, problem: Problem) -> list[list[str]]:
             return [parent.tags[share.tag]]
     pairs = [parent.languages, *parent.tags.values()]
     return [list(pair) for pair in dict.fromkeys(map(tuple, pairs))]
+
+
+def _fitting_tag(parent: Run, pair: list[str], target: str) -> str:
+    """Of several for the pair the usual one, unless they are the names of targets."""
+    known = parent.settings.tags
+    tags = [tag for tag in dict.fromkeys([parent.settings.tag, *known]) if known.get(tag) == pair]
+    named = {labels.understand(tag.strip("<>2")).language: tag for tag in tags}
+    if len(named) < 2 or None in named:
+        return tags[0] if tags else ""
+    if tag := named.get(language_code(target)):
+        return tag
+    raise UserError(
+        f"{parent.path} has the tags {', '.join(tags):.200}, and this text does not say which is "
+        "its own. Give one as --corpus_tags."
+    )
 
 
 def _prompted(parent: Run, vocabulary: MappedVocabulary, pair: list[str]) -> MappedVocabulary:

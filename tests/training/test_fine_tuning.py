@@ -15,6 +15,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.examples import side_of_shard
+from t2t_repro.data.sources import Sources
 from t2t_repro.problems.demo_grammar import sentence
 from t2t_repro.run.directory import Run
 from t2t_repro.training import fine_tuning
@@ -104,8 +105,9 @@ def test_a_parent_that_is_not_beaten_stays_the_model(call, copied_run):
         {f"a.{tag}": "".join(f"{p[n]}\n" for p in PAIRS) for tag, n in (("de", 1), ("en", 0))},
         {"a.tsv": as_tsv(("deu", "eng", de, en) for en, de in PAIRS)},
         {"a.tsv": as_tsv(PAIRS)},
+        {"a.tsv": as_tsv([("fr", "de", "en"), *(("Oui.", de, en) for en, de in PAIRS)])},
     ],
-    ids=["header", "keys", "tmx", "suffixes", "codes", "unnamed"],
+    ids=["header", "keys", "tmx", "suffixes", "codes", "unnamed", "three"],
 )
 def test_text_is_put_in_the_parents_direction(trained_run, parent, files):
     config = configured(trained_run.path if parent == "own" else imported(parent), files)
@@ -198,3 +200,26 @@ def test_short_targets_are_judged_by_chrf_and_a_run_keeps_its_measure(call, targ
         del fields["metric"]
         Path("run/run.json").write_text(json.dumps(fields))
         assert "sacreBLEU" in call(t2t_trainer, *flags, "--train_steps=3").out
+
+
+def test_tags_that_name_targets_are_chosen_by_the_texts_own(copied_run):
+    unnamed = ["source", "target"]
+    changes = {"languages": unnamed, "tags": {"<de>": unnamed, "<fr>": unnamed}, "tag": "<de>"}
+    parent = Run(copied_run.path, dataclasses.replace(copied_run.settings, **changes))
+
+    def tag_for(header):
+        save({"a.tsv": as_tsv([*header, *PAIRS])})
+        problem = registry.problem("parallel_text", Sources(train_files=["a.tsv"]))
+        return fine_tuning.inherit(parent, problem).selection.tag
+
+    assert [tag_for([("en", target)]) for target in ("French", "de")] == ["<fr>", "<de>"]
+    for header in [], [("en", "es")]:
+        with pytest.raises(UserError, match="Give one as --corpus_tags"):
+            tag_for(header)
+
+
+def test_files_need_no_problem_and_a_reversal_needs_names(trained_run):
+    files = {"a.tsv": as_tsv(PAIRS)}
+    assert configured(trained_run.path, files, problem=None).settings.problem == "parallel_text"
+    with pytest.raises(UserError, match="do not say which side is which"):
+        configured(trained_run.path, files, problem="parallel_text_rev")

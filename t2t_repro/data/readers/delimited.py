@@ -4,6 +4,7 @@ import contextlib
 import csv
 import functools
 import re
+import statistics
 from collections.abc import Iterator
 
 from t2t_repro.base.errors import UserError
@@ -62,11 +63,13 @@ def _is_quoted_as_csv(head: str) -> bool:
     if len(head) - len(whole) > LONGEST_CELL * (len(head) >= HEAD):
         return False
     quoted, plain = QUOTED.findall(whole), QUOTED.sub("", whole)
-    return bool(quoted) and (
-        any('""' in cell[1:-1] or "\n" in cell for cell in quoted)
-        or (len(quoted) > 2 and not LETTER.search(plain.partition("\n")[2]))
-        or (all("," in cell for cell in quoted) and "," not in plain)  # as Excel does
-    )
+    if any("\n" in cell for cell in quoted):  # or a quotation runs on, and joins two rows
+        rows = QUOTED.sub(lambda cell: "\0" * ("\n" in cell[0]), whole).split("\n")
+        usual = statistics.mode(row.count("\t") for row in rows if "\t" in row or "\0" in row)
+        return all(row.count("\t") == usual for row in rows if "\0" in row)
+    is_all = not LETTER.search(plain.partition("\n")[2])
+    is_excels = all("," in cell for cell in quoted) and "," not in plain
+    return any('""' in cell[1:-1] for cell in quoted) or (len(quoted) > 2 and (is_all or is_excels))
 
 
 def csv_table(file: File, encoding: str | None, wanted: Languages | None) -> Table:

@@ -15,11 +15,12 @@ from t2t_repro.text.files import File
 from t2t_repro.text.lines import read_lines
 
 IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z](Id|ID)$")
+SENTENCE = re.compile(r"( \S+){4}| .*[.!?]$")
 
 
 def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) -> Corpus:
     records = functools.partial(_records, file, encoding)
-    sample = [
+    sample: list[dict[str, Any]] = [
         {key: _glimpse(value) for key, value in itertools.islice(record.items(), MAX_COLUMNS)}
         for _, record in itertools.islice(records(), ROWS_SAMPLED)
     ]
@@ -27,7 +28,9 @@ def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) 
     keys = list({key: None for record in sorted(sample, key=len, reverse=True) for key in record})
     texts = {k: [r[k] for r in sample if isinstance(r.get(k), str)] for k in keys}
     # "source" may hold the source's language, beside "text1".
-    codes = [key for key in keys if _holds_languages(key, texts[key])]
+    codes = [key for key in keys if texts[key] and language_columns.are_codes(texts[key])]
+    sure = [key for key in codes if language_columns.are_unmistakable(texts[key])]
+    codes = [*filter(language_columns.HEADING.search, codes)] or sure * (len(sure) == 2)
     if len([key for key in keys if texts[key] and key not in codes and key.lower() != "id"]) < 2:
         codes = []
     source, target = _text_keys(sample, texts, codes, wanted, str(file))
@@ -61,12 +64,6 @@ def _glimpse(value: object) -> object:
     return value[:100] if isinstance(value, str) else {} if isinstance(value, dict) else None
 
 
-def _holds_languages(key: str, texts: list[str]) -> bool:
-    if not (texts and language_columns.are_codes(texts)) or "orig" in key.lower():
-        return False
-    return bool(language_columns.HEADING.search(key)) or language_columns.are_unmistakable(texts)
-
-
 def _text_keys(
     sample: list[dict[str, Any]],
     texts: dict[str, list[str]],
@@ -75,13 +72,16 @@ def _text_keys(
     name: str,
 ) -> tuple[str, str]:
     """Keys that the user names, or that name themselves, are taken even if they hold no text."""
+    with_text = [key for key in texts if texts[key] and key not in codes]
+    nested = [key for key in texts if any(isinstance(r.get(key), list | dict) for r in sample)]
     keys = list(texts)
-    if wanted and (places := labels.as_named(keys, wanted, name)):
+    if wanted and all(labels.understand(own).language for own in wanted):  # `id` may be a number
+        keys = [key for key in keys if texts[key] or key in nested]
+    only_labels = wanted and len(keys) == 2 and labels.find(keys, wanted) == (None, None)
+    if wanted and not only_labels and (places := labels.as_named(keys, wanted, name)):
         source, target = (keys[place] for place in places)
         if not {source, target} <= {*codes}:
             return source, target
-    with_text = [key for key in keys if texts[key] and key not in codes]
-    nested = [key for key in keys if any(isinstance(r.get(key), list | dict) for r in sample)]
     for among in (with_text, [key for key in keys if key in with_text or key in nested]):
         if places := labels.choose(among, wanted, name):
             return among[places[0]], among[places[1]]
@@ -89,7 +89,9 @@ def _text_keys(
         raise UserError(f"{name} has no record with text in it.")
     prose = [key for key in with_text if not IDENTIFIER.search(key)]
     lists = (record.get(key) for record in sample for key in nested)
-    if len(prose) != 2 or any(isinstance(own, list) and " " in "".join(own) for own in lists):
+    if len(prose) != 2 or any(
+        isinstance(own, list) and SENTENCE.search("".join(own)) for own in lists
+    ):
         raise labels.choice_needed(name, [*with_text, *nested], wanted)
     is_turned = wanted and any(
         place == 1 - side for side, place in enumerate(labels.find(prose, wanted))

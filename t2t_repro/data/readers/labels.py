@@ -127,7 +127,7 @@ def languages_of(source: str, target: str) -> Languages | None:
 def _closeness(wanted: str, label: str) -> int:
     plain, ours, theirs = _plain(label), understand(wanted), understand(label)
     if plain == _plain(wanted):
-        return 3
+        return 1 if plain in NOT_LANGUAGES else 3
     if ours.language and ours[:2] == theirs[:2]:
         return 2
     if ours.language and ours.language == theirs.language:

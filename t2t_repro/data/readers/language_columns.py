@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Corpus, Entry, Languages, tidy
-from t2t_repro.text.languages import is_language, known_codes, language_code, long_names, own_names
+from t2t_repro.text.languages import is_language, language_code, long_names, own_names
 
 Rows = Callable[[], Iterable[tuple[Entry, Languages]]]
 
 CODE = re.compile(r"[a-z]{2,3}([-_][A-Za-z0-9]+)*")
-PAIR = re.compile(r"(.+?)(?:\s*(?:-*>+|=>|[→|/:–])\s*|\s+(?:-|to)\s+|[-_2])(.+)")
+JOINT = re.compile(r"-*>+|=>|[→|/:–]|\s(?:-|to)\s|[-_2]")
 # A language and its region, though the region's code is also a language's.
 REGIONAL = re.compile(r"[a-z]{2,3}[-_]([A-Z]{2}|br|ch|be|tw|sg|ca)|es[-_]ar")
 HEADING = re.compile(
@@ -26,6 +26,7 @@ HEADING = re.compile(
 TARGET = re.compile(r"target|tgt|trg|ziel|^\s*(tl|to)(\b|_)", re.IGNORECASE)
 SOURCE = re.compile(r"source|src|quell|ausgang|^\s*(sl|from)(\b|_)", re.IGNORECASE)
 MAX_NAME = 60  # characters
+MIN_NAMED_SHARE = 0.9  # of a column's cells: a few may be mistyped
 OTHER_LANGUAGES = "in other languages than most rows"
 NOT_WANTED = "in other languages than those wanted"
 
@@ -49,11 +50,11 @@ def are_codes(cells: Sequence[str]) -> bool:
 
 
 def are_unmistakable(cells: Iterable[str]) -> bool:
-    """As `German`, `deu` and `en` are. `ms` and `HR` may be initials, or a department."""
-    plain = [cell for cell in {tidy(cell).casefold() for cell in cells} if _names_languages(cell)]
-    return any(
-        cell == "en" or len(cell) > 3 or (cell in known_codes() and cell[2:]) for cell in plain
-    )
+    """As `German`, `deu` and `en` are. `ms` may be initials, and `Ben` or `fin` any label."""
+    counts = Counter(filter(None, map(tidy, cells)))
+    named = [c for c in counts if _names_languages(c) and not (len(c) == 3 and c.istitle())]
+    is_clear = any(len(cell) > 2 or cell.lower() == "en" for cell in named)
+    return is_clear and sum(map(counts.__getitem__, named)) >= MIN_NAMED_SHARE * counts.total()
 
 
 def in_order(headings: Sequence[str]) -> tuple[int, int] | None:
@@ -153,8 +154,16 @@ def _code(cell: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _pair(cell: str) -> Languages | None:
-    """Of `en-de` or `English → German`."""
-    if len(cell) > MAX_NAME or REGIONAL.fullmatch(cell) or not (match := PAIR.fullmatch(cell)):
+    """Of `en-de`, `en_US-de_DE` or `English → German`."""
+    if len(cell) > MAX_NAME or REGIONAL.fullmatch(cell):
         return None
-    source, target = (labels.understand(part).language for part in match.groups())
-    return (source, target) if source and target and source != target else None
+    joints = sorted(
+        JOINT.finditer(cell), key=lambda m: (m[0] in "-_", abs(2 * m.start() - len(cell)))
+    )
+    for joint in joints:
+        source, target = (
+            labels.understand(s).language for s in (cell[: joint.start()], cell[joint.end() :])
+        )
+        if source and target and source != target:
+            return source, target
+    return None

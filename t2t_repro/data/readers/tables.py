@@ -83,6 +83,8 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
             + "For two aligned files, give both, as train.en,train.de."
         )
     width = len(header.cells) if header else usual_width(sample)[0]
+    if table.kind == "TSV":  # a last column may have no heading
+        width = max(width, usual_width(sample)[0])
     codes = _code_columns(sample)
     numbers = wanted and _numbers(wanted)
     if columns := numbers:
@@ -161,8 +163,10 @@ def _languages_of_rows(
     columns = [column for column in codes if language_columns.HEADING.search(heading(column))]
     if not header and len(codes) > 1 and all(map(operator.lt, codes, sorted(text))):
         columns = [*codes[:2]]
-    if not columns and any(map(is_sure, codes)):
-        columns = [*codes] if len(codes) == 2 else [*filter(is_sure, codes)]
+    if not columns and len(codes) == 2 and all(map(is_sure, codes)):
+        columns = [*codes]
+    elif not columns and not header:  # under another heading, it may be a subject or a cuisine
+        columns = [*filter(is_sure, codes)]
     columns = columns if len(columns) <= 2 else []
     roles = [labels.understand(heading(column)).role for column in text]
     backwards = text[0] > text[1]
@@ -203,15 +207,14 @@ def _numbers(wanted: Languages) -> tuple[int, int] | None:
 def _prose_columns(
     table: Table, rows: Sequence[Row], width: int, codes: Sequence[int]
 ) -> tuple[int, int]:
-    """Without a header: passes over columns of numbers, identifiers, languages and other labels."""
+    """Without a header: passes over columns of numbers, identifiers and languages."""
     columns = {c: [tidy(r.cells[c]) for r in rows if c < len(r.cells)] for c in range(width)}
     filled = [c for c, cells in columns.items() if any(cells)]
     prose = [c for c in filled if c not in codes and _is_prose(columns[c])]
-    while len(prose) > 2 and _are_labels(columns[prose[0]]):
-        del prose[0]
     chosen = filled if len(filled) == 2 and len(prose) != 1 else prose  # not ids beside sentences
     # In TSV, further columns are credits and the like. Elsewhere they may be anything.
-    if len(chosen) < 2 or (len(chosen) > 2 and table.kind != "TSV"):
+    is_unclear = len(chosen) > 2 and (table.kind != "TSV" or _are_labels(columns[chosen[0]]))
+    if len(chosen) < 2 or is_unclear:
         first = ", ".join(f"{c + 1} {columns[c][0][:20]!r}" for c in filled[:8])
         raise UserError(
             f"{table.name} has no header that names two languages, and these columns: {first}. "

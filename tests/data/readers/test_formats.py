@@ -150,13 +150,26 @@ def test_a_tsv_that_a_spreadsheet_quoted_loses_only_those_quotes(quoting, odd):
 @pytest.mark.parametrize(
     ("text", "pairs"),
     [
-        ('"Well, no."\tNein.\nYes.\t"Ja, gut."\n', [("Well, no.", "Nein."), ("Yes.", "Ja, gut.")]),
+        (
+            '"Well, no."\tNein.\n"Yes, do."\t"Ja, gut."\n',
+            [("Well, no.", "Nein."), ("Yes, do.", "Ja, gut.")],
+        ),
         ('"Say \\"no\\"."\t"Nein."\n"Yes."\t"Ja."\n', [('Say "no".', "Nein."), ("Yes.", "Ja.")]),
         ('"A ""b"" c"\td\n5" wide\tbreit\n', [('A "b" c', "d"), ('5" wide', "breit")]),
         ('"Yes."\t"Ja."\nWell.\tNun.\n', [('"Yes."', '"Ja."'), ("Well.", "Nun.")]),
         ('"Go on\t"Weiter\nnow."\tjetzt."\n', [('"Go on', '"Weiter'), ('now."', 'jetzt."')]),
+        ('"No, sir."\t"Nein, Herr."\n', [('"No, sir."', '"Nein, Herr."')]),
+        ('A\tB\nC\t"D\nE"\tF\n', [("A", "B"), ("C", '"D'), ('E"', "F")]),
     ],
-    ids=["commas", "backslashes", "joined files", "quotations", "a quotation over two lines"],
+    ids=[
+        "commas",
+        "backslashes",
+        "joined files",
+        "quotations",
+        "two lines",
+        "one comma",
+        "two rows",
+    ],
 )
 def test_quotes_stay_unless_only_a_program_would_write_them_so(text, pairs):
     assert read({"a.tsv": text}) == pairs
@@ -187,8 +200,10 @@ def test_json_keys_that_were_not_meant_are_not_read(record, languages, message):
     ("record", "languages"),
     [
         ({"source": "x", "target": "y", "body": "Yes.", "stars": 5}, "body,stars"),
+        ({"input": "Yes.", "output": "5"}, "formal,informal"),
+        ({"en": None, "de": None, "source": "Yes.", "target": "5"}, "en,de"),
         ({"gloss": "5", "en": "Yes."}, "en,de"),
-        ({"note_id": "a", "body": "Yes.", "tags": ["x"], "reply": "5"}, None),
+        ({"note_id": "a", "body": "Yes.", "tags": ["daily life"], "reply": "5"}, None),
     ],
 )
 def test_json_keys_that_were_meant_are(record, languages):

@@ -94,7 +94,10 @@ def test_languages_may_be_spelt_and_placed_in_any_way(english, german, third, la
     assert problem(*files).languages == ("en", "de")
 
 
-@pytest.mark.parametrize("spelling", ["{}-{}", "{}_{}", "{} → {}", "{}>{}", "{}2{}", "{} to {}"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["{}-{}", "{}_{}", "{} → {}", "{}>{}", "{}2{}", "{} to {}", "{}-CA>{}-CH", "{}_US-{}_CA"],
+)
 def test_one_column_may_name_both(spelling):
     rows = [(spelling.format("en", "de"), *pair) for pair in PAIRS]
     rows[1] = (spelling.format("de", "en"), *PAIRS[1][::-1])
@@ -121,10 +124,13 @@ def test_one_column_may_name_one_side(usual, other):
             kept(files, languages="en,es")
 
 
-def test_labels_before_the_text_are_passed_over_and_labels_may_be_targets():
+def test_labels_before_the_text_need_a_choice_and_labels_may_be_targets():
     pairs = [(f"It is {n} o'clock.", f"Es ist {n} Uhr.") for n in range(30)]
     labels = ["legal text", "news", "news"] * 10
-    assert read({"a.tsv": as_tsv((k, *p) for k, p in zip(labels, pairs, strict=True))}) == pairs
+    files = {"a.tsv": as_tsv((k, *p) for k, p in zip(labels, pairs, strict=True))}
+    with pytest.raises(UserError, match="Choose two by heading or by number"):
+        read(files)
+    assert read(files, "2,3") == pairs
     classes = [(pair[0], label) for pair, label in zip(pairs, labels, strict=True)]
     assert read({"a.tsv": as_tsv(classes)}) == classes
 
@@ -174,3 +180,36 @@ def test_a_run_that_began_on_another_reading_of_the_same_files_keeps_its_data(mo
     assert "keeps the data it began with" in capsys.readouterr().err
     save({"a.tsv": as_tsv(ROWS[1:])})
     assert ensure_data(now, Path("data"), begun_with=begun_with).path != old.path
+
+
+@pytest.mark.parametrize(
+    ("heading", "values"),
+    [
+        ("speaker", "Ben Ben Tom Amy"),
+        ("domain", "it fin med law"),
+        ("day", "Mon Tue Wed"),
+        ("cuisine", "Italian French Thai"),
+        ("country", "DEU DEU AUT CHE"),
+        ("subject", "English English Maths"),
+        ("origlang", "de en fr"),
+    ],
+)
+def test_a_column_that_only_looks_like_languages_costs_no_row(heading, values):
+    pairs = sorted((f"It is {n} o'clock.", f"Es ist {n} Uhr.") for n in range(24))
+    rows = [(*pair, value) for pair, value in zip(pairs, itertools.cycle(values.split()))]
+    keys = ("source", "target", heading)
+    records = as_json_lines(dict(zip(keys, row, strict=True)) for row in rows)
+    bare = [{"a.tsv": as_tsv(rows)}] * (heading not in ("cuisine", "origlang"))
+    for files in {"a.csv": as_csv([keys, *rows])}, {"a.jsonl": records}, *bare:
+        assert kept(files) == kept(files, languages="en,de") == pairs
+
+
+def test_a_number_called_id_is_not_indonesian():
+    rows = [("id", "English", "Indonesian"), (1, "Good morning.", "Selamat pagi.")]
+    records = as_json_lines([dict(zip(*rows, strict=True))])
+    for files in {"a.csv": as_csv(rows)}, {"a.jsonl": records}:
+        assert read(files, "en,id") == [rows[1][1:]]
+
+
+def test_a_last_column_with_no_heading_costs_no_row():
+    assert kept({"a.tsv": as_tsv([("en", "de"), *((*p, "0.9") for p in PAIRS)])}) == sorted(PAIRS)
