@@ -43,13 +43,18 @@ def new_run_folder(path: Path) -> contextlib.AbstractContextManager[Path]:
 def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
     """A copy of the run to hand on, whose one checkpoint is the average."""
     folder = new_run_folder(path)
-    files = beside_a_trainer(lambda: _opened(run.checkpoints, _chosen_by_hand(run, count)))
+    files = []
+    if count or run.checkpoints.steps("weights"):
+        files = beside_a_trainer(lambda: _opened(run.checkpoints, _chosen_by_hand(run, count)))
+    if is_copy := len(files) <= 1 and not count:  # the last weights may have been judged worse
+        files = [run.checkpoints.for_decoding()]
     if len(files) == 1:
-        if not count:  # the last weights may have been judged worse
-            files = [run.checkpoints.for_decoding()]
         console.note(f"Copying {run.describe(files[0])}. Give --n=2 or more for an average.")
     with folder as partial:
-        _write_mean(files, create_copy(run, partial).checkpoints)
+        copy = create_copy(run, partial).checkpoints
+        _write_mean(files, copy)
+        if is_copy and not files[0].path.name.startswith("average"):
+            copy.path("average", files[0].step).rename(copy.path("best", files[0].step))
         if (run.path / METRICS).exists():
             shutil.copyfile(run.path / METRICS, partial / METRICS)
 

@@ -101,10 +101,11 @@ class Chief:
             pairs = self.validation.pairs
             console.note(f"Decoding the {counted(len(pairs), 'development sentence')}.")
             chosen = checkpoints.newest() if self._in_a_table else checkpoints.for_decoding()
-            result.chosen_step, result.evaluation = (
-                chosen.step,
-                self.validation.final(chosen, pairs),
-            )
+            result.evaluation = self.validation.final(chosen, pairs)
+            is_in_doubt = result.stopped_early_for is not None or self.run.settings.warm_start_from
+            if is_in_doubt and chosen.path == checkpoints.path("average", step):
+                chosen, result.evaluation = self._better_of(chosen, result.evaluation)
+            result.chosen_step = chosen.step
             self.history.record("final", step, checkpoint=chosen.step, **result.evaluation.scores())
             result.general = self._measure_forgetting(chosen, step)
         self._draw()
@@ -116,6 +117,17 @@ class Chief:
         is_best = self.validation.keep_if_best(step, result)
         self.history.record("dev", step, **result.scores())
         return result, is_best
+
+    def _better_of(self, average: Checkpoint, score: Evaluation) -> tuple[Checkpoint, Evaluation]:
+        """An average of weights that may have got worse is kept only if it holds its own."""
+        if self.validation.best:
+            best = self.run.checkpoints.for_decoding("best")
+            of_best = self.validation.final(best, self.validation.pairs)
+            if of_best.score.value > score.score.value:
+                console.note("The average does worse than the best checkpoint, and is removed.")
+                average.path.unlink()
+                return best, of_best
+        return average, score
 
     def _measure_forgetting(self, chosen: Checkpoint, step: int) -> list[float]:
         """The scores on the parent's held-out text, before and after, if that is still at hand."""

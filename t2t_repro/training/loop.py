@@ -59,9 +59,9 @@ class TrainingLoop:
             self.run, step, self.workers.is_chief, stopped_by_signal=self.signal or None
         )
         if self.chief and not self.signal:
-            self.chief.finish(self.progress, result, evaluating=bool(self.eval_frequency))
             if self.stalled and (best := self.chief.validation.best):
                 result.stopped_early_for = best.step
+            self.chief.finish(self.progress, result, evaluating=bool(self.eval_frequency))
         return result
 
     @property

@@ -115,3 +115,13 @@ def test_what_is_handed_on_holds_no_sentence_and_no_path(call, tmp_path):
     shutil.rmtree(run)
     assert "Give --test_files" in call(t2t_eval, *flags).refusal()
     assert "30 pairs" in call(t2t_eval, *flags, f"--test_files={folder}/notes.tsv").out
+
+
+@pytest.mark.parametrize(("name", "kind"), [("averaged", "average"), ("t5", "best")])
+def test_a_model_with_nothing_to_average_is_copied_without_its_text(call, name, kind):
+    model = Run.open(Path(__file__).parents[1] / "released/f4dc44d" / name)
+    assert call(t2t_avg_all, f"--model_dir={model.path}", "--output_dir=again").status == 0
+    again = Run.open(Path("again"))
+    assert (again.held_out("dev"), again.settings.sources) == ([], {})
+    ours, theirs = (np.load(run.checkpoints.for_decoding(kind).path) for run in (again, model))
+    assert all(np.array_equal(ours[name], theirs[name]) for name in theirs)

@@ -161,13 +161,13 @@ def test_a_loaded_model_spends_cores_on_batches_first(
     assert made.call_args.kwargs == {"inter_threads": batches, "intra_threads": threads}
 
 
-@pytest.mark.parametrize("model", ["own", "t5", "marian"])
+@pytest.mark.parametrize("model", ["own", "t5", "marian", "marian_mt"])
 def test_the_guides_example_gives_what_the_engine_gives(random_run, capfd, model):
     """With random weights, each setting of the search shows."""
     run, _ = random_run("alpha=0.2,beam_size=3,extra_length=7")
     if model != "own":
         folder = Path(__file__).parents[1] / "convert/published/recorded" / model
-        search = {"languages": "en,de", "decode_hparams": "no_repeat_ngram_size=3,allow_unk=false"}
+        search = {"languages": "en,de", "decode_hparams": "no_repeat_ngram_size=2"}
         run = Run.open(t2t_repro.import_model(folder, **search))
     t2t_repro.export_model(run.path, "fast", format="ctranslate2")
     guide = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")

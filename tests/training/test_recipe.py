@@ -151,3 +151,18 @@ def test_chinese_is_scored_by_its_own_tokeniser_in_training(call):
     hparams = "--hparams=num_hidden_layers=1,hidden_size=8,tokens_per_update=64,extra_length=1"
     flags = ["--problem=parallel_text", "--train_files=a.tsv", "--vocab_size=300", hparams]
     assert "(beam 4, tok:zh)" in call(t2t_trainer, *flags, "--train_steps=1").out
+
+
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.parametrize(("of_average", "kept"), [(8, "best-00000002"), (9, "average-00000008")])
+def test_after_a_stall_an_average_must_match_the_best(call, speck, monkeypatch, of_average, kept):
+    scores = iter([9, 1, 1, 1, of_average, 9])
+    monkeypatch.setattr(
+        validation,
+        "evaluate",
+        lambda *_: Evaluation(1.0, 1.0, BLEU, Score(next(scores)), "", [], 0),
+    )
+    flags = ["--output_dir=run", "--hparams=checkpoint_steps=1,average_checkpoints=2"]
+    flags += ["--local_eval_frequency=2", "--eval_early_stopping_steps=6", "--train_steps=99"]
+    assert "sacreBLEU 9.00" in call(t2t_trainer, *speck, *flags).out
+    assert Run.open(Path("run")).checkpoints.for_decoding().path.stem == kept

@@ -30,7 +30,8 @@ def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) 
     # "source" may hold the source's language, beside "text1".
     codes = [key for key in keys if texts[key] and language_columns.are_codes(texts[key])]
     sure = [key for key in codes if language_columns.are_unmistakable(texts[key])]
-    codes = [*filter(language_columns.HEADING.search, codes)] or sure * (len(sure) == 2)
+    pairs = [key for key in codes if language_columns.are_pairs(texts[key])]
+    codes = [*filter(language_columns.HEADING.search, codes)] or pairs or sure * (len(sure) == 2)
     if len([key for key in keys if texts[key] and key not in codes and key.lower() != "id"]) < 2:
         codes = []
     source, target = _text_keys(sample, texts, codes, wanted, str(file))

@@ -5,6 +5,7 @@ There may be one for each side, one for both, as `en-de`, or one for a side that
 
 import functools
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -20,11 +21,12 @@ JOINT = re.compile(r"-*>+|=>|[→|/:–]|\s(?:-|to)\s|[-_2]")
 REGIONAL = re.compile(r"[a-z]{2,3}[-_]([A-Z]{2}|br|ch|be|tw|sg|ca)|es[-_]ar")
 HEADING = re.compile(
     r"^(?!.*orig).*(lang|lingua|locale|sprache|idioma|direction|pair)"
-    r"|^\s*(source|target|src|tgt|trg|sl|tl|from|to)\s*$",
+    r"|^\s*(source|target|src|tgt|trg|sl|tl|lp|from|to)\s*$",
     re.IGNORECASE,
 )
 TARGET = re.compile(r"target|tgt|trg|ziel|^\s*(tl|to)(\b|_)", re.IGNORECASE)
 SOURCE = re.compile(r"source|src|quell|ausgang|^\s*(sl|from)(\b|_)", re.IGNORECASE)
+MAX_LISTED = 20  # languages, in a message
 MAX_NAME = 60  # characters
 MIN_NAMED_SHARE = 0.9  # of a column's cells: a few may be mistyped
 OTHER_LANGUAGES = "in other languages than most rows"
@@ -55,6 +57,11 @@ def are_unmistakable(cells: Iterable[str]) -> bool:
     named = [c for c in counts if _names_languages(c) and not (len(c) == 3 and c.istitle())]
     is_clear = any(len(cell) > 2 or cell.lower() == "en" for cell in named)
     return is_clear and sum(map(counts.__getitem__, named)) >= MIN_NAMED_SHARE * counts.total()
+
+
+def are_pairs(cells: Iterable[str]) -> bool:
+    """As `en-de` is. Those are languages under any heading."""
+    return statistics.mode([bool(_pair(tidy(cell))) for cell in cells] or [False])
 
 
 def in_order(headings: Sequence[str]) -> tuple[int, int] | None:
@@ -104,10 +111,11 @@ def _directed(
     """Each entry in the wanted direction, or else in the usual one, by its own codes."""
     pair = wanted or (language_code(usual[0]), language_code(usual[1]))
     find = functools.lru_cache(maxsize=1024)(functools.partial(labels.find, wanted=pair))
-    any_whole = False
+    any_whole, seen = False, dict.fromkeys(usual)
     for entry, codes in rows:
         places = (0, 1) if codes == usual and not wanted else find(codes)
         if None in places:
+            seen |= dict.fromkeys(codes if len(seen) < MAX_LISTED else ())
             yield entry._replace(fault=NOT_WANTED if wanted else OTHER_LANGUAGES)
             continue
         any_whole = True
@@ -115,7 +123,7 @@ def _directed(
             entry if places == (0, 1) else entry._replace(source=entry.target, target=entry.source)
         )
     if not any_whole:
-        raise labels.choice_needed(name, usual, wanted)
+        raise labels.choice_needed(name, [*seen], wanted)
 
 
 def _in_one(rows: Rows, usual: Languages, wanted: Languages | None, name: str) -> Iterator[Entry]:
@@ -129,8 +137,9 @@ def _in_one(rows: Rows, usual: Languages, wanted: Languages | None, name: str) -
             raise labels.choice_needed(name, sorted(filter(None, present)), wanted)
         chosen = asked[0]
     fits = functools.lru_cache(maxsize=1024)(lambda code: language_code(code) in (chosen, ""))
+    fault = NOT_WANTED if wanted else OTHER_LANGUAGES
     for entry, codes in rows():
-        yield entry if fits(codes[side]) else entry._replace(fault=OTHER_LANGUAGES)
+        yield entry if fits(codes[side]) else entry._replace(fault=fault)
 
 
 def _names_languages(cell: str) -> bool:
@@ -157,10 +166,12 @@ def _pair(cell: str) -> Languages | None:
     """Of `en-de`, `en_US-de_DE` or `English → German`."""
     if len(cell) > MAX_NAME or REGIONAL.fullmatch(cell):
         return None
-    joints = sorted(
-        JOINT.finditer(cell), key=lambda m: (m[0] in "-_", abs(2 * m.start() - len(cell)))
-    )
-    for joint in joints:
+
+    def unlikeliness(joint: re.Match[str]) -> tuple[bool, bool, int]:
+        is_before_a_region = cell[0].islower() and cell[joint.end() :][:1].isupper()
+        return joint[0] in "-_", is_before_a_region, abs(2 * joint.start() - len(cell))
+
+    for joint in sorted(JOINT.finditer(cell), key=unlikeliness):
         source, target = (
             labels.understand(s).language for s in (cell[: joint.start()], cell[joint.end() :])
         )

@@ -161,6 +161,9 @@ def _languages_of_rows(
         return "orig" not in heading(column).lower() and language_columns.are_unmistakable(cells)
 
     columns = [column for column in codes if language_columns.HEADING.search(heading(column))]
+    columns = columns or [
+        c for c in codes if language_columns.are_pairs(_cell(r.cells, c) for r in sample)
+    ]
     if not header and len(codes) > 1 and all(map(operator.lt, codes, sorted(text))):
         columns = [*codes[:2]]
     if not columns and len(codes) == 2 and all(map(is_sure, codes)):

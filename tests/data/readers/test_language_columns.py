@@ -96,13 +96,23 @@ def test_languages_may_be_spelt_and_placed_in_any_way(english, german, third, la
 
 @pytest.mark.parametrize(
     "spelling",
-    ["{}-{}", "{}_{}", "{} → {}", "{}>{}", "{}2{}", "{} to {}", "{}-CA>{}-CH", "{}_US-{}_CA"],
+    [
+        "{}-{}",
+        "{}_{}",
+        "{} → {}",
+        "{}>{}",
+        "{}2{}",
+        "{} to {}",
+        "{}-CA>{}-CH",
+        "{}_US-{}_CA",
+        "{}-{}_CH",
+    ],
 )
 def test_one_column_may_name_both(spelling):
     rows = [(spelling.format("en", "de"), *pair) for pair in PAIRS]
     rows[1] = (spelling.format("de", "en"), *PAIRS[1][::-1])
     rows.append((spelling.format("en", "fr"), "Not this one.", "Pas celle-ci."))
-    keys = ("direction", "source", "target")
+    keys = ("task", "source", "target")
     records = as_json_lines(dict(zip(keys, row, strict=True)) for row in rows)
     for files in {"a.tsv": as_tsv(rows)}, {"a.csv": as_csv([keys, *rows])}, {"a.jsonl": records}:
         assert kept(files) == sorted(PAIRS)
