@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -138,4 +139,4 @@ def _closeness(wanted: str, label: str) -> int:
 
 
 def _plain(text: str) -> str:
-    return tidy(text).casefold().replace("_", "-")
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().replace("_", "-")

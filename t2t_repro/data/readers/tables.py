@@ -93,6 +93,8 @@ def read_table(table: Table, wanted: Languages | None) -> Corpus:
     else:
         columns = _headed_columns(table, header or wide[0], bool(header), codes, wanted)
         columns = columns or _prose_columns(table, wide, width, codes)
+        if all(_repeats_languages([_cell(row.cells, c) for row in wide]) for c in columns):
+            raise UserError(f"{table.name} has columns of languages, but not two of text.")
     codes = [column for column in codes if column not in columns]
     codes_of = _languages_of_rows(codes, columns, header, wide)
     first_line = header.line + 1 if header else wide[0].line
@@ -238,3 +240,9 @@ def _are_labels(cells: Sequence[str]) -> bool:
     return MIN_LABEL_USES * len(set(cells)) <= len(cells) and all(
         map(LABEL.fullmatch, filter(None, cells))
     )
+
+
+def _repeats_languages(cells: Sequence[str]) -> bool:
+    below = cells[1:]
+    repeats = len(below) > 1 and 2 * len(set(below)) <= len(cells)
+    return repeats and language_columns.are_unmistakable(below)

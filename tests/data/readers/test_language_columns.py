@@ -223,3 +223,11 @@ def test_a_number_called_id_is_not_indonesian():
 
 def test_a_last_column_with_no_heading_costs_no_row():
     assert kept({"a.tsv": as_tsv([("en", "de"), *((*p, "0.9") for p in PAIRS)])}) == sorted(PAIRS)
+
+
+@pytest.mark.parametrize("codes", [("English", "German"), ("eng", "deu")])
+def test_languages_are_not_taken_for_the_text_where_a_side_is_missing(codes):
+    with pytest.raises(UserError, match="columns of languages, but not two of text"):
+        read({"a.csv": as_csv((*codes, source) for source, _ in PAIRS)})
+    names = [("English", "Englisch"), ("French", "Französisch"), ("Dutch", "Niederländisch")]
+    assert read({"a.tsv": as_tsv([("en", "de"), *names])}) == names
