@@ -118,12 +118,13 @@ def test_a_saved_model_has_the_prefix_and_both_sides_also_for_a_long_line(call):
 
 
 @pytest.mark.usefixtures("eagerly")
-def test_fine_tuning_needs_no_flags_and_scores_the_parent_first(call):
+def test_fine_tuning_needs_no_problem_and_scores_the_parent_first(call):
     parent = imported("t5", "parent")
     Path("text.tsv").write_text("en\tde\n" + "".join(f"{s}\t{t}\n" for s, t in PAIRS[:3]))
     files = ["--train_files=text.tsv", "--dev_files=dev.tsv", "--warm_start_from=parent"]
     Path("dev.tsv").write_text("en\tde\nThe dog.\tDer Hund.\n")
     search = "--hparams=length_ratio=1,extra_length=0,beam_size=1,tokens_per_update=60"
+    search += ",learning_rate=5e-4,learning_rate_warmup_steps=20"
     result = call(t2t_trainer, *files, search, "--train_steps=2", "--output_dir=child")
     assert result.status == 0, result.err
     loss = t2t_repro.load("parent").score([("The dog.", "Der Hund.")])[0]
