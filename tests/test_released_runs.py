@@ -8,6 +8,7 @@ from unittest import mock
 import ctranslate2
 import pytest
 import tensorflow as tf
+import tensorflow_text  # noqa: F401  (registers the ops of an export's tokeniser)
 
 import t2t_repro
 from t2t_repro import registry
