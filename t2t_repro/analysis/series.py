@@ -19,7 +19,7 @@ from t2t_repro.loading.models import refuse_writing
 from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.metrics.metric import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
-from t2t_repro.run.locating import EARLIER_DEFAULT_SET
+from t2t_repro.run.locating import EARLIER_DEFAULT_SET, keeps_the_earlier_set
 from t2t_repro.training.config import Row, hparams_flag
 from t2t_repro.training.options import TrainingOptions
 from t2t_repro.training.trainer import train
@@ -147,10 +147,8 @@ class Series:
             begun = self._begun(self.options.output_dir)
             return begun.settings.hparams_set if begun else usual
         earlier, now = (ROOT / f"{self.problem_name}-{own}" for own in (EARLIER_DEFAULT_SET, usual))
-        if usual != Problem.hparams_set or not (begun := self._begun(earlier)):
-            return usual
-        was_named = begun.settings.metric is not None  # by a release whose default it is not
-        return usual if was_named and now.exists() else EARLIER_DEFAULT_SET
+        begun = self._begun(earlier) if usual == Problem.hparams_set else None
+        return EARLIER_DEFAULT_SET if keeps_the_earlier_set(begun, now.exists()) else usual
 
     def _keep_to(self, settings: dict[str, Any]) -> None:
         """Until a run has a checkpoint nothing binds: the settings may be what stopped it."""

@@ -51,10 +51,8 @@ def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:
     if len(files) == 1:
         console.note(f"Copying {run.describe(files[0])}. Give --n=2 or more for an average.")
     with folder as partial:
-        copy = create_copy(run, partial).checkpoints
-        _write_mean(files, copy)
-        if is_copy and not files[0].path.name.startswith("average"):
-            copy.path("average", files[0].step).rename(copy.path("best", files[0].step))
+        kind = "best" if is_copy and not files[0].path.name.startswith("average") else "average"
+        _write_mean(files, create_copy(run, partial).checkpoints, kind)
         if (run.path / METRICS).exists():
             shutil.copyfile(run.path / METRICS, partial / METRICS)
 
@@ -76,7 +74,9 @@ def _opened(checkpoints: Checkpoints, steps: Sequence[int]) -> list[Checkpoint]:
     return whole
 
 
-def _write_mean(files: Sequence[Checkpoint], destination: Checkpoints) -> None:
+def _write_mean(
+    files: Sequence[Checkpoint], destination: Checkpoints, kind: str = "average"
+) -> None:
     """A weight at a time."""
     *earlier, last = files
 
@@ -90,7 +90,7 @@ def _write_mean(files: Sequence[Checkpoint], destination: Checkpoints) -> None:
     for file in earlier:
         file.check_names(last)
     names = [name for name in last if not name.startswith(BOOKKEEPING)]
-    destination.write("average", last.step, ((name, mean(name)) for name in names))
+    destination.write(kind, last.step, ((name, mean(name)) for name in names))
     if earlier:
         steps = ", ".join(str(file.step) for file in files)
         console.note(f"Averaged {len(files)} checkpoints: steps {steps}.")

@@ -17,6 +17,14 @@ def default_run_path(problem: str, hparams_set: str) -> Path:
     return RUNS_ROOT / f"{problem}-{hparams_set}"
 
 
+def keeps_the_earlier_set(earlier: Run | None, has_one_of_the_usual: bool) -> bool:
+    """Whether a command that names no set goes on with `earlier`, begun under the earlier default.
+
+    A run that records a metric was given that set by name, so it yields to one of the usual set.
+    """
+    return bool(earlier and (earlier.settings.metric is None or not has_one_of_the_usual))
+
+
 def find(
     output_dir: Path | None,
     checkpoint: Path | Choice | None,

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sentencepiece
@@ -14,6 +14,11 @@ from t2t_repro.text.vocabulary import EOS_ID
 UNKNOWN = "<unk>"
 TARGET_TAG = re.compile(r">>(.+)<<")  # Marian's, for the language to write
 NOT_TEXT = re.compile(r"<(pad|/?s|unk|extra_id_\d+|unused_\d+)>")
+
+
+def target_tags(pieces: Iterable[str]) -> dict[str, str]:
+    """Those among the pieces, by the language that each names."""
+    return {match[1]: match[0] for match in map(TARGET_TAG.fullmatch, pieces) if match}
 
 
 class MappedSide:

@@ -57,7 +57,11 @@ class SentencePieceVocabulary(Shared):
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         if self.symbols or len(texts) < 2:  # a list would start threads
             return [self._encode_one(text) for text in texts]
-        return self._processor.encode(list(texts), num_threads=available_cores())
+        return self._processor.encode(list(texts), num_threads=self._threads)
+
+    @functools.cached_property
+    def _threads(self) -> int:
+        return available_cores()
 
     def _encode_one(self, text: str) -> list[int]:
         if text.partition(" ")[0] in self.symbols:

@@ -27,7 +27,7 @@ from t2t_repro.loading.sets import Overrides, read_overrides
 from t2t_repro.loading.teachers import find_teacher
 from t2t_repro.run.checkpoint import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
-from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path
+from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path, keeps_the_earlier_set
 from t2t_repro.text.languages import are_languages
 from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.tags import ids_of
@@ -272,10 +272,8 @@ def _default_set(options: TrainingOptions) -> str:
     earlier, now = (default_run_path(name, own) for own in (EARLIER_DEFAULT_SET, usual))
     if options.output_dir or options.hparams_set or usual != Problem.hparams_set:
         return usual
-    if not (Run.exists(earlier) and (run := Run.open(earlier)).has_begun()):
-        return usual
-    was_named = run.settings.metric is not None  # by a release whose default it is not
-    return usual if was_named and Run.exists(now) else EARLIER_DEFAULT_SET
+    begun = run if Run.exists(earlier) and (run := Run.open(earlier)).has_begun() else None
+    return EARLIER_DEFAULT_SET if keeps_the_earlier_set(begun, Run.exists(now)) else usual
 
 
 def _tuned(parent: HParams, overrides: Overrides, options: TrainingOptions, tokens: int) -> HParams:

@@ -10,13 +10,13 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem, direction_of
-from t2t_repro.data.readers import labels
+from t2t_repro.data.readers import tagged
 from t2t_repro.data.selection import Selection
 from t2t_repro.loading.models import ModelOptions, find_parent
 from t2t_repro.loading.test_sets import own_pairs, trained_on
 from t2t_repro.run.directory import Run, RunSettings
 from t2t_repro.text.languages import are_languages, differing_languages, language_code
-from t2t_repro.text.mapped import TARGET_TAG, MappedVocabulary
+from t2t_repro.text.mapped import MappedVocabulary, target_tags
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import Vocabulary
 
@@ -171,7 +171,7 @@ def _fitting_tag(parent: Run, pair: list[str], target: str) -> str:
     """Of several for the pair the usual one, unless they are the names of targets."""
     known = parent.settings.tags
     tags = [tag for tag in dict.fromkeys([parent.settings.tag, *known]) if known.get(tag) == pair]
-    named = {labels.understand(tag.strip("<>2")).language: tag for tag in tags}
+    named = {tagged.language_of(tag): tag for tag in tags}
     if len(named) < 2 or None in named:
         return tags[0] if tags else ""
     if tag := named.get(language_code(target)):
@@ -192,12 +192,8 @@ def _prompted(parent: Run, vocabulary: MappedVocabulary, pair: list[str]) -> Map
     if prompt := prompts.get(",".join(codes)):
         console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {prompt!r}.")
         return vocabulary.with_prefix(source.processor.encode(prompt, out_type=str))
-    if (
-        prefix
-        and TARGET_TAG.fullmatch(prefix[0])
-        and codes[0] == language_code(settings.languages[0])
-    ):
-        tags = {match[1]: match[0] for match in map(TARGET_TAG.fullmatch, source.pieces()) if match}
+    if target_tags(prefix[:1]) and codes[0] == language_code(settings.languages[0]):
+        tags = target_tags(source.pieces())
         fitting = [tag for name, tag in tags.items() if language_code(name) == codes[1]]
         if len(fitting) == 1:
             console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {fitting[0]}.")

@@ -17,10 +17,9 @@ from t2t_repro.model.fast.small_products import by_size
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.text.vocabulary import PAD_ID
 from t2t_repro.training import r_drop
-from t2t_repro.training.added_losses import LossCollector
 from t2t_repro.training.buffers import Buffers, Flat
 from t2t_repro.training.loss import smoothed_loss
-from t2t_repro.training.users_model import is_users
+from t2t_repro.training.users_model import LossCollector, is_users
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 SEED = tf.TensorSpec([2], tf.int32)

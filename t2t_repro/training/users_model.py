@@ -1,4 +1,7 @@
-"""Trying a user's own model before hours go into it."""
+"""A user's own model: the losses that it adds, and trying it before hours go into it."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -9,10 +12,26 @@ from t2t_repro.model.context import Context
 from t2t_repro.model.transformer import Transformer, shifted_right
 from t2t_repro.model.variants.choice import PARTS
 from t2t_repro.text.vocabulary import EOS_ID
-from t2t_repro.training.added_losses import LossCollector
 
 TOLERANCE = 1e-2  # of a logit: TF32 rounds to about a tenth of this
 ADD_LOSS = "Use add_loss in a layer's call, or give a weight a regularizer."
+
+
+class LossCollector(keras.StatelessScope):
+    """Of `add_loss` and regularizers. Keras's own list forgets a layer's when it runs again."""
+
+    def __init__(self, values: Sequence[tuple[keras.Variable, tf.Tensor]] = ()) -> None:
+        super().__init__(values, collect_losses=True)
+        self._values = values
+        self.added: list[Any] = []
+
+    def add_loss(self, loss: Any) -> None:
+        self.added.append(loss)
+
+    def total(self) -> tf.Tensor | None:
+        on_weights = [v.regularizer(value) for v, value in self._values if v.regularizer]
+        losses = [tf.reduce_sum(tf.cast(loss, tf.float32)) for loss in self.added + on_weights]
+        return tf.add_n(losses) if losses else None
 
 
 def is_users(model: Transformer) -> bool:

@@ -8,7 +8,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import Problem
 from t2t_repro.text.languages import is_language, language_code
-from t2t_repro.text.mapped import TARGET_TAG
+from t2t_repro.text.mapped import target_tags
 
 Asked = list[str] | None  # by --languages
 SAME = {"tgl": "tl", "fil": "tl", "hbs": "sh", "nb": "no", "nn": "no"}
@@ -18,7 +18,7 @@ def tagged(
     model: str, asked: Asked, known: list[list[str]], pieces: Iterable[str]
 ) -> tuple[list[str], list[str]]:
     """The languages and the prefix. `known` has those of each side that the model names."""
-    tags = {match[1]: match[0] for match in map(TARGET_TAG.fullmatch, pieces) if match}
+    tags = target_tags(pieces)
     known = [known[0], list(tags) or known[1]]
     if not asked:
         if len(known[1]) > 1 and tags:

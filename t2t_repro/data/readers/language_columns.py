@@ -96,7 +96,7 @@ def by_codes(
         wanted = None
     if not all(usual):
         layout = f"{corpus.layout}, with each row's language"
-        return Corpus(corpus.name, layout, None, lambda: _in_one(rows, usual, wanted, corpus.name))
+        return Corpus(corpus.name, layout, None, _in_one(rows, usual, wanted, corpus.name))
     return Corpus(
         corpus.name,
         f"{corpus.layout}, with each row's languages",
@@ -126,20 +126,29 @@ def _directed(
         raise labels.choice_needed(name, [*seen], wanted)
 
 
-def _in_one(rows: Rows, usual: Languages, wanted: Languages | None, name: str) -> Iterator[Entry]:
+def _in_one(
+    rows: Rows, usual: Languages, wanted: Languages | None, name: str
+) -> Callable[[], Iterator[Entry]]:
     """With one side's language only, no row can be turned round. Those that differ are left out."""
-    side = int(not usual[0])
-    chosen = language_code(usual[side])
-    if wanted:
+    side, fault = int(not usual[0]), NOT_WANTED if wanted else OTHER_LANGUAGES
+
+    @functools.cache  # it takes a pass over the file
+    def chosen() -> str:
+        if not wanted:
+            return language_code(usual[side])
         present = {language_code(code) for code in {codes[side] for _, codes in rows()}}
         asked = [code for code in map(language_code, wanted[:: 1 - 2 * side]) if code in present]
         if not asked:
             raise labels.choice_needed(name, sorted(filter(None, present)), wanted)
-        chosen = asked[0]
-    fits = functools.lru_cache(maxsize=1024)(lambda code: language_code(code) in (chosen, ""))
-    fault = NOT_WANTED if wanted else OTHER_LANGUAGES
-    for entry, codes in rows():
-        yield entry if fits(codes[side]) else entry._replace(fault=fault)
+        return asked[0]
+
+    def entries() -> Iterator[Entry]:
+        kept = chosen(), ""
+        fits = functools.lru_cache(maxsize=1024)(lambda code: language_code(code) in kept)
+        for entry, codes in rows():
+            yield entry if fits(codes[side]) else entry._replace(fault=fault)
+
+    return entries
 
 
 def _names_languages(cell: str) -> bool:

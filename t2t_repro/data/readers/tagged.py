@@ -11,9 +11,13 @@ from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
 
 
+def language_of(tag: str) -> str | None:
+    return labels.understand(tag.strip("<>2")).language
+
+
 def named_by(tag: str, wanted: Languages | None, reverse: bool) -> Languages | None:
     """The sides of a corpus whose target is the language that the tag names, as `<2fr>` does."""
-    if not (wanted and (named := labels.understand(tag.strip("<>2")).language)):
+    if not (wanted and (named := language_of(tag))):
         return None
     source, target = wanted[:: -1 if reverse else 1]
     source = target if named == labels.understand(source).language else source
