@@ -112,8 +112,14 @@ class Checkpoints:
             f"{self.directory.parent} has no checkpoint yet. Let t2t-trainer run for longer."
         )
 
+    def _best(self) -> list[Path]:
+        """Its own file, and the same weights as training saved them, which pruning spares."""
+        steps = self.steps("best")[-1:]
+        paths = [self.path(kind, step) for step in steps for kind in ("best", "weights")]
+        return [path for path in paths if path.name.startswith("best") or path.exists()]
+
     def _by_preference(self) -> list[Path]:
-        paths, best = self._by_age(), self._newest_first("best")[:1]
+        paths, best = self._by_age(), self._best()
         newest = step_of(paths[0])
         if not best or step_of(best[0]) == newest or paths[0] == self.path("average", newest):
             return paths
@@ -123,7 +129,7 @@ class Checkpoints:
         everything = self._by_age()
         if choice == "last":  # an imported or averaged model has only one
             return self._newest_first("weights") or everything
-        if paths := self._newest_first(choice)[:1]:
+        if paths := self._best() if choice == "best" else self._newest_first(choice)[:1]:
             return paths
         cause = {"best": "Only an evaluation in training finds one", "average": "See t2t-avg-all"}
         raise UserError(
@@ -133,12 +139,13 @@ class Checkpoints:
 
     def _first_whole(self, paths: list[Path]) -> Checkpoint:
         *preferred, last_resort = paths
-        for path in preferred:
+        for path, following in zip(preferred, paths[1:], strict=True):
             with contextlib.suppress(DamagedCheckpoint):
                 (checkpoint := self.open(path)).read_through()
                 return checkpoint
-            instead = "newest checkpoint" if "best" in path.name else "checkpoint before it"
-            console.warn(f"{path} is damaged. Trying the {instead}.")
+            is_older = step_of(following) < step_of(path)
+            instead = "the checkpoint before it" if is_older else following.name
+            console.warn(f"{path} is damaged. Trying {instead}.")
         return self.open(last_resort)
 
 

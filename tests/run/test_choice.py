@@ -107,3 +107,10 @@ def test_a_student_that_began_with_the_last_weights_finds_them_again(arranged, c
     known = find_teacher(Path("copy"), "last", problem("demo_ende"), None).fingerprint
     find_teacher(Path("copy"), None, problem("demo_ende"), known).load()
     assert "Using step 2 of copy" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("choice", [None, "best"])
+def test_a_damaged_best_gives_way_to_the_same_weights_and_not_to_worse(arranged, choice):
+    checkpoints = arranged().checkpoints
+    checkpoints.path("best", 1).write_bytes(b"")
+    assert checkpoints.for_decoding(choice).path == checkpoints.path("weights", 1)
