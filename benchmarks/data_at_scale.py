@@ -68,7 +68,7 @@ def feed(data: DataDirectory, count: int) -> None:
     own_the_process()
     start_tensorflow()
     from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
-    from t2t_repro.training.micro_batches import FixedShapes, of_any_shape
+    from t2t_repro.training.update.micro_batches import FixedShapes, of_any_shape
 
     hparams = HParams()
     pipeline = Pipeline(data.shards, hparams, seed=1)

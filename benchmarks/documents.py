@@ -17,7 +17,7 @@ from defusedxml import ElementTree
 import t2t_repro
 from benchmarks.peers.setting import ours
 from benchmarks.server import spread
-from t2t_repro.documents.lines import SENTENCE_END
+from t2t_repro.documents.formats.text import SENTENCE_END
 from t2t_repro.text.pairs import read_aligned
 
 TAG = re.compile(r"<[^>]+>")

@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import t2t_repro
-from t2t_repro.base.resources import available_cores
-from t2t_repro.base.runtime import own_the_process, start_tensorflow
+from t2t_repro.base.runtime import available_cores, own_the_process, start_tensorflow
 from t2t_repro.metrics.bleu import sacrebleu_score
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair
@@ -87,7 +86,8 @@ def largest_token_difference(run: Run, folder: Path, pairs: list[Pair]) -> float
     import ctranslate2
     import tensorflow as tf
 
-    from t2t_repro.data.batches import by_tokens, pad
+    from t2t_repro.inference.batching import by_tokens
+    from t2t_repro.text.vocabulary import pad
 
     model, vocabulary = t2t_repro.load(run.path).transformer(), run.vocabulary()
     theirs, pieces = (

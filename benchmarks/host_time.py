@@ -25,8 +25,8 @@ def main() -> None:
     flags = parser.parse_args()
     own_the_process()
     start_tensorflow()
-    from t2t_repro.training.gradient import Gradient
-    from t2t_repro.training.train_step import TrainStep
+    from t2t_repro.training.update.gradient import Gradient
+    from t2t_repro.training.update.train_step import TrainStep
 
     times, update, seen = [], TrainStep.update, list[TrainStep]()
 

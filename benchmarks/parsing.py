@@ -4,11 +4,12 @@ import argparse
 import time
 from pathlib import Path
 
-from t2t_repro.decoding.translator import requests
-from t2t_repro.loading.engines import load_translator
-from t2t_repro.parsing.brackets import bracket_scores
-from t2t_repro.parsing.trees import split_words
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.requests import requests
+from t2t_repro.inference.translator import Translator
 from t2t_repro.run.locating import find_weights
+from t2t_repro.tasks.parsing.evalb import bracket_scores
+from t2t_repro.tasks.parsing.trees import split_words
 
 
 def right_branching(sentence: str, label: str) -> str:
@@ -25,7 +26,7 @@ def main() -> None:
     flags = parser.parse_args()
     run, checkpoint = find_weights(flags.run)
     sentences, gold = zip(*run.held_out("dev"), strict=True)
-    translator = load_translator(run, checkpoint, "tensorflow", "float32")
+    translator = Translator.open([(run, checkpoint)], EngineOptions())
 
     def row(name: str, trees: list[str], rest: str) -> None:
         scores = bracket_scores(trees, gold)
@@ -38,7 +39,7 @@ def main() -> None:
     for name, constrained in [("Constrained", True), ("Unconstrained, repaired", False)]:
         search.constrained, began = constrained, time.monotonic()
         best = [beams[0] for beams in translator.translate(requests(sentences, search))]
-        rest = f"{sum(tree.repaired for tree in best):,} | {time.monotonic() - began:.0f} s"
+        rest = f"{sum(tree.is_mended_tree for tree in best):,} | {time.monotonic() - began:.0f} s"
         row(name, [tree.text for tree in best], rest)
     row("Right-branching NPs", [right_branching(sentence, "NP") for sentence in sentences], " | ")
 

@@ -15,8 +15,9 @@ import sacrebleu
 import t2t_repro
 from benchmarks.peers.environments import KEEP_FREED_MEMORY, python_of, variables
 from t2t_repro.base.runtime import own_the_process
-from t2t_repro.decoding.translator import requests
-from t2t_repro.loading.engines import load_translator
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.requests import requests
+from t2t_repro.inference.translator import Translator
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair, read_aligned
 from t2t_repro.text.vocabulary import EOS_ID
@@ -45,7 +46,9 @@ def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) 
 
 def ours(run: Run, pairs: list[Pair], engine: str, beam_size: int) -> tuple[list[str], float]:
     checkpoint = run.checkpoints.for_decoding()
-    translator = load_translator(run, checkpoint, *ENGINES[engine], in_bulk=True)
+    name, quantization = ENGINES[engine]
+    options = EngineOptions(engine=name, quantization=quantization)
+    translator = Translator.open([(run, checkpoint)], options, in_bulk=True)
     search = run.settings.hparams.decoding().updated({"beam_size": beam_size})
     began = time.monotonic()
     results = translator.translate(requests((source for source, _ in pairs), search))

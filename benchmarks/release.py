@@ -34,9 +34,11 @@ def main() -> None:
         command = [str(DECODER), f"--output_dir={run}", f"--decode_from_file={flags.sources}"]
 
         def timed(variable: str, folder: Callable[[], Path | str]) -> Callable[[int], float]:
+            own = [] if variable == "PYTHONPATH" else ["--decode_hparams=repair=false"]
+
             def seconds(_: int) -> float:
                 variables, began = os.environ | {variable: str(folder())}, time.perf_counter()
-                outputs.add(subprocess.check_output(command, env=variables))
+                outputs.add(subprocess.check_output([*command, *own], env=variables))
                 return time.perf_counter() - began
 
             return seconds

@@ -5,12 +5,10 @@ from t2t_repro.analysis.comparison import Comparison
 from t2t_repro.analysis.table3 import choose_rows
 from t2t_repro.base import console
 from t2t_repro.base.options import LIST, TEXT
-from t2t_repro.loading.outputs import OUTPUT
-from t2t_repro.training.options import RecipeOptions, TrainingOptions
+from t2t_repro.run.outputs import OUTPUT
+from t2t_repro.training.setup.options import RecipeOptions, TrainingOptions
 
-from .command import KILLED_BY, Arguments, command
-from .flags import WHOLES, Flags
-from .registry_flags import add_registry_flags, open_registry
+from .command import KILLED_BY, WHOLES, Arguments, Flags, add_registry_flags, command, open_registry
 
 
 @command

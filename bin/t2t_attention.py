@@ -5,20 +5,19 @@ from pathlib import Path
 
 from t2t_repro import registry
 from t2t_repro.analysis import attention
-from t2t_repro.analysis.attention_choice import Choice
-from t2t_repro.analysis.attention_figure import draw_lines, draw_maps
-from t2t_repro.analysis.attention_page import page_of
+from t2t_repro.analysis.attention import Choice
+from t2t_repro.analysis.attention_pictures import draw_lines, draw_maps, page_of
 from t2t_repro.base import console, figures
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import TEXT, WHOLE
-from t2t_repro.base.storage import write_whole
-from t2t_repro.decoding.translator import Translator
-from t2t_repro.loading.models import ModelOptions
-from t2t_repro.loading.outputs import OUTPUT
+from t2t_repro.base.storage import write_atomically
+from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
+from t2t_repro.inference.translator import Translator
+from t2t_repro.run.outputs import OUTPUT
 from t2t_repro.text.vocabulary import EOS_ID
 
-from .command import Arguments, command
-from .flags import SENTENCE, WHOLES, Flags
+from .command import SENTENCE, WHOLES, Arguments, Flags, command
 
 
 def _parse(argv: Arguments) -> argparse.Namespace:
@@ -56,7 +55,8 @@ def main(argv: Arguments) -> None:
     choice = Choice.checked(
         settings.hparams, flags.kind, flags.layer, flags.heads or [], flags.word
     )
-    search = options.search(run)
+    if (search := options.search(run)).repair:
+        raise UserError("a picture shows the model's own output. Leave out repair=true.")
     text = task.tokenizer()(flags.text) if flags.tokenize else flags.text
     source = attention.sentence_ids(task.source(text), task.vocabulary, "--text")
     if flags.target is not None:
@@ -67,17 +67,15 @@ def main(argv: Arguments) -> None:
     console.note(f"Using {run.describe(checkpoint)}.")
     model = task.load_model(settings.hparams, checkpoint)
     if flags.target is None:
-        from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine
-
-        engine = TensorFlowEngine(model, task.constraint())
+        engine = TensorFlowEngine.of_models([model], task)
         [beams] = Translator(engine, task, settings.hparams.max_length).search([source], search)
         target = [*beams[0].ids, EOS_ID]
-    output = flags.target or task.result(text, [task.vocabulary.decode(target[:-1])]).text
+    output = flags.target or task.output(text, [task.vocabulary.decode(target[:-1])])[0]
     kinds = attention.observe(model, task, source, target)
     if flags.to.suffix.lower() == ".html":
         about = f"{settings.hparams_set} on {settings.problem}, {checkpoint.describe()}"
         page = page_of(attention.Sentence(text, output, kinds), choice, about)
-        write_whole(flags.to, page.encode())
+        write_atomically(flags.to, page.encode())
     else:
         (draw_maps if flags.heat_maps else draw_lines)(kinds[choice.kind], choice, flags.to)
     print(output, flush=True)

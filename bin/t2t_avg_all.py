@@ -6,11 +6,10 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.options import PATH, POSITIVE_WHOLE, TEXT
-from t2t_repro.loading.models import FOR_ANOTHER_TOOLKIT, ModelOptions, outside
-from t2t_repro.loading.outputs import OUTPUT
+from t2t_repro.convert.locating import FOR_ANOTHER_TOOLKIT, ModelOptions, outside
+from t2t_repro.run.outputs import OUTPUT
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command

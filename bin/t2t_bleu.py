@@ -9,16 +9,12 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
 from t2t_repro.convert.tensor2tensor.bleu import OriginalBleu
 from t2t_repro.data.sources import Sources
-from t2t_repro.metrics import significance
-from t2t_repro.metrics.bleu import BLEU, Scorer
-from t2t_repro.metrics.metric import Scores
-from t2t_repro.metrics.tally import Row, chunks
-from t2t_repro.metrics.tokenizers import tokenizer_of_script
+from t2t_repro.metrics import Scores, significance
+from t2t_repro.metrics.bleu import BLEU, Row, Scorer, chunks, tokenizer_of_script
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.pairs import side_by_side
 
-from .command import Arguments, command
-from .flags import TOKENIZER, Flags
+from .command import TOKENIZER, Arguments, Flags, command
 
 REFERENCE = PATH._replace(accept=lambda path: [PATH.accept(path)], repeated=True)
 VARIANTS = {"both": ["uncased", "cased"], "uncased": ["uncased"], "cased": ["cased"]}

@@ -1,11 +1,9 @@
 """Generates a problem's vocabulary and shards, and prints the folder that holds them."""
 
 from t2t_repro.base import console
-from t2t_repro.loading.problems import DataOptions, generate
+from t2t_repro.convert.problems import DataOptions, generate
 
-from .command import Arguments, command
-from .flags import Flags
-from .registry_flags import add_registry_flags, open_registry
+from .command import Arguments, Flags, add_registry_flags, command, open_registry
 
 
 @command

@@ -5,7 +5,7 @@ import contextlib
 import io
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from t2t_repro import registry
@@ -13,20 +13,20 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH
-from t2t_repro.base.storage import whole_file
-from t2t_repro.config import DecodeHParams
+from t2t_repro.base.storage import atomic_file
+from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
+from t2t_repro.convert.locating import EnsembleOptions
 from t2t_repro.data.sources import Sources
-from t2t_repro.decoding.paragraphs import Paragraphs
-from t2t_repro.decoding.task import Result
-from t2t_repro.decoding.translator import MAX_SCORED_LENGTH, Request, Translator, requests
-from t2t_repro.loading.engines import EngineOptions, check_devices, check_engine, load_translator
-from t2t_repro.loading.ensembles import EnsembleOptions
-from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
+from t2t_repro.inference.defaults import Warnings, translates
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.requests import Request, Result, requests
+from t2t_repro.inference.translator import Translator
+from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
+from t2t_repro.tasks.translation import Task
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import read_tab_separated
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command
@@ -44,42 +44,40 @@ def main(argv: Arguments) -> None:
     source, encoding = _check_files(flags), flags.encoding
 
     options = EnsembleOptions.from_flags(flags)
-    (run, checkpoint), *others = options.members()
-    check_engine(flags.engine, hparams := options.search(run))
+    members, engine = options.members(), EngineOptions.from_flags(flags)
+    run = members[0][0]
+    engine.check(search := options.search(run, repair=translates(run)))
     task = registry.task_of(run)
-    task.check_search(hparams)
+    task.check_search(search)
     prepare = task.tokenizer() if flags.tokenize else str
-    if flags.score_file and source and source.is_file():
-        for number, (_, target) in enumerate(read_tab_separated(source, encoding), start=1):
-            task.check_target(target, str(source), number)
+    if source and not (source.is_fifo() or source.is_char_device()):  # a pipe is read only once
+        _check_content(flags, task, prepare)
     if flags.score_file and flags.decode_hparams:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")
     interactive = flags.decode_interactive or (not source and sys.stdin.isatty())
-    to_file = whole_file(flags.decode_to_file) if flags.decode_to_file else None
+    to_file = atomic_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
-        engine = flags.engine, flags.quantization, not interactive
-        search = None if flags.score_file else hparams
-        check_devices(flags.engine)
-        translator = load_translator(run, checkpoint, *engine, others, only_search=search)
-        paragraphs = Paragraphs(run, task)
+        translator = Translator.open(members, engine, in_bulk=not interactive)
+        warnings = Warnings(run, task)
         if flags.score_file:
             results = _scores(translator, flags.score_file, encoding)
         elif interactive:
             lines = map(prepare, _conversation(run.settings.languages[0], encoding))
-            results = _answers(translator, paragraphs.watch(requests(lines, hparams), at_once=True))
+            results = _answers(translator, warnings, requests(lines, search))
         else:
             lines = map(prepare, read_lines(source, encoding) if source else _piped(encoding))
-            found = translator.translate(paragraphs.watch(requests(lines, hparams)))
-            if task.is_constrained and not hparams.constrained:
+            asked = warnings.of_requests(requests(lines, search))
+            found = warnings.of_results(translator.translate(asked))
+            if task.is_constrained and not search.constrained:
                 found = _reporting_repairs(found)
-            results = (_format(beams, hparams) for beams in found)
+            results = (_format(beams, search) for beams in found)
         for result in _counted(results) if source and to_file else results:
             output.write(f"{result}\n".encode())
             output.flush()
 
 
 def _check_files(flags: argparse.Namespace) -> Path | None:
-    """The input file, if any. What is wrong with the files is refused before the model loads."""
+    """The input file, if any."""
     modes = ["decode_from_file", "score_file", "decode_interactive"]
     if len(given := [f"--{mode}" for mode in modes if getattr(flags, mode)]) > 1:
         raise UserError(f"{given[0]} and {given[1]} exclude each other. Give one.")
@@ -87,10 +85,17 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
         raise UserError("--tokenize is only for sentences to parse, not for --score_file.")
     source = flags.decode_from_file or flags.score_file
     refuse_overwriting(source or Path("/dev/stdin"), flags.decode_to_file, "--decode_to_file")
-    if source and not (source.is_fifo() or source.is_char_device()):  # a pipe can be read only once
-        for _ in (read_tab_separated if flags.score_file else read_lines)(source, flags.encoding):
-            pass
     return source
+
+
+def _check_content(flags: argparse.Namespace, task: Task, prepare: Callable[[str], str]) -> None:
+    """What is wrong in a file is refused before the model loads."""
+    if file := flags.score_file:
+        for number, (_, target) in enumerate(read_tab_separated(file, flags.encoding), start=1):
+            task.check_target(target, str(file), number)
+        return
+    for number, line in enumerate(read_lines(flags.decode_from_file, flags.encoding), start=1):
+        task.check_source(prepare(line), f"{flags.decode_from_file}, line {number:,}")
 
 
 def _piped(encoding: str | None) -> Iterator[str]:
@@ -103,10 +108,10 @@ def _conversation(language: str, encoding: str | None) -> Iterator[str]:
     return _typed(f"{language}> ", encoding) if on_terminal else _piped(encoding)
 
 
-def _answers(translator: Translator, typed: Iterable[Request]) -> Iterator[str]:
+def _answers(translator: Translator, warnings: Warnings, typed: Iterable[Request]) -> Iterator[str]:
     for request in typed:
-        (beams,) = translator.translate([request])
-        if picture := translator.task.picture(beams[0]):
+        [beams] = warnings.of_results(translator.translate(warnings.of_requests([request])))
+        if picture := translator.task.picture(beams[0].text, beams[0].is_mended_tree):
             console.note(picture)
         yield _format(beams, request.search)
 
@@ -114,7 +119,7 @@ def _answers(translator: Translator, typed: Iterable[Request]) -> Iterator[str]:
 def _reporting_repairs(found: Iterable[list[Result]]) -> Iterator[list[Result]]:
     repaired = trees = 0
     for beams in found:
-        repaired += beams[0].repaired
+        repaired += beams[0].is_mended_tree
         trees += bool(beams[0].text)
         yield beams
     console.note(f"Repaired {repaired:,} of {counted(trees, 'tree')}.")

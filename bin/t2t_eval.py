@@ -9,18 +9,17 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, PATHS, flag
+from t2t_repro.convert.locating import EnsembleOptions, is_foreign
 from t2t_repro.data.sources import Sources
-from t2t_repro.decoding.evaluation import all_scores
-from t2t_repro.loading.engines import EngineOptions, check_devices, check_engine, load_translator
-from t2t_repro.loading.ensembles import EnsembleOptions
-from t2t_repro.loading.models import is_foreign
-from t2t_repro.loading.test_sets import count_trained_on, own_pairs, read_test_sets
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.evaluation import all_scores
+from t2t_repro.inference.test_sets import count_trained_on, own_pairs, read_test_sets
+from t2t_repro.inference.translator import Translator
+from t2t_repro.metrics import Scores
 from t2t_repro.metrics.bleu import BLEU
-from t2t_repro.metrics.metric import Scores
 from t2t_repro.run.sharing import source_of
 
-from .command import Arguments, command
-from .flags import TOKENIZER, Flags
+from .command import TOKENIZER, Arguments, Flags, command
 
 COLUMNS = {"pairs": "pairs", "perplexity": "perplexity", "bleu": "sacreBLEU", "chrf": "chrF"}
 COLUMNS |= {"paper_bleu": "paper BLEU", "f1": "F1", "recall": "recall", "precision": "precision"}
@@ -54,7 +53,8 @@ def main(argv: Arguments) -> None:
     options = EvalOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
     settings = run.settings
-    check_engine(flags.engine, hparams := options.search(run))
+    engine, hparams = EngineOptions.from_flags(flags), options.search(run)
+    engine.check(hparams)
     if hparams.return_beams or hparams.write_beam_scores:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
     if flags.tokenize and registry.task_of(run).metric is not BLEU:
@@ -68,10 +68,10 @@ def main(argv: Arguments) -> None:
         tagged = f" with the tag {flags.tag}" * bool(flags.tag)
         raise UserError(f"{settings.problem} has no {split} set{tagged}. {advice}")
 
-    check_devices(flags.engine)
-    translator = load_translator(run, checkpoint, flags.engine, flags.quantization, True, others)
+    translator = Translator.open([(run, checkpoint), *others], engine, in_bulk=True)
     metric, synthetic = translator.task.metric, settings.synthetic and not flags.test_files
     search = "sampled" if hparams.samples else f"beam {hparams.beam_size}"
+    search += ", repaired" if hparams.repair else ""
     model = f"an ensemble of {1 + len(others)}" if others else f"step {checkpoint.step:,}"
     rows = {}
     for name, pairs in sets.items():
@@ -83,6 +83,7 @@ def main(argv: Arguments) -> None:
         rows[name] = {"pairs": len(pairs)} | scores
         if flags.json:
             about = {"split": split, "beam_size": hparams.beam_size, "synthetic": synthetic}
+            about |= {"repair": True} if hparams.repair else {}
             about |= {"test_files": name, "pairs": len(pairs)} if name else {}
             print(json.dumps({"step": checkpoint.step} | scores | about), flush=True)
         elif len(sets) == 1:

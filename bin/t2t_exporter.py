@@ -1,13 +1,12 @@
 """Exports a run as the next version in a folder, and prints that version's path."""
 
 from t2t_repro.base.options import TEXT
-from t2t_repro.export.exporter import export
-from t2t_repro.loading.engines import EngineOptions
-from t2t_repro.loading.models import ModelOptions, default_export_dir
-from t2t_repro.loading.outputs import OUTPUT
+from t2t_repro.convert.exporter import export
+from t2t_repro.convert.locating import ModelOptions, default_export_dir
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.run.outputs import OUTPUT
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command

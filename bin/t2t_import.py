@@ -3,10 +3,9 @@
 import shlex
 
 from t2t_repro.base import console
-from t2t_repro.loading.importing import ImportOptions
+from t2t_repro.convert.importer import ImportOptions
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command

@@ -10,14 +10,18 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.options import PATH
 from t2t_repro.data.sources import Sources
-from t2t_repro.parsing.brackets import SentenceScore, Totals, compare, compare_cleaned
-from t2t_repro.parsing.evalb_report import report
-from t2t_repro.parsing.evalb_rules import Rules
-from t2t_repro.parsing.tree_pairs import paired_trees
-from t2t_repro.parsing.trees import ROOT_LABELS
+from t2t_repro.tasks.parsing.evalb import (
+    Rules,
+    SentenceScore,
+    Totals,
+    compare,
+    compare_cleaned,
+    report,
+)
+from t2t_repro.tasks.parsing.treebanks import paired_trees
+from t2t_repro.tasks.parsing.trees import ROOT_LABELS
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command

@@ -3,14 +3,12 @@
 import shlex
 
 from t2t_repro.base import console
-from t2t_repro.decoding.evaluation import Evaluation
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.inference.evaluation import Evaluation
 from t2t_repro.training.result import TrainingResult
+from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.trainer import preflight, train
 
-from .command import KILLED_BY, Arguments, command
-from .flags import Flags
-from .registry_flags import add_registry_flags, open_registry
+from .command import KILLED_BY, Arguments, Flags, add_registry_flags, command, open_registry
 
 
 @command

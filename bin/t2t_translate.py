@@ -8,21 +8,20 @@ import sys
 from pathlib import Path
 
 from t2t_repro.base import console
-from t2t_repro.base.console import counted
 from t2t_repro.base.options import PATH, TEXT
-from t2t_repro.base.storage import whole_file
+from t2t_repro.base.storage import atomic_file
+from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.data.sources import Sources
-from t2t_repro.documents.document import TranslatedDocument
-from t2t_repro.documents.files import read_document
+from t2t_repro.documents.document import DocumentReader, TranslatedDocument, read_document
 from t2t_repro.documents.formats import format_of
 from t2t_repro.documents.glossary import Glossary, read_glossary
-from t2t_repro.loading.documents import DocumentReader, sentence_translator
-from t2t_repro.loading.engines import EngineOptions, check_devices, load_translator
-from t2t_repro.loading.models import ModelOptions
-from t2t_repro.loading.outputs import OUTPUT, refuse_overwriting
+from t2t_repro.documents.translating import DocumentJob
+from t2t_repro.inference.defaults import translates
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.translator import Translator
+from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 
-from .command import Arguments, command
-from .flags import Flags
+from .command import Arguments, Flags, command
 
 
 @command
@@ -43,7 +42,8 @@ def main(argv: Arguments) -> None:
 
     options = ModelOptions.from_flags(flags)
     run, checkpoint = options.find()
-    search, reader = options.search(run), DocumentReader(run, flags.languages)
+    engine, reader = EngineOptions.from_flags(flags), DocumentReader(run, flags.languages)
+    engine.check(search := options.search(run, repair=translates(run, reader.languages)))
     glossary = Glossary()
     if flags.glossary:
         glossary = read_glossary(flags.glossary, reader.languages, flags.encoding)
@@ -57,15 +57,11 @@ def main(argv: Arguments) -> None:
         text, encoding = read_document(file, format, name, flags.encoding)
     document = reader.read(text, format, name)
 
-    with whole_file(flags.output) if flags.output else contextlib.nullcontext() as output:
-        check_devices(flags.engine)
-        model = load_translator(run, checkpoint, flags.engine, flags.quantization, in_bulk=True)
-        with console.progress("Translating") as report:
-            translations = sentence_translator(model, search, glossary).translate(
-                document.sentences,
-                lambda done, of: report(done / of, f"{done:,} of {counted(of, 'sentence')}"),
-            )
-        result = document.translated(translations)
+    with atomic_file(flags.output) if flags.output else contextlib.nullcontext() as output:
+        translator = Translator.open([(run, checkpoint)], engine, in_bulk=True)
+        job = DocumentJob(translator, search, glossary, reader.languages)
+        with console.counting("Translating", len(document.sentences), "sentence") as progress:
+            result = document.translated(job.translate(document.sentences, progress))
         if output or not flags.json:
             (output or sys.stdout.buffer).write(result.text.encode(encoding))
             sys.stdout.flush()

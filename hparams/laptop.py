@@ -57,7 +57,6 @@ def transformer_tiny_long() -> HParams:
 
 
 @registry.register_hparams
-@registry.replaceable
 def transformer_tiny_v2() -> HParams:
     """The tiny model with relative positions, which learns more in the same five minutes."""
     hparams = transformer_tiny()
@@ -66,7 +65,6 @@ def transformer_tiny_v2() -> HParams:
 
 
 @registry.register_hparams
-@registry.replaceable
 def transformer_tiny_long_v2() -> HParams:
     """transformer_tiny_v2 with R-Drop, for two hours on a small corpus."""
     hparams = transformer_tiny_long()
@@ -81,7 +79,6 @@ def transformer_tiny_long_v2() -> HParams:
 
 
 @registry.register_hparams
-@registry.replaceable
 def transformer_tiny_student() -> HParams:
     """For --teacher: a deep encoder, one decoder layer, and greedy search."""
     hparams = transformer_tiny()

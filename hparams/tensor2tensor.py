@@ -1,7 +1,15 @@
 """The original's sets, under their own names. Its transformer_base is transformer_base_v3."""
 
-from t2t_repro.convert.tensor2tensor.sets import register_original
-from t2t_repro.convert.tensor2tensor.values import VARIATIONS
+from t2t_repro import registry
+from t2t_repro.convert.tensor2tensor.hparams import OriginalSet
+from t2t_repro.convert.tensor2tensor.values import SETS, VARIATIONS
+
+
+def register_original(name: str, summary: str) -> None:
+    hparams_set = OriginalSet(name, summary, SETS[name].copy)
+    hparams_set.__module__ = __name__
+    registry.register_hparams(hparams_set)
+
 
 register_original("transformer_base_v1", "tensor2tensor's first base: post-norm, as the paper.")
 register_original(

@@ -14,10 +14,17 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data import mixing
 from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem, direction_of
-from t2t_repro.data.readers import labels, language_columns, report, tables, tagged
+from t2t_repro.data.readers import formats, labels, language_columns, tables
 from t2t_repro.data.readers.corpus import Corpus, Entry, Languages
-from t2t_repro.data.readers.held_out import read_held_out
-from t2t_repro.data.readers.survey import HELD_OUT, Limits, Survey, kept_pairs
+from t2t_repro.data.readers.survey import (
+    HELD_OUT,
+    Limits,
+    Survey,
+    describe_overlap,
+    describe_training,
+    kept_pairs,
+    read_held_out,
+)
 from t2t_repro.data.sources import digest_of
 from t2t_repro.text.files import files_under
 from t2t_repro.text.pairs import Pair
@@ -102,7 +109,7 @@ class ParallelText(TranslationProblem):
 
     def report(self) -> str:
         survey = self._survey
-        lines = list(report.describe_training(survey))
+        lines = list(describe_training(survey))
         if self.languages != TranslationProblem.languages:
             source, target = direction_of(self)
             lines.append(f"The model will translate from {source} to {target}. See --languages.")
@@ -135,7 +142,7 @@ class ParallelText(TranslationProblem):
         for _, description in self._given.values():
             lines += description
         dev, test = ([pair for pair, _ in pairs] for pairs, _ in self._given.values())
-        return "\n".join([*lines, *report.describe_overlap(survey, dev, test)])
+        return "\n".join([*lines, *describe_overlap(survey, dev, test)])
 
     @functools.cached_property
     def _limits(self) -> Limits:
@@ -158,16 +165,16 @@ class ParallelText(TranslationProblem):
         )
         parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
         for use, share in zip(self.sources.uses("train_files"), shares, strict=True):
-            corpora = tagged.open_for_training(use, share.tag, wanted, self.reverse, encoding)
+            corpora = formats.open_for_training(use, share.tag, wanted, self.reverse, encoding)
             parts["train"] += [Part(self._as_begun(corpus), share) for corpus in corpora]
             wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         tags = self._languages_by_tag(parts["train"], wanted)
         for split in SPLITS[1:]:
             uses = self.sources.uses(f"{split}_files")
-            preferred = tagged.preferred_tags([share.tag for share in shares], len(uses))
+            preferred = formats.preferred_tags([share.tag for share in shares], len(uses))
             for use, tag in zip(uses, preferred, strict=True):
                 choices = tags if any(tags) else {"": wanted}
-                corpora, tag = tagged.open_held_out(use, tag, choices, encoding)
+                corpora, tag = formats.open_held_out(use, tag, choices, encoding)
                 parts[split] += [Part(self._as_begun(corpus), Share(tag=tag)) for corpus in corpora]
                 wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         return parts
@@ -184,7 +191,7 @@ class ParallelText(TranslationProblem):
         self, parts: list[Part], wanted: Languages | None
     ) -> dict[str, Languages | None]:
         """Where files do not say, the tags do if they all name languages."""
-        named = {share.tag: tagged.named_by(share.tag, wanted, self.reverse) for _, share in parts}
+        named = {share.tag: formats.named_by(share.tag, wanted, self.reverse) for _, share in parts}
         said = {
             share.tag: corpus.languages for corpus, share in reversed(parts) if corpus.languages
         }

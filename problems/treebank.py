@@ -10,8 +10,8 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import SPLITS, Split
 from t2t_repro.data.readers.survey import sentence_key
-from t2t_repro.parsing.problem import ParsingProblem
-from t2t_repro.parsing.treebanks import is_psd
+from t2t_repro.tasks.parsing.problem import ParsingProblem
+from t2t_repro.tasks.parsing.treebanks import is_psd
 from t2t_repro.text.pairs import Pair
 
 HELD_OUT_ONE_IN = 20

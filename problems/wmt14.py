@@ -24,6 +24,5 @@ class Wmt14Enfr(WmtProblem):
 
 
 @registry.register_problem
-@registry.replaceable
 class Wmt14StandIn(Invented):
     """Invented words with the lengths of WMT14, to try hardware on; needs no download."""

@@ -11,7 +11,7 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import Split
 from t2t_repro.data.sources import digest_of
-from t2t_repro.parsing.problem import ParsingProblem
+from t2t_repro.tasks.parsing.problem import ParsingProblem
 from t2t_repro.text.pairs import Pair
 
 SECTIONS = {"train": range(2, 22), "dev": range(22, 23), "test": range(23, 24)}

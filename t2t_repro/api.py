@@ -14,27 +14,29 @@ import numpy as np
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import LIST, local_path
 from t2t_repro.config import DecodeHParams
+from t2t_repro.convert.exporter import Format, export
+from t2t_repro.convert.importer import ImportOptions
+from t2t_repro.convert.keras_model import save_as_run
+from t2t_repro.convert.locating import ModelOptions, checked, default_export_dir, find_weights
+from t2t_repro.convert.problems import DataOptions, generate
 from t2t_repro.data.sources import Sources
-from t2t_repro.decoding.evaluation import all_scores
-from t2t_repro.decoding.paragraphs import Paragraphs
-from t2t_repro.decoding.translator import Request, requests
+from t2t_repro.documents.document import DocumentReader, TranslatedDocument
 from t2t_repro.documents.formats import Format as DocumentFormat
-from t2t_repro.export.ctranslate2.spec import Quantization
-from t2t_repro.export.exporter import Format, export
-from t2t_repro.loading.engines import EngineName, check_devices, load_translator
-from t2t_repro.loading.ensembles import checked
-from t2t_repro.loading.importing import ImportOptions
-from t2t_repro.loading.models import ModelOptions, default_export_dir, find_weights
-from t2t_repro.loading.outputs import output_path
-from t2t_repro.loading.problems import DataOptions, generate
+from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.translating import DocumentJob
+from t2t_repro.inference.defaults import Warnings, search_of, translates
+from t2t_repro.inference.engines import EngineName, EngineOptions
+from t2t_repro.inference.engines.ctranslate2_model import Quantization
+from t2t_repro.inference.evaluation import all_scores
+from t2t_repro.inference.requests import Result, requests
+from t2t_repro.inference.test_sets import count_trained_on, read_test_sets
+from t2t_repro.inference.translator import Translator
 from t2t_repro.metrics import significance
 from t2t_repro.run.checkpoints import Choice
-from t2t_repro.training.options import RecipeOptions, TrainingOptions
-from t2t_repro.training.saving import save_as_run
+from t2t_repro.run.outputs import output_path
+from t2t_repro.training.setup.options import RecipeOptions, TrainingOptions
 
 if TYPE_CHECKING:
-    from t2t_repro.documents.document import TranslatedDocument
-    from t2t_repro.loading.documents import DocumentReader
     from t2t_repro.model.transformer import Transformer
 
 AnyPath = str | os.PathLike[str]
@@ -54,21 +56,18 @@ class TrainedModel:
     def __init__(
         self,
         path: Path | list[Path],
-        engine: EngineName,
-        quantization: Quantization,
+        engine: EngineOptions,
         tag: str | None = None,
         choice: Path | Choice | None = None,
     ) -> None:
         found = [find_weights(own, choice) for own in (path if isinstance(path, list) else [path])]
-        (run, checkpoint), *others = checked([(run.tagged(tag), own) for run, own in found])
-        check_devices(engine)
+        members = checked([(run.tagged(tag), own) for run, own in found])
+        engine.check()
         # For TensorFlow, that would change the threads of the caller's whole process.
-        in_bulk = engine == "ctranslate2"
-        self._translator = load_translator(run, checkpoint, engine, quantization, in_bulk, others)
-        self._paragraphs = Paragraphs(run, self._translator.task)
-        self._hparams, self._checkpoint = run.settings.hparams, None if others else checkpoint
-        self._members = [run, *(other for other, _ in others)]
-        self._run, self._readers = run, dict[str | None, "DocumentReader"]()
+        self._translator = Translator.open(members, engine, in_bulk=engine.name == "ctranslate2")
+        self._run, self._checkpoint = members[0]
+        self._runs, self._translates = [run for run, _ in members], translates(self._run)
+        self._readers: dict[str | None, DocumentReader] = {}
 
     def translate(
         self,
@@ -82,18 +81,18 @@ class TrainedModel:
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
         search |= {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
-        asked = self._requests(lines, self._search(search | {"constrained": constrained}))
-        return [beams[0].text for beams in self._translator.translate(asked)]
+        settings = self._search(search | {"constrained": constrained}, self._translates)
+        return [results[0].text for results in self._results(lines, settings)]
 
     def n_best(self, lines: Iterable[str], **search: Any) -> list[list[Hypothesis]]:
         """For each line, `beam_size` hypotheses, best first, or as many samples."""
-        asked = self._requests(lines, self._search(search).updated({"return_beams": True}))
+        settings = self._search(search, return_beams=True)
         return [
             [
-                Hypothesis(r.text, r.score, [p for p, _ in r.pieces], [v for _, v in r.pieces])
+                Hypothesis(r.text, r.score, [p for p, _ in r.subwords], [v for _, v in r.subwords])
                 for r in results
             ]
-            for results in self._translator.translate(asked, with_pieces=True)
+            for results in self._results(lines, settings)
         ]
 
     def evaluate(
@@ -105,13 +104,11 @@ class TrainedModel:
         **search: Any,
     ) -> dict[str, Any]:
         """The scores of one test set, under the keys of `t2t-eval --json`."""
-        from t2t_repro.loading.test_sets import count_trained_on, read_test_sets
-
         flags = {"test_files": [test_files], "languages": languages, "encoding": encoding}
         [pairs] = read_test_sets(self._run, Sources.from_keywords(flags)).values()
         language = self._run.settings.languages[1]
         scores = all_scores(self._translator, pairs, self._search(search), language)
-        return scores | {"trained_on": count_trained_on(self._members, pairs)}
+        return scores | {"trained_on": count_trained_on(self._runs, pairs)}
 
     def translate_document(
         self,
@@ -120,11 +117,8 @@ class TrainedModel:
         format: DocumentFormat = "text",
         glossary: AnyPath | Mapping[str, str] | None = None,
         languages: str | None = None,
-    ) -> "TranslatedDocument":
+    ) -> TranslatedDocument:
         """Does what `t2t-translate` does. A glossary is a table's path, or a dict of terms."""
-        from t2t_repro.documents.glossary import Glossary, read_glossary
-        from t2t_repro.loading.documents import DocumentReader, sentence_translator
-
         _text(text)
         if languages not in self._readers:
             self._readers[languages] = DocumentReader(self._run, languages)
@@ -134,8 +128,9 @@ class TrainedModel:
         else:
             terms = Glossary((_text(a), _text(b)) for a, b in dict(glossary or {}).items())
         document = reader.read(text, format, "the text")
-        translator = sentence_translator(self._translator, self._hparams.decoding(), terms)
-        return document.translated(translator.translate(document.sentences))
+        search = search_of(self._run, {}, translates(self._run, reader.languages))
+        job = DocumentJob(self._translator, search, terms, reader.languages)
+        return document.translated(job.translate(document.sentences))
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> list[float]:
         """Each target's mean cross-entropy, in nats a piece: lower is likelier.
@@ -147,35 +142,36 @@ class TrainedModel:
 
     def transformer(self) -> "Transformer":
         """A new Keras model, read again from the same checkpoint."""
-        if not self._checkpoint:
+        if len(self._runs) > 1:
             raise UserError("an ensemble is not one Transformer. Load a member by itself.")
-        return self._translator.task.load_model(self._hparams, self._checkpoint)
+        return self._translator.task.load_model(self._run.settings.hparams, self._checkpoint)
 
-    def _search(self, given: dict[str, Any]) -> DecodeHParams:
+    def _search(self, given: dict[str, Any], repair: bool = False, **own: Any) -> DecodeHParams:
         if given.keys() & {"return_beams", "write_beam_scores"}:
             raise UserError("for several translations and their scores, call n_best.")
         changes = {name: value for name, value in _plain(given).items() if value is not None}
-        return self._hparams.decoding().updated(changes)
+        return search_of(self._run, changes | own, repair)
 
-    def _requests(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[Request]:
+    def _results(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[list[Result]]:
         if isinstance(lines, str):
             raise UserError("translate takes a list of strings, not one string.")
-        return self._paragraphs.watch(requests(map(_text, lines), search))
+        warnings = Warnings(self._run, self._translator.task)
+        asked = warnings.of_requests(requests(map(_text, lines), search))
+        return warnings.of_results(self._translator.translate(asked, search.return_beams))
 
 
 def load(
     run_dir: AnyPath | Sequence[AnyPath],
     *,
-    engine: EngineName = "tensorflow",
+    engine: EngineName | None = None,
     quantization: Quantization = "float32",
     tag: str | None = None,
     checkpoint: AnyPath | None = None,
 ) -> TrainedModel:
     """The model that `t2t-decoder` would use, of a run or a checkpoint. A list is an ensemble."""
     paths: Any = run_dir if isinstance(run_dir, list | tuple) else [run_dir]
-    return TrainedModel(
-        list(map(local_path, paths)), engine, quantization, tag, _choice(checkpoint)
-    )
+    options = EngineOptions.from_keywords({"engine": engine, "quantization": quantization})
+    return TrainedModel(list(map(local_path, paths)), options, tag, _choice(checkpoint))
 
 
 def generate_data(problem: str, **flags: Any) -> Path:

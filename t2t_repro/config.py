@@ -1,14 +1,27 @@
 """The hyperparameters of training and of decoding. docs/hparams.md describes each one."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, FiniteFloat
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.settings import Settings, bounded, field_for
+from t2t_repro.base.settings import Settings, validated
 
 MAX_BEAM_SIZE = 1000
 MAX_FORCED_LENGTH = 1000
+MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in parts, and attention's memory is quadratic
 
+LARGE = 2**31
+Count = Annotated[int, Field(ge=0, lt=LARGE)]
+Positive = Annotated[int, Field(ge=1, lt=LARGE)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=LARGE)]
+Epsilon = Annotated[float, Field(ge=1e-30, lt=LARGE)]
+Alpha = Annotated[float, Field(ge=0, lt=10)]
+ExtraLength = Annotated[int, Field(ge=0, lt=10_000)]
+LengthRatio = Annotated[int, Field(ge=1, lt=10)]
+NgramSize = Annotated[int, Field(ge=0, lt=100)]
 Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", "relative"]
 
 
@@ -16,23 +29,23 @@ Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", 
 class Architecture(Settings):
     """Section 3: the settings that trained weights depend on."""
 
-    num_hidden_layers: int = bounded(6, at_least=1)  # N, in each stack
-    hidden_size: int = bounded(512, at_least=1)  # d_model
-    filter_size: int = bounded(2048, at_least=1)  # d_ff
-    num_heads: int = bounded(8, at_least=1)  # h
-    attention_key_channels: int = bounded(0, at_least=0)  # h * d_k; 0 means hidden_size
-    attention_value_channels: int = bounded(0, at_least=0)  # h * d_v; 0 means hidden_size
-    attention_radius: int = bounded(0, at_least=0)  # r of section 4; 0 means no restriction
+    num_hidden_layers: Positive = 6  # N, in each stack
+    hidden_size: Positive = 512  # d_model
+    filter_size: Positive = 2048  # d_ff
+    num_heads: Positive = 8  # h
+    attention_key_channels: Count = 0  # h * d_k; 0 means hidden_size
+    attention_value_channels: Count = 0  # h * d_v; 0 means hidden_size
+    attention_radius: Count = 0  # r of section 4; 0 means no restriction
     norm_position: Literal["post", "pre"] = "post"
-    norm_epsilon: float = bounded(1e-6, at_least=1e-30)
+    norm_epsilon: Epsilon = 1e-6
     pos: Positions = "sinusoidal"
     shared_embedding_and_softmax_weights: bool = True
     use_target_space_embedding: bool = False  # tensor2tensor's; not in the paper
     feed_next_word: bool = False  # for parsing; not the paper's
 
     # Later models' parts, all off in the paper's.
-    num_encoder_layers: int = bounded(0, at_least=0)  # 0 means num_hidden_layers
-    num_decoder_layers: int = bounded(0, at_least=0)
+    num_encoder_layers: Count = 0  # 0 means num_hidden_layers
+    num_decoder_layers: Count = 0
     activation: Literal["relu", "gelu", "swish"] = "relu"
     gated_ffn: bool = False
     norm_type: Literal["layer", "rms"] = "layer"
@@ -52,51 +65,51 @@ class HParams(Architecture):
     """
 
     # Batches (section 5.1).
-    tokens_per_update: int = bounded(25_000, at_least=1)  # real target tokens
-    tokens_per_bucket: int = bounded(3_125, at_least=1)  # of one length, in an update
+    tokens_per_update: Positive = 25_000  # real target tokens
+    tokens_per_bucket: Positive = 3_125  # of one length, in an update
     update_scales_with_replicas: bool = False  # tokens_per_update is then for each replica
-    max_length: int = bounded(256, at_least=2)
+    max_length: Annotated[int, Field(ge=2, lt=LARGE)] = 256
 
     # Hardware. These change memory and speed, and what is learned only by rounding.
-    batch_size: int = bounded(6144, at_least=1)  # padded tokens on one replica at a time
+    batch_size: Positive = 6144  # padded tokens on one replica at a time
     xla: Literal["auto", "on", "off", "gpu"] = "auto"
-    xla_shapes: int = bounded(16, at_least=1)  # fewer compile sooner, and have more padding
+    xla_shapes: Positive = 16  # fewer compile sooner, and have more padding
     precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
 
     # The optimizer (section 5.3).
-    train_steps: int = bounded(100_000, at_least=1)
+    train_steps: Positive = 100_000
     optimizer: Literal["adam", "muon"] = "adam"
-    optimizer_adam_beta1: float = bounded(0.9, at_least=0, below=1)
-    optimizer_adam_beta2: float = bounded(0.98, at_least=0, below=1)
-    optimizer_adam_epsilon: float = bounded(1e-9, at_least=1e-30)
-    optimizer_muon_update_size: float = bounded(0.2, at_least=0)  # root mean square, at rate 1
+    optimizer_adam_beta1: Fraction = 0.9
+    optimizer_adam_beta2: Fraction = 0.98
+    optimizer_adam_epsilon: Epsilon = 1e-9
+    optimizer_muon_update_size: Rate = 0.2  # root mean square, at rate 1
     learning_rate_schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
-    learning_rate: float | None = bounded(None, at_least=0)  # the peak; None means the paper's
-    learning_rate_warmup_steps: int = bounded(4000, at_least=1)
-    optimizer_weight_decay: float = bounded(0.0, at_least=0)  # decoupled; not the paper's
-    clip_grad_norm: float = bounded(0.0, at_least=0)  # 0 means no clipping, as in the paper
+    learning_rate: Rate | None = None  # the peak; None means the paper's
+    learning_rate_warmup_steps: Positive = 4000
+    optimizer_weight_decay: Rate = 0.0  # decoupled; not the paper's
+    clip_grad_norm: Rate = 0.0  # 0 means no clipping, as in the paper
 
     # Regularisation (section 5.4).
-    layer_prepostprocess_dropout: float = bounded(0.1, at_least=0, below=1)
-    attention_dropout: float = bounded(0.0, at_least=0, below=1)
-    relu_dropout: float = bounded(0.0, at_least=0, below=1)
-    label_smoothing: float = bounded(0.1, at_least=0, below=1)
-    subword_dropout: float = bounded(0.0, at_least=0, below=1)  # not the paper's
-    r_drop_alpha: float = bounded(0.0, at_least=0)  # 0 means one pass, as in the paper
+    layer_prepostprocess_dropout: Fraction = 0.1
+    attention_dropout: Fraction = 0.0
+    relu_dropout: Fraction = 0.0
+    label_smoothing: Fraction = 0.1
+    subword_dropout: Fraction = 0.0  # not the paper's
+    r_drop_alpha: Rate = 0.0  # 0 means one pass, as in the paper
 
     # Averaging and decoding (section 6.1).
-    checkpoint_steps: int = bounded(1500, at_least=1)
-    average_checkpoints: int = bounded(5, at_least=1)
-    beam_size: int = bounded(4, at_least=1)
-    alpha: float = bounded(0.6, at_least=0, below=10)
-    extra_length: int = bounded(50, at_least=0, below=10_000)
-    length_ratio: int = bounded(1, at_least=1, below=10)
-    length_offset: int = bounded(5, at_least=0)
+    checkpoint_steps: Positive = 1500
+    average_checkpoints: Positive = 5
+    beam_size: Positive = 4
+    alpha: Alpha = 0.6
+    extra_length: ExtraLength = 50
+    length_ratio: LengthRatio = 1
+    length_offset: Count = 5
     allow_unk: bool = True
     early_stopping: bool = False
-    no_repeat_ngram_size: int = bounded(0, at_least=0, below=100)
+    no_repeat_ngram_size: NgramSize = 0
 
-    added: dict[str, Any] = dataclasses.field(default_factory=dict)  # by `add_hparam`
+    added: dict[str, bool | int | FiniteFloat | str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> "HParams":
@@ -119,16 +132,16 @@ class HParams(Architecture):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self).get("added", {}):
-            self._check(name, value)
-            name, value = "added", self.added | {name: self._fields()[name].type(value)}
+            value = validated(f"hparam {name}", value, self._type(name))
+            name, value = "added", self.added | {name: value}
         super().__setattr__(name, value)
 
-    def _fields(self) -> dict[str, Any]:
+    def _types(self) -> dict[str, Any]:
         added = vars(self).get("added", {})
-        return super()._fields() | {name: field_for(value) for name, value in added.items()}
+        return super()._types() | {name: type(value) for name, value in added.items()}
 
     def names(self) -> list[str]:
-        return [name for name in self._fields() if name != "added"]
+        return [name for name in self._types() if name != "added"]
 
     def layers(self, stack: str) -> int:
         """N of the "encoder" or the "decoder"."""
@@ -190,31 +203,37 @@ class HParams(Architecture):
 class DecodeHParams(Settings):
     """How to search for translations, and which to return."""
 
-    beam_size: int = bounded(4, at_least=1)  # 1 is greedy
-    alpha: float = bounded(0.6, at_least=0, below=10)  # the length penalty's exponent
-    extra_length: int = bounded(50, at_least=0, below=10_000)  # beyond the input's length
+    beam_size: Positive = 4  # 1 is greedy
+    alpha: Alpha = 0.6  # the length penalty's exponent
+    extra_length: ExtraLength = 50  # beyond the input's length
     constrained: bool = True  # a parser writes only well-formed trees
+    repair: bool = False  # commands turn it on for one best translation between two languages
     return_beams: bool = False
     write_beam_scores: bool = False
-    batch_tokens: int = bounded(32_768, at_least=1)  # sentences * beam_size * length limit
-    length_ratio: int = bounded(1, at_least=1, below=10)  # of the input's length, in the limit
-    length_offset: int = bounded(5, at_least=0)  # in the penalty; 0 divides by length ** alpha
+    batch_tokens: Positive = 32_768  # sentences * beam_size * length limit
+    length_ratio: LengthRatio = 1  # of the input's length, in the limit
+    length_offset: Count = 5  # in the penalty; 0 divides by length ** alpha
     allow_unk: bool = True  # whether the unknown piece may be written
     early_stopping: bool = False  # stop once beam_size hypotheses have ended
-    no_repeat_ngram_size: int = bounded(0, at_least=0, below=100)  # in pieces; 0 allows repeats
+    no_repeat_ngram_size: NgramSize = 0  # in pieces; 0 allows repeats
     sampling_method: Literal["argmax", "random"] = "argmax"
-    sampling_temp: float = bounded(1.0, at_least=1e-3, below=1000)
-    sampling_keep_top_k: int = bounded(-1, at_least=-1)  # -1 and 0 keep every piece
-    seed: int = bounded(0, at_least=0)  # of the samples
+    sampling_temp: Annotated[float, Field(ge=1e-3, lt=1000)] = 1.0
+    sampling_keep_top_k: Annotated[int, Field(ge=-1, lt=LARGE)] = -1  # -1 and 0 keep every piece
+    seed: Count = 0  # of the samples
 
     @property
     def samples(self) -> bool:
         return self.sampling_method == "random"
 
+    @property
+    def gives_one_best(self) -> bool:
+        return not (self.samples or self.return_beams or self.write_beam_scores)
+
     def name(self) -> str:
         if self.samples:
             return "sampled"
-        return "greedy" if self.beam_size == 1 else f"beam {self.beam_size}"
+        name = "greedy" if self.beam_size == 1 else f"beam {self.beam_size}"
+        return f"{name}, repaired" if self.repair else name
 
     def limit(self, input_length: Any) -> Any:
         """The most pieces that an output may have."""

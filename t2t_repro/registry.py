@@ -11,30 +11,30 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from t2t_repro.base import console
 from t2t_repro.base.errors import UserError, reporting_user_code, unknown_name, user_directories
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import ready_for_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
-from t2t_repro.decoding.task import Task
+from t2t_repro.metrics import Metric
 from t2t_repro.metrics.bleu import CHRF
-from t2t_repro.metrics.metric import Metric
-from t2t_repro.parsing.task import Parsing
 from t2t_repro.run.directory import BUILT_IN_MODEL, RESTORE, SETTINGS, Run
+from t2t_repro.tasks.parsing.task import Parsing
+from t2t_repro.tasks.translation import Task
 
 REVERSED_SUFFIX = "_rev"
-NEEDS_TENSORFLOW = re.compile(rb"import tensorflow|(import|from) keras|t2t_repro.*\blayers")
+BUILT_INS = "t2t_repro.problems", "t2t_repro.hparams"
 TASKS = {"translation": Task, "parsing": Parsing}
 
 HParamsSet = Callable[[], HParams]
 ProblemClass = TypeVar("ProblemClass", bound=type[Problem])
-Entry = TypeVar("Entry")
 ModelClass = TypeVar("ModelClass", bound=type)
 
 _models: dict[str, type | None] = {BUILT_IN_MODEL: None}
 _problems: dict[str, type[Problem]] = {}
 _hparams_sets: dict[str, HParamsSet] = {}
-_replaceable: set[object] = set()
+_replaced_sets: dict[str, HParamsSet] = {}  # built-in ones whose names the user has taken
 
 
 def register_problem(problem_class: ProblemClass) -> ProblemClass:
@@ -49,6 +49,11 @@ def register_model(model_class: ModelClass) -> ModelClass:
     """Registers a subclass of `t2t_repro.layers.Transformer`, likewise."""
     if not (isinstance(model_class, type) and hasattr(model_class, "named_weights")):
         raise UserError("@registry.register_model goes on a subclass of layers.Transformer.")
+    if _snake_case(model_class) == BUILT_IN_MODEL:
+        raise UserError(
+            "a run records only its model's name, so yours would be taken for the built-in "
+            "Transformer. Give the class another name."
+        )
     _add(_models, "model", _snake_case(model_class), model_class)
     return model_class
 
@@ -59,14 +64,9 @@ def add_problem(name: str, problem_class: type[Problem]) -> None:
 
 def register_hparams(function: HParamsSet) -> HParamsSet:
     """Registers a function that returns HParams, under the function's name."""
-    _add(_hparams_sets, "hparams set", function.__name__, function)
+    if replaced := _add(_hparams_sets, "hparams set", function.__name__, function):
+        _replaced_sets[function.__name__] = replaced
     return function
-
-
-def replaceable(entry: Entry) -> Entry:
-    """For a set or problem whose name users may have taken before we did. Theirs then wins."""
-    _replaceable.add(entry)
-    return entry
 
 
 def problem(name: str, sources: Sources | None = None) -> Problem:
@@ -90,10 +90,14 @@ def hparams_set(name: str) -> HParamsSet:
 
 
 def hparams(name: str) -> HParams:
-    """A fresh copy of the set of that name."""
+    """A fresh copy of the set of that name. A user's set may ask for the one that it replaces."""
     function = hparams_set(name)
-    with reporting_user_code(f"hparams set {name}"):
-        result = function()
+    _hparams_sets[name] = _replaced_sets.get(name, function)
+    try:
+        with reporting_user_code(f"hparams set {name}"):
+            result = function()
+    finally:
+        _hparams_sets[name] = function
     if not isinstance(result, HParams):
         raise UserError(f"hparams set {name} must end with `return hparams`.")
     return result
@@ -185,10 +189,12 @@ def load_user_directory(directory: Path) -> None:
     assert spec is not None
     assert spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
-    if any(NEEDS_TENSORFLOW.search(file.read_bytes()) for file in init.parent.glob("*.py")):
-        start_tensorflow()  # with our settings, which count only on the first import
     try:
-        with reporting_user_code("--t2t_usr_dir"), _under_its_own_name(init, sys.modules[name]):
+        with (
+            ready_for_tensorflow(),
+            reporting_user_code("--t2t_usr_dir"),
+            _under_its_own_name(init, sys.modules[name]),
+        ):
             spec.loader.exec_module(sys.modules[name])
     except UserError:
         del sys.modules[name]
@@ -217,13 +223,21 @@ def _snake_case(kind: type) -> str:
 
 
 def _load_built_ins() -> None:
-    importlib.import_module("t2t_repro.problems")
-    importlib.import_module("t2t_repro.hparams")
+    for package in BUILT_INS:
+        importlib.import_module(package)
 
 
-def _add(entries: dict[str, Any], kind: str, name: str, entry: Any) -> None:
-    if name in entries and entry in _replaceable:
-        return
-    if name in entries and entries[name] not in _replaceable:
-        raise UserError(f"the {kind} {name} is already registered. Give yours another name.")
+def _is_built_in(entry: object) -> bool:
+    return entry.__module__.startswith(BUILT_INS)
+
+
+def _add(entries: dict[str, Any], kind: str, name: str, entry: Any) -> Any:
+    """The user's own registration wins. Returns the built-in entry that it replaces, if any."""
+    if not _is_built_in(entry):
+        _load_built_ins()
+    if (replaced := entries.get(name)) and not _is_built_in(replaced):
+        raise UserError(f"the {kind} {name} is already registered. Give one of them another name.")
+    if replaced:
+        console.note(f"Your own {kind} {name} takes the place of the built-in one.")
     entries[name] = entry
+    return replaced

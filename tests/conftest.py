@@ -83,6 +83,7 @@ def _fresh_registry(monkeypatch):
     registry.describe()
     monkeypatch.setattr(registry, "_problems", dict(registry._problems))
     monkeypatch.setattr(registry, "_hparams_sets", dict(registry._hparams_sets))
+    monkeypatch.setattr(registry, "_replaced_sets", {})
     monkeypatch.setattr(registry, "_models", dict(registry._models))
     for name in [name for name in sys.modules if name.startswith("t2t_usr_")]:
         del sys.modules[name]
@@ -90,7 +91,9 @@ def _fresh_registry(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _shared_engines():
-    importlib.import_module("t2t_repro.training.validation")  # its weights change: it shares none
+    importlib.import_module(
+        "t2t_repro.training.reporting.validation"
+    )  # its weights change: it shares none
     with share_engines():
         yield
 

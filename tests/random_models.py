@@ -3,8 +3,10 @@
 import numpy as np
 
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import pad
+from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.tasks.translation import Task
+from t2t_repro.text.vocabulary import pad
 
 SMALL = "num_hidden_layers=2,hidden_size=16,filter_size=24,num_heads=4,max_length=32"
 
@@ -35,3 +37,7 @@ def random_sentences(lengths, vocab_size=23, seed=0):
 
 def random_ids(lengths, seed=0):
     return pad(random_sentences(lengths, seed=seed))
+
+
+def engine_of(*models):
+    return TensorFlowEngine.of_models(models, Task(None))

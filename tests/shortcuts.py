@@ -7,8 +7,8 @@ from unittest import mock
 
 import tensorflow as tf
 
-from t2t_repro.decoding import tensorflow_engine
-from t2t_repro.decoding.ensemble import Ensemble
+from t2t_repro.search import graphs
+from t2t_repro.search.ensemble import Ensemble
 
 
 def use_grappler(wanted):
@@ -40,7 +40,7 @@ def without_graphs():
 
 def share_engines():
     """Commands that load the same weights get the same engine, and so trace its graphs once."""
-    engines, make = {}, tensorflow_engine.TensorFlowEngine
+    engines, make = {}, graphs.TensorFlowEngine
 
     def shared(model, constraint=None):
         if isinstance(model, Ensemble):
@@ -51,4 +51,4 @@ def share_engines():
             engines[key] = make(model, constraint)
         return engines[key]
 
-    return mock.patch.object(tensorflow_engine, "TensorFlowEngine", shared)
+    return mock.patch.object(graphs, "TensorFlowEngine", shared)

@@ -12,7 +12,7 @@ import pytest
 import t2t_repro
 from t2t_repro import layers
 from t2t_repro.bin import t2t_decoder, t2t_trainer
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.setup.options import TrainingOptions
 from tests.processes import exit_code, fork, run_script
 from tests.random_models import random_ids, small_hparams
 

@@ -10,8 +10,8 @@ import loky.backend.context
 import psutil
 import pytest
 
-from t2t_repro.base import resources
-from t2t_repro.base.resources import Threads
+from t2t_repro.base import runtime
+from t2t_repro.base.runtime import Threads
 
 GB = 10**9
 SPY = """
@@ -36,22 +36,22 @@ def test_threads_follow_a_quota_on_a_large_host(monkeypatch, quota, shared, apar
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
     monkeypatch.setattr(loky.backend.context, "_cpu_count_cgroup", lambda host: quota)
-    assert resources.available_cores() == quota
+    assert runtime.available_cores() == quota
     assert (Threads.sharing_each_op(), Threads.one_per_op()) == (shared, apart)
 
 
-@pytest.mark.parametrize("names", resources.MEMORY_FILES)
+@pytest.mark.parametrize("names", runtime.MEMORY_FILES)
 @pytest.mark.parametrize(
     ("limit", "free"), [(8 * GB, 3 * GB), ("max", 500 * GB), (2**63, 500 * GB)]
 )
 def test_memory_follows_a_containers_limit(monkeypatch, tmp_path, names, limit, free):
     host = psutil.virtual_memory()._replace(available=500 * GB)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: host)
-    monkeypatch.setattr(resources, "CGROUP", tmp_path)
+    monkeypatch.setattr(runtime, "CGROUP", tmp_path)
     Path("memory").mkdir()
     for name, value in zip(names, (limit, 6 * GB, f"anon 1\ninactive_file {GB}"), strict=True):
         Path(name).write_text(f"{value}\n")
-    assert resources.available_memory() == free
+    assert runtime.available_memory() == free
 
 
 @pytest.mark.parametrize(("caller", "printed"), [("command", "tuned\n"), ("library", "")])

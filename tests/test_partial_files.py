@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from t2t_repro.base.storage import whole_file, whole_folder, write_whole
+from t2t_repro.base.storage import atomic_file, atomic_folder, write_atomically
 from tests.processes import PATIENCE, exit_code, fork, wait_until
 
 
@@ -20,21 +20,21 @@ def write_slowly(whole):
         time.sleep(PATIENCE)
 
 
-@pytest.mark.parametrize("whole", [whole_file, whole_folder])
+@pytest.mark.parametrize("whole", [atomic_file, atomic_folder])
 def test_the_next_writer_in_the_folder_clears_only_what_is_abandoned(whole):
     Path(".mine.partial").touch()
     writer = fork(write_slowly, whole)
     wait_until(Path("begun").exists)
-    write_whole(Path("other"), b"")
+    write_atomically(Path("other"), b"")
     assert len(partials()) == 2
     writer.kill()
     writer.join()
-    write_whole(Path("other"), b"")
+    write_atomically(Path("other"), b"")
     assert partials() == [Path(".mine.partial")]
 
 
 def test_sigterm_leaves_nothing_and_still_ends_the_process():
-    writer = fork(write_slowly, whole_file)
+    writer = fork(write_slowly, atomic_file)
     wait_until(Path("begun").exists)
     writer.terminate()
     assert exit_code(writer) == -signal.SIGTERM

@@ -11,14 +11,13 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams, HParams
+from t2t_repro.convert.tensor2tensor.hparams import read_overrides
 from t2t_repro.convert.tensor2tensor.values import BASE
 from t2t_repro.data.readers.corpus import tidy
-from t2t_repro.loading.sets import read_overrides
-from t2t_repro.parsing.brackets import compare, compare_cleaned
-from t2t_repro.parsing.evalb_rules import Rules
-from t2t_repro.parsing.linearization import linearize, rebuild
-from t2t_repro.parsing.treebanks import parse_tree, treebank
-from t2t_repro.parsing.trees import bracketed, clean, split_words, words_of
+from t2t_repro.tasks.parsing.evalb import Rules, compare, compare_cleaned
+from t2t_repro.tasks.parsing.linearization import linearize, rebuild
+from t2t_repro.tasks.parsing.treebanks import parse_tree, treebank
+from t2t_repro.tasks.parsing.trees import bracketed, clean, split_words, words_of
 from tests.data.readers.saving import as_csv, as_sgml, as_tmx, as_tsv, read, tmx_around
 
 settings.register_profile(

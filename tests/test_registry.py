@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from t2t_repro import registry
-from t2t_repro.analysis.table3 import ROWS
+from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.run.directory import Run
 
@@ -75,7 +75,7 @@ class Mine(TranslationProblem):
         ("def (", "--registry_help", "(mine.py, line 3)"),
         (MISSPELT, "--hparams_set=mine", "line 6: unknown hparam 'num_head'. Did you mean"),
         (MISSPELT.replace("head ", "heads "), "--hparams_set=mine", "`return hparams`"),
-        (MISSPELT.replace("mine", "transformer_big"), "--registry_help", "already registered"),
+        (MISSPELT * 2, "--registry_help", "already registered"),
         (CRASHING, "--problem=mine", "mine.py, line 6: ZeroDivisionError"),
         (FINGERPRINT, "--problem=mine", "mine.py, line 6: ZeroDivisionError"),
         (CRASHING + "    vocab_size = '8'", "--problem=mine", "vocab_size must be a whole"),
@@ -86,40 +86,33 @@ def test_a_mistake_in_users_code_is_reported_with_its_line(call, source, flag, m
     assert message in call(t2t_trainer, write_package(HEADER + source), flag).refusal()
 
 
-@pytest.mark.parametrize("name", ["transformer_tiny_v2", "transformer_tiny_student"])
-def test_a_users_set_keeps_a_name_that_a_later_release_took(name):
-    ours = registry.hparams_set(name)
-
+@pytest.mark.parametrize("name", ["transformer_big", "transformer_base_v3", "table3_base"])
+def test_a_users_set_wins_over_any_built_in_one_and_may_build_on_it(name, capsys):
     def theirs():
-        return registry.hparams("transformer_big")
+        return registry.hparams(name).overridden("num_heads=2")
 
-    theirs.__name__ = name
+    theirs.__name__, ours = name, registry.hparams(name)
     registry.register_hparams(theirs)
-    assert registry.hparams_set(name) is theirs
-    registry.register_hparams(ours)  # as when the built-in sets load after the user's
-    assert registry.hparams_set(name) is theirs
+    assert f"Your own hparams set {name} takes the place of" in capsys.readouterr().err
+    assert ours.differences(registry.hparams(name)) == ["num_heads"]
+    with pytest.raises(UserError, match="already registered"):
+        registry.register_hparams(theirs)
+
+
+def test_so_does_a_users_problem(call):
+    result = call(t2t_datagen, write_package(HEADER + CRASHING.replace("Mine", "DemoEnde")))
+    assert "Your own problem demo_ende takes the place of" in result.err
+    assert "ZeroDivisionError" in result.refusal()
 
 
 def test_a_folder_that_is_no_package_is_refused(call):
     assert "__init__.py does not exist" in call(t2t_datagen, "--t2t_usr_dir=.").refusal()
 
 
-SETS = """base base_single_gpu base_v1 base_v2 base_v3 big big_enfr big_single_gpu parsing
-parsing_tiny tiny tiny_v2 tiny_long tiny_long_v2 tiny_student small test
-l2 l4 l8 l10 h1 h4 h16 h32 k128 k256 ff1024 ff4096 hs256
-hs1024 dr0 dr2 ls0 ls2 big_dr1 big_dr2"""
-
-
-def test_the_listing_has_every_built_in_name(call):
+def test_the_listing_has_the_papers_names_each_with_a_summary(call):
     listed = re.findall(r"^  (\w+) +\w", call(t2t_datagen, "--registry_help").out, re.M)
-    assert listed == [
-        *["demo_ende", "multi30k_ende", "multi30k_enfr", "parallel_text", "text2text_tmpdir"],
-        *["translate_ende_wmt32k", "translate_enfr_wmt32k", "treebank_parsing"],
-        *["wmt14_ende", "wmt14_enfr", "wmt14_stand_in"],
-        *["wsj_parsing", "wsj_parsing_semisupervised"],
-        *sorted(f"table3_{row.name}" for row in ROWS),
-        *sorted(f"transformer_{name}" for name in SETS.split()),
-    ]
+    assert {"wmt14_ende", "wsj_parsing", "transformer_base", "transformer_big"} <= {*listed}
+    assert listed == [*sorted(registry._problems), *sorted(registry._hparams_sets)]
 
 
 def test_the_papers_problems_have_the_papers_vocabularies():

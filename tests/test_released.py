@@ -20,7 +20,7 @@ import tensorflow as tf
 import t2t_repro
 import t2t_repro.layers
 from t2t_repro.bin import t2t_ablate, t2t_avg_all, t2t_decoder, t2t_eval, t2t_trainer
-from t2t_repro.training.train_step import TrainStep
+from t2t_repro.training.update.train_step import TrainStep
 from tests.shortcuts import with_grappler
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("format-*"))
@@ -106,7 +106,7 @@ def thirty_updates(call, monkeypatch):
 
         monkeypatch.setattr(TrainStep, "update", watched)
         monkeypatch.setattr(
-            "t2t_repro.training.train_step.batches_per_replica", lambda strategy: 1
+            "t2t_repro.training.update.train_step.batches_per_replica", lambda strategy: 1
         )  # as recorded
         result = call(t2t_trainer, *flags, "--data_dir=data", "--local_eval_frequency=0")
         assert result.status == 130, result.err

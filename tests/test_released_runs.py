@@ -17,7 +17,7 @@ from t2t_repro.bin import t2t_ablate, t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.directory import Run
-from t2t_repro.training.train_step import TrainStep
+from t2t_repro.training.update.train_step import TrainStep
 
 RELEASE = Path(__file__).with_name("released") / "f4dc44d"
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
@@ -53,7 +53,9 @@ def test_the_same_command_goes_on_with_its_own_set_and_data(call, monkeypatch, n
 
     losses, update, before = [], TrainStep.update, folders()
     monkeypatch.setattr(TrainStep, "update", watched)
-    monkeypatch.setattr("t2t_repro.training.train_step.batches_per_replica", lambda strategy: 1)
+    monkeypatch.setattr(
+        "t2t_repro.training.update.train_step.batches_per_replica", lambda strategy: 1
+    )
     result = call(command, *EXPECTED[name]["flags"])
     assert result.status == 0, result.err
     assert losses == pytest.approx(EXPECTED[name]["losses"], rel=1e-3)
@@ -68,7 +70,7 @@ def test_so_it_does_with_hparams_that_were_dropped_and_files_that_are_now_refuse
     call, monkeypatch, name, command
 ):
     refuse = mock.Mock(side_effect=UserError("this release cannot read it."))
-    monkeypatch.setattr("t2t_repro.data.readers.tagged.open_corpora", refuse)
+    monkeypatch.setattr("t2t_repro.data.readers.formats.open_corpora", refuse)
     result = call(command, "--hparams=num_decoder_layers=2", *EXPECTED[name]["flags"])
     assert (result.status, refuse.called) == (0, True), result.err
     assert "began with only its last --hparams" in result.err

@@ -41,8 +41,9 @@ def main() -> None:
     parser.add_argument("--largest", action="store_true", help="also the shape that needs most")
     flags = parser.parse_args()
     start_tensorflow()
-    from t2t_repro.data.shapes import Shape
-    from t2t_repro.training import memory, micro_batches
+    from t2t_repro.data.batches import Shape
+    from t2t_repro.training import cost
+    from t2t_repro.training.update import micro_batches
 
     from .programs import Programs
 
@@ -51,7 +52,7 @@ def main() -> None:
     step, typical = programs.step, programs.typical
 
     def estimate(shape: Shape) -> int:
-        return memory.pass_bytes(hparams, step.model.vocab_size, shape, step.precision)
+        return cost.pass_bytes(hparams, step.model.vocab_size, shape, step.precision)
 
     usual = Shape(typical.rows, *(side.shape[1] for side in typical))
     print("| Shape | Card | CPU-seconds | Memory of a pass | Estimate | Waits for the host |")

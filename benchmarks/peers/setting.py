@@ -7,9 +7,8 @@ from pathlib import Path
 
 from t2t_repro import registry
 from t2t_repro.data.directory import DataDirectory
-from t2t_repro.data.generation import ensure_data
+from t2t_repro.data.generation import ensure_data, locate_text
 from t2t_repro.data.problem import Split
-from t2t_repro.data.provenance import locate_text
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair
 

@@ -1,9 +1,13 @@
 """Several settings, each trained with several seeds: a folder with an ordinary run for each."""
 
+import csv
 import dataclasses
 import gc
+import io
 import json
+import re
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,22 +17,47 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import exclusive, read_versioned, write_versioned
 from t2t_repro.config import HParams
+from t2t_repro.convert.locating import refuse_writing
+from t2t_repro.convert.problems import DEFAULT_PROBLEM, find_problem
+from t2t_repro.data.generation import locate_text
 from t2t_repro.data.problem import Problem, direction_of
-from t2t_repro.data.provenance import locate_text
-from t2t_repro.loading.models import refuse_writing
-from t2t_repro.loading.problems import DEFAULT_PROBLEM, find_problem
-from t2t_repro.metrics.metric import Metric
+from t2t_repro.metrics import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET, keeps_the_earlier_set
-from t2t_repro.training.config import Row, hparams_flag
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.setup.config import Row
+from t2t_repro.training.setup.configuring import hparams_flag
+from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.trainer import train
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 FORMAT_VERSION = 1
 SETTINGS = "ablation.json"
 ROOT = Path("t2t_ablate")
 # These may change, as after running out of memory.
 HARDWARE = ("batch_size", "xla", "xla_shapes", "precision")
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&#~$!]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heads, ["---"] * len(heads), *rows])
+
+
+def csv_table(records: Sequence[dict[str, object]]) -> str:
+    writer = csv.writer(text := io.StringIO())
+    for cells in [*records[:1], *(record.values() for record in records)]:
+        writer.writerow(map(_csv_cell, cells))
+    return text.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return round(value, 4) if isinstance(value, float) else value
 
 
 class Arm(NamedTuple):

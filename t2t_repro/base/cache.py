@@ -8,16 +8,18 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from platformdirs.unix import Unix
+
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import PARTIAL_SUFFIX
-from t2t_repro.base.storage import exclusive, whole_folder
+from t2t_repro.base.storage import PARTIAL_SUFFIX, atomic_folder, exclusive
 
 CHECKSUMS = "checksums.json"
 
 
 def cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "t2t-repro"
+    """By XDG's rules on every system, so that one variable moves it."""
+    return Unix("t2t-repro").user_cache_path
 
 
 @contextlib.contextmanager
@@ -43,7 +45,7 @@ def cached(kind: str, key: str, fill: Callable[[Path], None], kept: int) -> Iter
                 path.touch()
             else:
                 shutil.rmtree(path, ignore_errors=True)  # nothing vouches for it
-                with whole_folder(path, unfinished) as partial:
+                with atomic_folder(path, unfinished) as partial:
                     fill(partial)
                     files = (p.relative_to(partial) for p in partial.rglob("*") if p.is_file())
                     checksums = {str(name): _checksum(partial / name) for name in files}

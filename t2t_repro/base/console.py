@@ -4,12 +4,14 @@ import contextlib
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
 
 SECONDS_BETWEEN_LOG_LINES = 15
+
+Advance = Callable[[int], None]  # is told how many more are done
 
 
 class Report(Protocol):
@@ -52,6 +54,20 @@ def percentiles(lengths: Counter[int]) -> str:
 def progress(label: str) -> contextlib.AbstractContextManager[Report]:
     """A context that yields a function to call as the work advances."""
     return _live_bar(label) if sys.stderr.isatty() else _log_lines(label)
+
+
+@contextlib.contextmanager
+def counting(label: str, total: int, noun: str) -> Iterator[Advance]:
+    """The same, with a function to tell how many more are done."""
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        report(done / max(total, 1), f"{done:,} of {counted(total, noun)}")
+
+    with progress(label) as report:
+        yield advance
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t2t_repro.base import console
-from t2t_repro.base.storage import whole_file
+from t2t_repro.base.storage import atomic_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,7 @@ def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
         figure = Figure((width, height), layout="constrained")
         yield figure
         dots = min(DOTS_PER_INCH, MAX_DOTS / max(width, height))
-        with whole_file(path) as file:
+        with atomic_file(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=dots)
     if any("missing from" in str(warning.message) for warning in caught):
         console.warn(f"the font lacks characters of {path}. Set font.family in a matplotlibrc.")

@@ -1,14 +1,16 @@
 """Flags, each declared once, as a field. The commands, their help and the API all read those."""
 
 import dataclasses
-import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, FiniteFloat
 
 from t2t_repro.base.errors import UserError, unknown_name
+from t2t_repro.base.settings import adapter
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 
@@ -61,10 +63,11 @@ class Merged(str):
         return merged
 
 
-def such_that(condition: Callable[[Any], object]) -> Callable[[Any], Any]:
+def of_type(kind: Any) -> Callable[[Any], Any]:
+    """A Kind's `accept`. pydantic's refusal is a ValueError."""
+
     def accept(value: Any) -> Any:
-        if not condition(value):
-            raise ValueError(value)
+        adapter(kind).validate_python(value, strict=True)
         return value
 
     return accept
@@ -80,7 +83,9 @@ def local_path(value: str | os.PathLike[str]) -> Path:
 
 def _typed_path(text: str) -> str:
     """Shells leave the ~ in `--name=~/x` alone."""
-    return str(Path(text).expanduser()) if such_that(bool)(text).partition("/")[0] == "~" else text
+    if not text:
+        raise ValueError(text)
+    return str(Path(text).expanduser()) if text.partition("/")[0] == "~" else text
 
 
 def _uses(value: Any) -> list[str]:
@@ -100,14 +105,14 @@ def _items(value: Any) -> list[str]:
 
 
 def _whole(expected: str, least: int) -> Kind:
-    in_range = such_that(lambda n: isinstance(n, int) and least <= n < 2**31)
-    return Kind("N", f"a whole number {expected} and below 2³¹", int, in_range)
+    accept = of_type(Annotated[int, Field(ge=least, lt=2**31)])
+    return Kind("N", f"a whole number {expected} and below 2³¹", int, accept)
 
 
-TEXT = Kind("TEXT", "a string", str, such_that(lambda value: isinstance(value, str)))
+TEXT = Kind("TEXT", "a string", str, of_type(str))
 PATH = Kind("PATH", "a path that is not empty", _typed_path, local_path)
 PATHS = Kind("PATHS", "a path or a list of them", str, _uses, repeated=True)
 LIST = Kind("LIST", "values with commas, or a list", str, _items, repeated=True)
 WHOLE, POSITIVE_WHOLE = _whole("from 0", 0), _whole("above 0", 1)
-NUMBER = Kind("N", "a number from 0", float, such_that(lambda n: 0 <= n < math.inf))
-POSITIVE = Kind("N", "a number above 0", float, such_that(lambda n: 0 < n < math.inf))
+NUMBER = Kind("N", "a number from 0", float, of_type(Annotated[FiniteFloat, Field(ge=0)]))
+POSITIVE = Kind("N", "a number above 0", float, of_type(Annotated[FiniteFloat, Field(gt=0)]))

@@ -1,18 +1,101 @@
-"""Starting TensorFlow: fast, quiet, and only once it is needed."""
+"""The cores and memory that this process may use, and starting TensorFlow on them.
+
+A few cores get more done with a batch each than by sharing every small op.
+"""
 
 import contextlib
 import ctypes
 import gc
+import importlib
 import logging
 import os
 import platform
 import sys
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.resources import Threads
+
+CGROUP = Path("/sys/fs/cgroup")
+# The limit, the use and the statistics of memory, in cgroup v2 and in v1.
+MEMORY_FILES = (
+    ("memory.max", "memory.current", "memory.stat"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+)
+MAX_PARALLEL_BATCHES = 4  # in training, each holds a copy of the gradient
+MIN_SEARCHES = 2  # at a time on a CPU: a step's ops are too small to keep the cores busy
 
 _is_a_command = False
+
+
+class Threads(NamedTuple):
+    """TensorFlow's. With 0 it chooses by itself, or as the user's environment says."""
+
+    in_op: int = 0
+    ops: int = 0  # at a time
+
+    @classmethod
+    def sharing_each_op(cls) -> "Threads":
+        """TensorFlow counts the cores that it may run on, and knows nothing of a quota."""
+        cores = available_cores()
+        return cls() if _chosen_by_user() or cores >= _schedulable_cores() else cls(cores, cores)
+
+    @classmethod
+    def one_per_op(cls) -> "Threads":
+        """Unless the process has many cores, or the user has chosen."""
+        if available_cores() > MAX_PARALLEL_BATCHES or _chosen_by_user():
+            return cls.sharing_each_op()
+        return cls(1, available_cores())  # its single-threaded executor would deadlock
+
+    @property
+    def batches(self) -> int:
+        """How many they have room for: 1 if the cores share each op."""
+        return max(1, self.ops) if self.in_op == 1 else 1
+
+    def settle(self) -> None:
+        """For the whole process, unless its threads have started."""
+        import tensorflow as tf
+
+        if self.in_op:
+            with contextlib.suppress(RuntimeError):
+                tf.config.threading.set_intra_op_parallelism_threads(self.in_op)
+                tf.config.threading.set_inter_op_parallelism_threads(self.ops)
+
+
+def available_cores() -> int:
+    import loky
+
+    return loky.cpu_count()
+
+
+def available_memory() -> int:
+    """In bytes. Cached files count as free, since the system gives those up when it must."""
+    import psutil
+
+    available = psutil.virtual_memory().available
+    for names in MEMORY_FILES:
+        with contextlib.suppress(OSError, ValueError):  # another version, or the limit "max"
+            limit, used, statistics = ((CGROUP / name).read_text() for name in names)
+            counts = dict(map(str.split, statistics.splitlines()))
+            cached = sum(int(counts.get(name, 0)) for name in ("active_file", "inactive_file"))
+            available = min(available, int(limit) - int(used) + cached)
+    return available
+
+
+def parallel_batches() -> int:
+    from tensorflow import config
+
+    in_op = config.threading.get_intra_op_parallelism_threads()
+    return Threads(in_op, config.threading.get_inter_op_parallelism_threads()).batches
+
+
+def _schedulable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _chosen_by_user() -> bool:
+    return bool({"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys())
 
 
 def own_the_process() -> None:
@@ -28,15 +111,24 @@ def start_tensorflow() -> None:
     """
     if "keras" in sys.modules and sys.modules["keras"].backend.backend() != "tensorflow":
         raise UserError("this needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
+    with ready_for_tensorflow():
+        importlib.import_module("tensorflow")
+
+
+@contextlib.contextmanager
+def ready_for_tensorflow() -> Iterator[None]:
+    """Around code that may import it, such as a user's folder."""
     if "tensorflow" in sys.modules:
+        yield
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with loading_tensorflow() as quiet, _without_collecting():
-        import tensorflow as tf
-    Threads.sharing_each_op().settle()
-    if quiet:
-        tf.get_logger().setLevel(logging.ERROR)
-        logging.getLogger("absl").setLevel(logging.ERROR)
+        yield
+    if tf := sys.modules.get("tensorflow"):
+        Threads.sharing_each_op().settle()
+        if quiet:
+            tf.get_logger().setLevel(logging.ERROR)
+            logging.getLogger("absl").setLevel(logging.ERROR)
 
 
 @contextlib.contextmanager
@@ -86,14 +178,16 @@ def _without_collecting() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_stderr() -> Iterator[None]:
-    """TensorFlow's C++ code prints a few lines before it reads the log level."""
+    """TensorFlow's C++ code prints a few lines before it reads the log level. Python's stay."""
     sys.stderr.flush()
-    original = os.dup(2)
-    null = os.open(os.devnull, os.O_WRONLY)
+    original, python = os.dup(2), sys.stderr
+    if python is sys.__stderr__:  # left open, since a logger may keep it
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, "utf-8", "backslashreplace")
     try:
-        os.dup2(null, 2)
+        with Path(os.devnull).open("w") as null:
+            os.dup2(null.fileno(), 2)
         yield
     finally:
+        sys.stderr = python
         os.dup2(original, 2)
         os.close(original)
-        os.close(null)

@@ -1,1 +1,1 @@
-"""Other toolkits' models and data, converted once, at the edge, into runs and problems of ours."""
+"""Finding a model by its path, and other toolkits' models and data, in and out."""

@@ -13,6 +13,7 @@ from t2t_repro.text.pairs import Pair, read_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.text.vocabulary_kinds import load_vocabulary
 
+DEFAULT_DATA_DIR = Path("t2t_data")
 FORMAT_VERSION = 1
 MANIFEST = "data.json"
 VOCABULARY = "vocabulary.model"

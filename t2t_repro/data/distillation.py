@@ -10,7 +10,7 @@ from typing import NamedTuple
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import remove_abandoned
+from t2t_repro.base.storage import remove_abandoned
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
 
 PAIRS_PER_FILE = 4096  # the most that a kill can lose

@@ -1,12 +1,15 @@
 """Verified downloads. A file under its final name is always complete."""
 
+import contextlib
 import dataclasses
 import hashlib
 import http.client
 import os
 import ssl
+import time
 import urllib.error
 import urllib.request
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -15,8 +18,7 @@ import tenacity
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import claimed, remove_abandoned
-from t2t_repro.base.storage import sync
+from t2t_repro.base.storage import claimed, remove_abandoned, sync
 
 RETRY_DELAYS = (1, 5, 20)  # seconds, after each failure that made no progress
 MAX_RETRY_AFTER = 600  # seconds
@@ -171,13 +173,11 @@ class _Transfer:
 
 def _retry_after(error: BaseException) -> float:
     """In seconds. The header may also give a date."""
-    from urllib3.exceptions import InvalidHeader
-    from urllib3.util import Retry
-
-    try:
-        return Retry().parse_retry_after(getattr(error, "headers", {}).get("Retry-After", "0"))
-    except InvalidHeader:
-        return 0
+    value = getattr(error, "headers", {}).get("Retry-After", "0")
+    with contextlib.suppress(ValueError):
+        is_date = not value.strip().isdecimal()
+        return parsedate_to_datetime(value).timestamp() - time.time() if is_date else int(value)
+    return 0
 
 
 def _cause(error: BaseException) -> str:

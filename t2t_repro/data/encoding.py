@@ -12,8 +12,7 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
-from t2t_repro.base.resources import available_cores
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import available_cores, start_tensorflow
 from t2t_repro.data.examples import PackedWords, count_ids, example
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import Vocabulary

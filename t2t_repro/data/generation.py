@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import json
 import pickle
 import random
 import shutil
@@ -17,22 +18,51 @@ from typing import IO
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import PARTIAL_SUFFIX
-from t2t_repro.base.storage import exclusive, whole_folder, write_whole
+from t2t_repro.base.storage import PARTIAL_SUFFIX, atomic_folder, exclusive, write_atomically
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.distillation import Teacher, distilled
 from t2t_repro.data.encoding import write_shards
+from t2t_repro.data.mixing import Selection
 from t2t_repro.data.problem import SPLITS, Problem, Split
-from t2t_repro.data.provenance import locate_text, remember_text
-from t2t_repro.data.selection import Selection
-from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary_kinds import MappedVocabulary
 
 SAMPLED_PAIRS_PER_PIECE = 25  # the vocabulary is learned from a uniform sample
 SAMPLED_PAIRS = 200_000, 1_000_000  # at least, and at most
 PAIRS_PER_CHUNK = 10_000
+
+
+def locate_text(problem: Problem, data_dir: Path, tmp_dir: Path | None) -> tuple[Path, str]:
+    """The folder of raw files, and the fingerprint of the problem's text."""
+    try:
+        last_dir, last_fingerprint = json.loads(_record(problem, data_dir).read_bytes())
+    except (OSError, ValueError, TypeError):
+        last_dir = None
+    if tmp_dir or not last_dir:
+        tmp_dir = tmp_dir or data_dir / "raw"
+        return tmp_dir, problem.checked_fingerprint(data_dir, tmp_dir)
+    if not any(Path(last_dir).glob("*")) and not problem.sources.given():
+        if any((data_dir / "raw").glob("*")):
+            return locate_text(problem, data_dir, data_dir / "raw")
+        console.note(f"{last_dir} is gone or empty. Using what was generated from it.")
+        return data_dir / "raw", last_fingerprint
+    return Path(last_dir), problem.checked_fingerprint(data_dir, Path(last_dir))
+
+
+def remember_text(problem: Problem, data_dir: Path, tmp_dir: Path, fingerprint: str) -> None:
+    """An empty folder is not where the text came from."""
+    content = json.dumps([str(tmp_dir.absolute()), fingerprint]).encode()
+    with contextlib.suppress(OSError):  # the folder may be read-only
+        if any(tmp_dir.glob("*")):
+            write_atomically(_record(problem, data_dir), content)
+        else:
+            _record(problem, data_dir).unlink(missing_ok=True)
+
+
+def _record(problem: Problem, data_dir: Path) -> Path:
+    return data_dir / f".{problem.name}.tmp_dir.json"
 
 
 def ensure_data(
@@ -103,7 +133,7 @@ def ensure_folder(data_dir: Path, recipe: Recipe, fill: Callable[[Path], None]) 
         busy = f"Waiting for another process, which is generating data in {data_dir}."
         with exclusive(data_dir / ".lock", busy, wait=True):
             if not path.exists():
-                with whole_folder(path, unfinished) as partial:
+                with atomic_folder(path, unfinished) as partial:
                     fill(partial)
                 console.note(_summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
@@ -127,7 +157,7 @@ def _report(path: Path, text: str) -> None:
     """Shows it, and keeps it with the data."""
     console.note(text)
     earlier = (path / REPORT).read_bytes() + b"\n" if (path / REPORT).exists() else b""
-    write_whole(path / REPORT, earlier + text.encode(errors="replace"))
+    write_atomically(path / REPORT, earlier + text.encode(errors="replace"))
 
 
 def _recipe(
@@ -170,7 +200,7 @@ def _generate(
             )
         vocabulary = vocabulary or _learn_vocabulary(problem, sample, recipe.vocab_size)
         del sample
-        write_whole(path / VOCABULARY, vocabulary.to_bytes())
+        write_atomically(path / VOCABULARY, vocabulary.to_bytes())
         lengths = write_shards(_unspool(spool), total, vocabulary, path)
     counts |= {"train": lengths.total(), "dropped_empty": total - lengths.total()}
     write_manifest(path, recipe, counts, lengths, vocabulary.kind)

@@ -18,9 +18,8 @@ import tensorflow as tf
 
 from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import Batch
+from t2t_repro.data.batches import Batch, BucketShapes
 from t2t_repro.data.records import as_it_is, read_shard
-from t2t_repro.data.shapes import BucketShapes
 from t2t_repro.data.subword_dropout import SubwordDropout
 
 SHARD_ORDER, TIE_ORDER, BUCKET_ORDER = range(3)  # one stream of random numbers for each

@@ -11,8 +11,7 @@ from t2t_repro.base.errors import UserError, reporting_user_code
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.sources import Sources
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.subwords import SentencePieceVocabulary
-from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary import SentencePieceVocabulary, Vocabulary
 
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")

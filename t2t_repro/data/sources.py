@@ -11,7 +11,7 @@ from typing import Any
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import LIST, PATHS, POSITIVE, POSITIVE_WHOLE, TEXT, Options, flag
 from t2t_repro.data.mixing import Share, shares_of
-from t2t_repro.text.encodings import codec_name
+from t2t_repro.text.files import codec_name
 
 FILE_FLAGS = ("train_files", "dev_files", "test_files", "silver_files")
 MAX_COMMAS_IN_PATH = 5

@@ -10,8 +10,7 @@ from typing import Any
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.resources import available_memory
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import available_memory, start_tensorflow
 from t2t_repro.data.download import Download
 from t2t_repro.data.problem import Split, TranslationProblem
 from t2t_repro.text.pairs import Pair

@@ -1,19 +1,59 @@
-"""A document, taken apart into sentences and put together from their translations."""
+"""A document: read from its bytes, parsed into sentences, and written from their translations."""
 
+import codecs
+import contextlib
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
+from typing import BinaryIO
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.documents.doubts import Doubt
+from t2t_repro.data.sources import Sources
 from t2t_repro.documents.formats import Format, module_of
-from t2t_repro.documents.parts import Malformed, Output, Part, filled, plain, segments_of
+from t2t_repro.documents.parts import Malformed, Output, Part, filled, line_ends, plain, segments_of
 from t2t_repro.documents.restoring import Translation
-from t2t_repro.documents.sentence import Sentence
-from t2t_repro.documents.splitting import Splitter
-from t2t_repro.documents.words import is_unspaced
+from t2t_repro.documents.segmenting import Sentence, Splitter
+from t2t_repro.inference.requests import Doubt
+from t2t_repro.run.directory import Run
+from t2t_repro.text.files import BAD, codec_name, not_text
+from t2t_repro.text.languages import language_code
+from t2t_repro.text.segmentation import is_unspaced
+
+MAX_BYTES = 20_000_000
+MARKED = (
+    "utf-32-le",
+    "utf-32-be",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-8",
+)  # the first begins as the third
 
 MAX_CHARACTERS = 20_000_000
+
+CODE = r"[a-z]{2,3}([-_][A-Za-z0-9]+)*"
+
+
+def read_document(
+    stream: BinaryIO, format: Format, name: str, encoding: str | None
+) -> tuple[str, str]:
+    """Its text, with any mark and its own line ends, and the encoding to write it in."""
+    if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise UserError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    marked = next((c for c in MARKED if content.startswith(codecs.encode("\ufeff", c))), None)
+    text = content.decode(codec := marked or "utf-8", "t2t_mark")
+    declaration = getattr(module_of(format), "ENCODING", None)
+    declared = declaration and declaration.search(text)
+    if BAD in text and not marked and (other := encoding or (declared and declared[1])):
+        with contextlib.suppress(UserError):  # a template's CHARSET is none
+            text = content.decode(codec := codec_name(other), "t2t_mark")
+    if BAD in text:
+        raise not_text(f"{name}, line {line_ends(text[: text.index(BAD)]) + 1}", codec)
+    declared = declaration and declaration.search(text)
+    if declared and (marked or "utf-8") == "utf-8" and declared[1].lower() not in ("utf-8", "utf8"):
+        text = f"{text[: declared.start(1)]}UTF-8{text[declared.end(1) :]}"
+    return text, marked or "utf-8"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +74,7 @@ class Document:
         self._newline = "\r" if "\n" not in text and "\r" in text else "\n"
         text = text.replace(self._newline, "\n")
         try:
-            self._skeleton = module_of(format).take_apart(text.removeprefix("\ufeff"), languages)
+            self._skeleton = module_of(format).parse(text.removeprefix("\ufeff"), languages)
             segments = dict.fromkeys(segments_of(self._skeleton))
             self._pieces = {segment: list(splitter.split(segment)) for segment in segments}
         except Malformed as error:
@@ -67,3 +107,29 @@ def _joined(pieces: list[Part | Sentence], outputs: dict[Sentence, Output]) -> I
             is_skipped = following == [plain(" "), True]
         elif following and not (isinstance(following[0], Part) and following[0].text.isspace()):
             yield from [" "] * (True in following)
+
+
+class DocumentReader:
+    """It needs only the run's vocabulary, so a bad file is refused before the model loads."""
+
+    def __init__(self, run: Run, languages: str | None = None) -> None:
+        if run.settings.task != "translation":
+            raise UserError(f"{run.path} is for {run.settings.task}. Use t2t-decoder with it.")
+        self.languages = _languages(run, languages)
+        source = self.languages[0] if self.languages else "en"
+        self._splitter = Splitter(run.vocabulary(), source, run.settings.hparams.max_length)
+
+    def read(self, text: str, format: Format, name: str) -> Document:
+        return Document(text, format, self._splitter, self.languages, name)
+
+
+def _languages(run: Run, flag: str | None) -> Languages | None:
+    own = labels.named(run.settings.languages)
+    if not (given := Sources(languages=flag).language_pair()):
+        return own
+    if not all(map(labels.may_be_language, given)):
+        raise UserError(f"--languages takes two codes, as en,de, not {flag!r:.80}.")
+    if own and [*map(language_code, own)] != [*map(language_code, given)]:
+        raise UserError(f"--languages={flag:.80}, but {run.path} translates {own[0]} to {own[1]}.")
+    first, second = (name if re.fullmatch(CODE, name) else language_code(name) for name in given)
+    return first, second

@@ -11,7 +11,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Entry, Languages, tidy
 from t2t_repro.data.readers.formats import open_corpora
-from t2t_repro.documents.words import WORD
+from t2t_repro.text.segmentation import WORD
 
 MAX_TERM = 200  # characters
 MAX_TERMS = 1_000_000

@@ -1,17 +1,154 @@
-"""From what the model wrote to a sentence with its tags, placeholders and lines again."""
+"""From what the model wrote to a sentence with its tags, placeholders and line breaks again."""
 
+import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from t2t_repro.documents.alignment import Alignment
-from t2t_repro.documents.doubts import Doubt, signs
+import numpy as np
+
 from t2t_repro.documents.parts import Output, Part, Role, escaping, markup_of
-from t2t_repro.documents.phrases import Phrase
-from t2t_repro.documents.sentence import Sentence
-from t2t_repro.documents.tags import placed_tags
-from t2t_repro.documents.verbatim import IN_ORDER
-from t2t_repro.documents.wrapping import placed_breaks
+from t2t_repro.documents.protecting import IN_ORDER
+from t2t_repro.documents.segmenting import Sentence
+from t2t_repro.inference.alignment import Alignment, best_span
+from t2t_repro.inference.phrases import Phrase
+from t2t_repro.inference.requests import Doubt, Result
+from t2t_repro.text.segmentation import UNSPACED, joins, pattern
+
+Placed = tuple[int, Part]  # by its place in a text
+
+GAP = pattern(rf"(?= )|(?<={UNSPACED})(?=\p{{L}})(?={UNSPACED})")
+PAUSES = ",;:，、"
+PAUSE_WORTH = 10  # characters that a break moves, to follow a comma as it does in the source
 
 SPACES = (Role.SPACE, Role.WRAP, Role.BREAK)
+
+
+@dataclasses.dataclass(eq=False)
+class Element:
+    """One of its tags may be in another sentence. An empty element has only the first."""
+
+    first: Part | None
+    last: Part | None
+    start: int
+    end: int
+    children: list["Element"]
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.first and self.first.role is not Role.OPEN)
+
+
+def needs_alignment(sentence: Sentence) -> bool:
+    """Not if all its tags are around the whole of it."""
+    elements = _elements(sentence)
+    while len(elements) == 1 and (elements[0].start, elements[0].end) == (0, len(sentence.text)):
+        elements = elements[0].children
+    return bool(elements)
+
+
+def placed_tags(sentence: Sentence, alignment: Alignment) -> list[Placed]:
+    whole = Element(None, None, 0, len(sentence.text), _elements(sentence))
+    return list(_within(whole, range(len(alignment.tokens)), 0, alignment))
+
+
+def _elements(sentence: Sentence) -> list[Element]:
+    size = len(sentence.text)
+    opened = [Element(None, None, 0, size, [])]
+    for at, part in sentence.marks:
+        if part.role is Role.OPEN:
+            opened[-1].children.append(element := Element(part, None, at, size, []))
+            opened.append(element)
+        elif part.role is Role.CLOSE and len(opened) > 1:
+            element = opened.pop()
+            element.last, element.end = part, at
+        elif part.role is Role.CLOSE:
+            opened[0].children = [Element(None, part, 0, at, opened[0].children)]
+        elif part.role in (Role.EMPTY, Role.SPACE):
+            opened[-1].children.append(Element(part, None, at, at, []))
+    return opened[0].children
+
+
+def _within(parent: Element, tokens: range, start: int, alignment: Alignment) -> Iterator[Placed]:
+    """The tags inside an element that has been given these tokens, from this place on."""
+    end = alignment.tokens[tokens[-1]][1] if tokens else start
+    spans = _spans(parent, tokens, alignment)
+    places = {}
+    for child, span in spans.items():
+        first, last = (alignment.tokens[span[at]] if span else (end, end) for at in (0, -1))
+        places[child] = (first[0], last[1]) if span or child.first else (start, start)
+    for child in (child for child in parent.children if child.is_empty):
+        at = min(max(_beside_its_word(child.start, parent, tokens, alignment), start), end)
+        at = next((b for other in spans for a, b in [places[other]] if a < at < b), at)
+        places[child] = at, at
+    for child in sorted(parent.children, key=places.__getitem__):
+        first_at, last_at = places[child]
+        yield from [(first_at, child.first)] if child.first else []
+        yield from _within(child, spans[child], first_at, alignment) if child.children else []
+        yield from [(last_at, child.last)] if child.last else []
+
+
+def _spans(parent: Element, tokens: range, alignment: Alignment) -> dict[Element, range]:
+    """Each pair's tokens. Those that reach into another sentence choose first, then the short."""
+    source, spans = alignment.source, {}
+    free = np.array([at in tokens for at in range(len(alignment.tokens))])
+    pairs = [child for child in parent.children if not child.is_empty]
+    for child in sorted(pairs, key=lambda c: (bool(c.first and c.last), c.end - c.start)):
+        around = source[parent.start : child.start] + source[child.end : parent.end]
+        start = tokens.start if not child.first or not around.strip() else None
+        end = tokens.stop if not child.last or not around.strip() else None
+        found = best_span(alignment.gains(child.start, child.end), free, start, end)
+        spans[child] = span = range(*found) if found else range(0)
+        free[span.start : span.stop] = False
+    return spans
+
+
+def _beside_its_word(at: int, parent: Element, tokens: range, alignment: Alignment) -> int:
+    """After the word that it touches, or else before the next."""
+    source, target = alignment.source, alignment.target
+    if not source[parent.start : at].strip() or not tokens:
+        return 0
+    if not source[at : parent.end].strip():
+        return len(target)
+    in_word = joins(source[at - 1]) and joins(source[at])
+    splits_word = not in_word and joins(target[at - 1 : at]) and joins(target[at : at + 1])
+    if target.startswith(source[:at]) and not splits_word:
+        return at
+    follows = source[at - 1] not in ' (["“„' and not in_word
+    free = np.array([place in tokens for place in range(len(alignment.tokens))])
+    span = best_span(alignment.gains(at - follows, at - follows + 1), free)
+    assert span
+    return alignment.tokens[span[1] - 1][1] if follows else alignment.tokens[span[0]][0]
+
+
+def placed_breaks(sentence: Sentence, target: str, tags: list[Placed]) -> list[Placed]:
+    """No break comes to lie deeper inside tags than it was."""
+    breaks = [(at, part) for at, part in sentence.marks if part.role in (Role.WRAP, Role.BREAK)]
+    if not breaks:
+        return []
+    taken = {at for at, part in tags if part.role is Role.SPACE}
+    gaps = [gap.start() for gap in GAP.finditer(target) if gap.start() not in taken]
+    if len(gaps) < len(breaks):
+        breaks = [(at, part) for at, part in breaks if part.role is Role.BREAK]
+    placed = []
+    for number, (at, part) in enumerate(breaks):
+        ideal, depth = at * len(target) / len(sentence.text), _depth(sentence.marks, at)
+        worth = PAUSE_WORTH * (sentence.text[at - 1] in PAUSES)
+        leaving_enough = gaps[: max(len(gaps) - (len(breaks) - number - 1), 1)]
+        choices = [
+            (abs(gap - ideal) - worth * (target[gap - 1] in PAUSES), gap)
+            for gap in leaving_enough
+            if _depth(tags, gap) <= depth
+        ]
+        if choices or part.role is Role.BREAK:
+            _, chosen = min(choices, default=(0, len(target)))
+            placed.append((chosen, part))
+            gaps = [gap for gap in gaps if gap > chosen]
+    return placed
+
+
+def _depth(marks: list[Placed], place: int) -> int:
+    roles = [part.role for at, part in marks if at <= place]
+    return roles.count(Role.OPEN) - roles.count(Role.CLOSE)
 
 
 class Translation(NamedTuple):
@@ -21,25 +158,21 @@ class Translation(NamedTuple):
     target: str  # and wrote it
 
 
-def restored(
-    sentence: Sentence, target: str, alignment: Alignment | None, faults: list[tuple[str, str]]
-) -> Translation:
-    """`target` has each stand-in once. `faults` are the kinds and messages of doubts so far."""
+def restored(sentence: Sentence, result: Result, alignment: Alignment | None) -> Translation:
+    """The result has each placeholder once."""
+    target, faults = result.text, [(doubt.kind, doubt.message) for doubt in result.doubts]
     output: Output
     if target == sentence.text:
         output = sentence.parts
-    elif sentence.marks or sentence.stand_ins:
+    elif sentence.marks or sentence.placeholders:
         woven = _woven(sentence, target, alignment or Alignment(sentence.text, target))
         if (output := _in_order(sentence, woven)) != woven:
-            faults = [
-                *faults,
-                ("placeholder", "placeholders without names had to keep their order"),
-            ]
+            faults.append(("placeholder", "placeholders without names had to keep their order"))
     else:
         output = [target]
     doubts = [
         Doubt(sentence.line, kind, message, shown(sentence.parts), shown(output))
-        for kind, message in [*faults, *signs(sentence.text, target)]
+        for kind, message in faults
     ]
     return Translation(output, doubts, sentence.text, target)
 
@@ -58,8 +191,8 @@ def _woven(sentence: Sentence, target: str, alignment: Alignment) -> list[Part |
     ]
     # A no-break space stays only where there is a space.
     events = [(at, part, size) for at, part, size in events if size or part.text in ("", " ")]
-    for name, (_, part) in sentence.stand_ins.items():
-        [(at, end), *_] = Phrase(name, 0, 0, False).find(target) or [(len(target), len(target))]
+    for name, (_, part) in sentence.placeholders.items():
+        [(at, end), *_] = Phrase(name, 0, 0, "placeholder").find(target) or [(len(target),) * 2]
         events.append((at, part, end - at))
     output: list[Part | str] = []
     done = 0
@@ -71,7 +204,7 @@ def _woven(sentence: Sentence, target: str, alignment: Alignment) -> list[Part |
 
 def _in_order(sentence: Sentence, output: list[Part | str]) -> list[Part | str]:
     """A program fills in `%s` and `{}` from left to right, wherever the model would put them."""
-    placed = [*sentence.marks, *sentence.stand_ins.values()]
+    placed = [*sentence.marks, *sentence.placeholders.values()]
     wanted = [part for _, part in sorted(placed, key=lambda x: x[0]) if _is_positional(part)]
     if len(wanted) < 2 or markup_of(wanted) == escaping(str)([*filter(_is_positional, output)]):
         return output

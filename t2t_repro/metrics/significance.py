@@ -1,15 +1,13 @@
 """Whether a difference is more than the luck of the test set, or of the seeds."""
 
-import math
+import itertools
 import statistics
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-
 from t2t_repro.base.errors import UserError
-from t2t_repro.metrics.metric import Scores, Texts
-from t2t_repro.metrics.tokenizers import choose_tokenizer
+from t2t_repro.metrics import Scores, Texts
+from t2t_repro.metrics.bleu import choose_tokenizer
 
 MAX_LINES = 20_000  # sacreBLEU holds all its resamples at once: 1 GB for so many
 TEMPLATE = """\
@@ -55,15 +53,9 @@ def describe(scores: Scores) -> str:
 
 def welch(one: Sequence[float], other: Sequence[float]) -> float:
     """The two-sided p-value of Welch's t-test, for at least two values on each side."""
-    errors = [statistics.variance(values) / len(values) for values in (one, other)]
-    difference = abs(statistics.fmean(one) - statistics.fmean(other))
-    if not sum(errors):
-        return float(not difference)
-    freedom = sum(errors) ** 2 / (
-        errors[0] ** 2 / (len(one) - 1) + errors[1] ** 2 / (len(other) - 1)
-    )
-    # With t = √ν tan θ, Student's density is in proportion to cos θ to the power of ν - 1.
-    angles = (math.atan2(difference, math.sqrt(freedom * sum(errors))), 0)
-    grids = (np.linspace(angle, math.pi / 2, 10_000) for angle in angles)
-    tail, whole = (np.trapezoid(np.abs(np.cos(grid)) ** (freedom - 1), grid) for grid in grids)
-    return float(tail / whole)
+    from scipy import stats
+
+    if len({*one}) == len({*other}) == 1:  # with no variance, the statistic is undefined
+        return float(one[0] == other[0])
+    summaries = ((statistics.fmean(x), statistics.stdev(x), len(x)) for x in (one, other))
+    return float(stats.ttest_ind_from_stats(*itertools.chain(*summaries), equal_var=False).pvalue)

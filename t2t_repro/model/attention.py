@@ -10,7 +10,7 @@ from t2t_repro.model.base import Layer, serializable
 from t2t_repro.model.context import PLAIN, Context
 from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.fast.band import mask_within
-from t2t_repro.model.fast.linear import add_kernels, from_rows, project, softmax
+from t2t_repro.model.fast.kernels import add_kernels, from_rows, project, softmax
 from t2t_repro.model.mask import Mask
 
 

@@ -7,7 +7,7 @@ import keras
 from keras import KerasTensor as Tensor, ops
 
 from t2t_repro.model.context import PLAIN, Context
-from t2t_repro.model.fast.noise import seeded_mask
+from t2t_repro.model.fast.kernels import seeded_mask
 
 
 class Dropout(keras.layers.Layer):

@@ -6,7 +6,7 @@ import keras
 from keras import KerasTensor as Tensor, ops
 
 from t2t_repro.model.base import Layer, serializable
-from t2t_repro.model.fast.linear import project
+from t2t_repro.model.fast.kernels import project
 from t2t_repro.text.vocabulary import PAD_ID
 
 

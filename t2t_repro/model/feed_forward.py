@@ -7,7 +7,7 @@ from keras import KerasTensor as Tensor, ops
 from t2t_repro.model.base import Layer, serializable
 from t2t_repro.model.context import PLAIN, Context
 from t2t_repro.model.dropout import Dropout
-from t2t_repro.model.fast.linear import as_rows, from_rows
+from t2t_repro.model.fast.kernels import as_rows, from_rows
 
 
 @serializable

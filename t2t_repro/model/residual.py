@@ -8,7 +8,7 @@ from t2t_repro.config import HParams
 from t2t_repro.model.base import ConfiguredLayer, Layer
 from t2t_repro.model.context import Context
 from t2t_repro.model.dropout import Dropout
-from t2t_repro.model.fast.standardize import standardize
+from t2t_repro.model.fast.kernels import standardize
 
 
 class Residual(ConfiguredLayer):

@@ -10,7 +10,7 @@ from t2t_repro.config import HParams
 from t2t_repro.model.base import ConfiguredLayer, serializable
 from t2t_repro.model.context import PLAIN, Context
 from t2t_repro.model.fast.cache import Cache
-from t2t_repro.model.fast.small_products import without_onednn
+from t2t_repro.model.fast.kernels import without_onednn
 from t2t_repro.model.stacks import Decoder, Encoder
 from t2t_repro.model.variants import choice
 from t2t_repro.text.vocabulary import PAD_ID

@@ -10,10 +10,15 @@ import numpy as np
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.storage import whole_folder
+from t2t_repro.base.storage import atomic_folder
 from t2t_repro.config import HParams
-from t2t_repro.run.checkpoint import BOOKKEEPING, Checkpoint, DamagedCheckpoint
-from t2t_repro.run.checkpoints import Checkpoints, beside_a_trainer
+from t2t_repro.run.checkpoints import (
+    BOOKKEEPING,
+    Checkpoint,
+    Checkpoints,
+    DamagedCheckpoint,
+    beside_a_trainer,
+)
 from t2t_repro.run.directory import METRICS, Run
 from t2t_repro.run.sharing import create_copy
 
@@ -37,7 +42,7 @@ def new_run_folder(path: Path) -> contextlib.AbstractContextManager[Path]:
     """A folder to fill, which becomes `path` whole or not at all."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists already. Give a new --output_dir.")
-    return whole_folder(path.resolve())
+    return atomic_folder(path.resolve())
 
 
 def write_averaged_run(run: Run, path: Path, count: int | None = None) -> None:

@@ -4,18 +4,18 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import types
-import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.storage import read_versioned, write_versioned, write_whole
-from t2t_repro.config import HParams
-from t2t_repro.run.checkpoint import Checkpoint, Identity
-from t2t_repro.run.checkpoints import Checkpoints
+from t2t_repro.base.settings import validated
+from t2t_repro.base.storage import read_versioned, write_atomically, write_versioned
+from t2t_repro.config import HParams, Positive
+from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, Identity
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
 from t2t_repro.text.tags import TaggedVocabulary, spelt
 from t2t_repro.text.vocabulary import Vocabulary
@@ -33,12 +33,14 @@ UNNAMED = "tensor2tensor"  # the problem or set of a converted model that did no
 BUILT_IN_MODEL = "transformer"
 RESTORE = "Restore it from a copy."
 
+Direction = Annotated[list[str], Field(min_length=2, max_length=2)]  # source, target
+
 
 @dataclasses.dataclass(frozen=True)
 class RunSettings:
     task: str
     problem: str  # with `_rev`, if reversed
-    languages: list[str]  # source, target
+    languages: Direction
     synthetic: bool
     data_fingerprint: str
     vocab_size: int  # as asked for; the vocabulary may be smaller
@@ -53,14 +55,14 @@ class RunSettings:
     held_out_pairs: dict[str, int] = dataclasses.field(default_factory=dict)  # by split
     model: str = BUILT_IN_MODEL  # its name in the registry
     origin: dict[str, str] = dataclasses.field(default_factory=dict)  # of published weights
-    tags: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # each one's languages
+    tags: dict[str, Direction] = dataclasses.field(default_factory=dict)  # each one's languages
     tag: str = ""  # for a source that does not begin with one
     vocabulary_from: str | None = None  # as it was given
     teacher: str | None = None  # the same
     teacher_fingerprint: str | None = None
-    cpu_precision: str = "float32"  # what precision=auto means on a CPU
+    cpu_precision: Literal["float32", "bfloat16"] = "float32"  # what precision=auto means on a CPU
     metric: str | None = None  # the key of the score that chooses the best; None for the task's
-    eval_beam_size: int = 1  # of the evaluations that choose it
+    eval_beam_size: Positive = 1  # of the evaluations that choose it
     data_dir: str | None = None  # where its data last was
     source_run: str | None = None  # of a copy to hand on: the digest of the run with its text
     prompts: dict[str, str] = dataclasses.field(default_factory=dict)  # a T5's, as for "en,de"
@@ -69,16 +71,10 @@ class RunSettings:
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
         settings = cls(**{**fields, "hparams": HParams.stored(fields["hparams"])})
         for field in dataclasses.fields(cls):
-            if not _is_of_type(value := getattr(settings, field.name), field.type):
-                raise UserError(f"{field.name} cannot be {value!r:.80}.")
-        if any(len(pair) != 2 for pair in (settings.languages, *settings.tags.values())):
-            raise UserError("languages must be a source and a target.")
+            if field.name != "hparams":
+                validated(field.name, getattr(settings, field.name), field.type)
         if settings.tag and settings.tag not in settings.tags:
             raise UserError("tag must be one of the tags.")
-        if settings.cpu_precision not in ("float32", "bfloat16"):
-            raise UserError("cpu_precision must be float32 or bfloat16.")
-        if settings.eval_beam_size < 1:
-            raise UserError("eval_beam_size must be at least 1.")
         return settings
 
     def identity(self) -> Identity:
@@ -126,7 +122,7 @@ class Run:
 
     def create(self, vocabulary: Vocabulary, held_out: dict[str, Iterable[Pair]]) -> None:
         """The settings come last: without them the folder is not yet a run."""
-        write_whole(self.path / VOCABULARY, vocabulary.to_bytes())
+        write_atomically(self.path / VOCABULARY, vocabulary.to_bytes())
         counts = {s: write_json_pairs(self.path / f"{s}.jsonl", own) for s, own in held_out.items()}
         Run(self.path, dataclasses.replace(self.settings, held_out_pairs=counts)).save_settings()
 
@@ -201,12 +197,4 @@ class Run:
         return any((r["kind"], r["step"]) == ("dev", step) for r in self.records())
 
 
-def _is_of_type(value: object, kind: Any) -> bool:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
-        return any(_is_of_type(value, each) for each in arguments)
-    if origin is list:
-        return isinstance(value, list) and all(_is_of_type(item, *arguments) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(_is_of_type(v, arguments[1]) for v in value.values())
-    return kind is Any or isinstance(value, kind)
+Members = Sequence[tuple[Run, Checkpoint]]  # one model, or those of an ensemble

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.run.checkpoint import Checkpoint, step_of
-from t2t_repro.run.checkpoints import Choice
+from t2t_repro.run.checkpoints import Checkpoint, Choice, step_of
 from t2t_repro.run.directory import UNNAMED, Run
 
 RUNS_ROOT = Path("t2t_train")

@@ -13,7 +13,7 @@ from typing import Any
 
 from t2t_repro.base.cache import cache_home
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.storage import write_whole
+from t2t_repro.base.storage import write_atomically
 from t2t_repro.run.directory import Run
 from t2t_repro.run.locating import RUNS_ROOT
 
@@ -60,7 +60,7 @@ def _remember(run: Run) -> str | None:
     with contextlib.suppress(OSError, RuntimeError):  # there may be no home to write to
         (folder := _record(digest)).mkdir(parents=True, exist_ok=True)
         path = os.fsencode(run.path.resolve())
-        write_whole(folder / hashlib.sha256(path).hexdigest()[:16], path)
+        write_atomically(folder / hashlib.sha256(path).hexdigest()[:16], path)
     return digest
 
 

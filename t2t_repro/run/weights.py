@@ -1,9 +1,21 @@
-"""The names and shapes of a model's weights, for whatever has no Keras model at hand."""
+"""A model's weights by name and shape, for whatever has no Keras model at hand."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
 
 from t2t_repro.config import HParams
-from t2t_repro.model.variants.buckets import BUCKETS
+from t2t_repro.model.variants import position_tables
+from t2t_repro.model.variants.position_tables import BUCKETS
 
 Shapes = dict[str, tuple[int, ...]]
+STACKS = ("encoder", "decoder")
+# Each of our kernels is some of the projections q, k, v and o, side by side.
+KERNELS = {
+    "self_attention": {"query_key_value": "qkv", "output": "o"},
+    "encdec_attention": {"query": "q", "key_value": "kv", "output": "o"},
+}
 
 
 def embedding_names(hparams: HParams) -> list[str]:
@@ -55,3 +67,34 @@ def weight_shapes(hparams: HParams, vocab_size: int) -> Shapes:
     if hparams.use_target_space_embedding:
         shapes["encoder/target_space"] = (hidden,)
     return shapes | {f"{path}/{name}": s for path, own in groups.items() for name, s in own.items()}
+
+
+def added_table(
+    read: Callable[[str], np.ndarray], stack: str, hparams: HParams, length: int
+) -> np.ndarray:
+    """All that a stack adds to its embeddings, for each position. `read` gives a weight."""
+    if hparams.pos == "learned":
+        table = read(f"{stack}/positions/table").take(np.arange(length), axis=0, mode="clip")
+    else:
+        table = position_tables.table(hparams.pos, length, hparams.hidden_size)
+    if stack == "encoder" and hparams.use_target_space_embedding:
+        table += read("encoder/target_space")
+    return table
+
+
+class Sublayer(NamedTuple):
+    stack: str
+    layer: int
+    place: int  # in its layer
+    kind: str
+
+    def ours(self, name: str) -> str:
+        owner = f"residual_{self.place}" if name.startswith("norm/") else self.kind
+        return f"{self.stack}/layer_{self.layer}/{owner}/{name}"
+
+
+def sublayers(hparams: HParams) -> Iterator[Sublayer]:
+    for stack in STACKS:
+        kinds = ["self_attention", *["encdec_attention"] * (stack == "decoder"), "feed_forward"]
+        for layer in range(hparams.layers(stack)):
+            yield from (Sublayer(stack, layer, *numbered) for numbered in enumerate(kinds))

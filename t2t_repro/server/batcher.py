@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from t2t_repro.documents.sentence import Sentence
+from t2t_repro.documents.segmenting import Sentence
 
 BATCH_SENTENCES = 32
 # A batch's clients are awaited again for this share of its time, up to a limit in seconds.

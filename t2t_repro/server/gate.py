@@ -1,9 +1,11 @@
-"""What every request passes through: its origin, the limits, its client's leaving, and the log."""
+"""What every request passes through: its origin, the limits, its client's leaving, and the metrics."""
 
 import asyncio
 import time
 import traceback
+from collections.abc import Callable
 
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -13,9 +15,25 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.server import limits
 from t2t_repro.server.access import Access
-from t2t_repro.server.metrics import Metrics
+
+SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 CLIENT_LEFT = 499  # as nginx logs it
+
+
+class Metrics:
+    def __init__(self, queue_length: Callable[[], int]) -> None:
+        self.registry = own = CollectorRegistry()
+        ProcessCollector(registry=own)
+        self.requests = Counter("t2t_requests", "Requests", ["route", "status"], registry=own)
+        self.seconds = Histogram(
+            "t2t_request_seconds", "Time to answer", ["route"], buckets=SECONDS, registry=own
+        )
+        self.sentences = Counter(
+            "t2t_sentences", "Sentences translated", ["source", "target"], registry=own
+        )
+        queue = Gauge("t2t_queue_sentences", "Sentences waiting for a model", registry=own)
+        queue.set_function(queue_length)
 
 
 def error_response(error: HTTPException) -> JSONResponse:

@@ -7,22 +7,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t2t_repro.analysis import attention
-from t2t_repro.analysis.attention_choice import Choice
-from t2t_repro.analysis.attention_page import page_of
+from t2t_repro.analysis.attention import Choice
+from t2t_repro.analysis.attention_pictures import page_of
 from t2t_repro.base.errors import UserError
+from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.data.readers.formats import open_corpora
-from t2t_repro.documents.document import Document
+from t2t_repro.documents.document import Document, DocumentReader
 from t2t_repro.documents.formats import Format
 from t2t_repro.documents.glossary import Glossary, read_glossary
-from t2t_repro.documents.sentence import Sentence
-from t2t_repro.documents.translator import SentenceTranslator
-from t2t_repro.loading.documents import DocumentReader, own_languages, sentence_translator
-from t2t_repro.loading.engines import EngineOptions, check_devices, load_translator
-from t2t_repro.loading.models import ModelOptions
-from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.documents.segmenting import Sentence
+from t2t_repro.documents.translating import DocumentJob
+from t2t_repro.inference.defaults import translates
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.translator import Translator
+from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import Run
 from t2t_repro.server.languages import code_of
+from t2t_repro.tasks.translation import Task
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -30,12 +33,13 @@ if TYPE_CHECKING:
 QUEUES = 2  # for short requests, and for documents
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class Model:
     source: str
     target: str
     read: Callable[[str, Format, str], Document]
-    translator: SentenceTranslator
+    job: DocumentJob
+    threads: int  # that can use it at once, from each queue
     attention_pages: Callable[[Sequence[Sentence]], list[str]]
 
 
@@ -44,22 +48,25 @@ def load_models(
 ) -> list[Model]:
     """Every mistake is refused before the first model loads."""
     found = [(choice, *choice.find()) for choice in choices]
-    each = [(own, weights, c.search(own)) for c, run, weights in found for own in _by_pair(run)]
-    runs, checkpoints, searches = zip(*each, strict=True)
+    each = [(own, weights, choice) for choice, run, weights in found for own in _by_pair(run)]
+    runs = [run for run, _, _ in each]
     readers = _readers(runs, languages)
     pairs = _pairs(runs, readers)
+    searches = [
+        choice.search(run, repair=translates(run, reader.languages))
+        for (run, _, choice), reader in zip(each, readers, strict=True)
+    ]
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []
-    check_devices(engine.engine)
-    for at, (run, checkpoint) in enumerate(zip(runs, checkpoints, strict=True)):
-        loaded = load_translator(
-            run, checkpoint, engine.engine, engine.quantization, in_bulk=True, callers=QUEUES
+    engine.check()
+    for at, ((run, checkpoint, _), reader) in enumerate(zip(each, readers, strict=True)):
+        translator = Translator.open([(run, checkpoint)], engine, in_bulk=True, callers=QUEUES)
+        job = DocumentJob(
+            translator, searches[at], glossaries.get(at, Glossary()), reader.languages
         )
-        loaded.parallel_batches = 1  # the server has threads of its own
-        translator = sentence_translator(loaded, searches[at], glossaries.get(at, Glossary()))
-        translator.warm_up()
-        readers[at].read("Warm. Up.", "text", "")
-        pages = AttentionPages(run, checkpoint, translator)
-        models.append(Model(*pairs[at], readers[at].read, translator, pages))
+        job.warm_up()
+        reader.read("Warm. Up.", "text", "")
+        pages = AttentionPages(run, checkpoint, translator.task, job)
+        models.append(Model(*pairs[at], reader.read, job, translator.parallel_batches, pages))
     return models
 
 
@@ -73,7 +80,11 @@ def _by_pair(run: Run) -> list[Run]:
 
 def _readers(runs: Sequence[Run], languages: list[str]) -> list[DocumentReader]:
     """`languages` are for every run, or for those that do not name their own."""
-    unnamed = [run for run in runs if run.settings.task == "translation" and not own_languages(run)]
+    unnamed = [
+        run
+        for run in runs
+        if run.settings.task == "translation" and not labels.named(run.settings.languages)
+    ]
     if len(languages) not in (len(runs), len(unnamed)):
         lacking = ", ".join(str(run.path) for run in unnamed) or "none"
         raise UserError(
@@ -128,13 +139,14 @@ class AttentionPages:
 
     run: Run
     checkpoint: Checkpoint
-    translator: SentenceTranslator
+    task: Task
+    job: DocumentJob
 
     def __call__(self, sentences: Sequence[Sentence]) -> list[str]:
-        task, settings = self.translator.translator.task, self.run.settings
+        task, settings = self.task, self.run.settings
         choice = Choice.checked(settings.hparams, "encoder-decoder", None, [], None)
         pages = []
-        for _, _, source, target in self.translator.translate(sentences):
+        for _, _, source, target in self.job.translate(sentences):
             inputs = attention.sentence_ids(source, task.vocabulary, "the sentence")
             outputs = attention.sentence_ids(target, task.vocabulary.target, "its translation")
             kinds = attention.observe(self._model, task, inputs, outputs)
@@ -144,7 +156,5 @@ class AttentionPages:
 
     @functools.cached_property
     def _model(self) -> "Transformer":
-        """CTranslate2 does not show its heads, so for this alone TensorFlow is loaded beside it."""
-        loaded = self.translator.translator
-        own = getattr(loaded.engine, "model", None)
-        return own or loaded.task.load_model(self.run.settings.hparams, self.checkpoint)
+        """An engine does not show its heads, so for this alone a Keras model is loaded."""
+        return self.task.load_model(self.run.settings.hparams, self.checkpoint)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 
-from t2t_repro.analysis.attention_page import hash_of
+from t2t_repro.analysis.attention_pictures import hash_of
 from t2t_repro.base.errors import UserError
 from t2t_repro.documents.parts import escaping
 from t2t_repro.documents.restoring import shown

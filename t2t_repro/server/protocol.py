@@ -10,10 +10,10 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from t2t_repro.base.errors import UserError, as_user_error
-from t2t_repro.documents.doubts import Doubt
+from t2t_repro.inference.requests import Doubt
 from t2t_repro.server import limits
 from t2t_repro.server.access import Access
-from t2t_repro.server.aside import aside
+from t2t_repro.server.limits import in_thread_if_long
 
 JSON, FORM, MULTIPART = (
     "application/json",
@@ -126,7 +126,7 @@ async def _body(request: Request) -> dict[str, Any]:
     if not body or not (kind == JSON or body.lstrip().startswith(b"{")):  # curl -d calls it a form
         if len(body) > 13 * limits.CHARACTERS:  # a character takes at most 12
             raise UserError(f"q is over the limit of {limits.CHARACTERS:,} characters.")
-        return await aside([body], lambda: _form(body))
+        return await in_thread_if_long([body], lambda: _form(body))
     try:
         fields = pydantic_core.from_json(body)
     except ValueError as error:

@@ -1,28 +1,61 @@
-"""LibreTranslate's routes, and /metrics."""
+"""LibreTranslate's routes, the translated files that they hand out, and /metrics."""
 
+import asyncio
 import functools
 import io
+import secrets
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.documents.files import read_document
+from t2t_repro.documents.document import read_document
 from t2t_repro.documents.formats import SUFFIXES
 from t2t_repro.server import limits, protocol
 from t2t_repro.server.access import Access
-from t2t_repro.server.aside import aside
-from t2t_repro.server.downloads import Downloads
+from t2t_repro.server.gate import busy
 from t2t_repro.server.languages import name_of
+from t2t_repro.server.limits import in_thread_if_long
 from t2t_repro.server.protocol import Detected, described, read_fields
 from t2t_repro.server.service import Answer, Service
-from t2t_repro.text.encodings import codec_name
+from t2t_repro.text.files import codec_name
 
 AUTO = "auto"
 FORM_BYTES = 2000  # around a file
+
+
+class Download(NamedTuple):
+    filename: str
+    content: bytes
+
+
+class Downloads:
+    def __init__(self) -> None:
+        self._files: dict[str, Download] = {}
+
+    def check_room(self) -> None:
+        if sum(len(file.content) for file in self._files.values()) >= limits.DOWNLOAD_BYTES:
+            raise busy()
+
+    def add(self, filename: str, content: bytes) -> str:
+        self._files[name := secrets.token_urlsafe(24)] = Download(filename, content)
+        asyncio.get_running_loop().call_later(limits.DOWNLOAD_SECONDS, self._files.pop, name)
+        return name
+
+    def response(self, name: str) -> Response:
+        """An attachment, so that an uploaded page never runs as one of ours."""
+        if not (file := self._files.get(name)):
+            raise HTTPException(404, "there is no such file, or it has expired.")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=utf-8''{quote(file.filename, safe='')}",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-store",
+        }
+        return Response(file.content, headers=headers, media_type="application/octet-stream")
 
 
 def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
@@ -35,7 +68,7 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
         texts = fields.q if isinstance(fields.q, list) else [fields.q]
         sources, detected = [fields.source] * len(texts), None
         if fields.source.lower() == AUTO:
-            found = await aside(
+            found = await in_thread_if_long(
                 texts, lambda: [service.detect_source(t, fields.target, True) for t in texts]
             )
             detected = [Detected(language=code, confidence=share) for code, share in found]
@@ -85,7 +118,7 @@ def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
             read_document, io.BytesIO(fields.file), format, name.name, encoding
         )
         try:
-            text, encoding = await aside([fields.file], read)
+            text, encoding = await in_thread_if_long([fields.file], read)
         except UserError as error:
             raise UserError(str(error).replace("--encoding", "encoding")) from None
         source = fields.source

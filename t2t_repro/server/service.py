@@ -9,11 +9,11 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.documents.document import Document, TranslatedDocument
 from t2t_repro.documents.formats import Format
 from t2t_repro.documents.restoring import Translation
-from t2t_repro.documents.sentence import Sentence
-from t2t_repro.server.aside import SHORT_CHARACTERS, aside
+from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.server.batcher import Batcher, Work
+from t2t_repro.server.gate import Metrics
 from t2t_repro.server.languages import Detector, closeness, code_of
-from t2t_repro.server.metrics import Metrics
+from t2t_repro.server.limits import SHORT_CHARACTERS, in_thread_if_long
 from t2t_repro.server.models import Model
 
 SHORT_SENTENCES = 8  # a request with more goes in the queue for documents
@@ -33,7 +33,7 @@ class Service:
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = {(model.source, model.target): model for model in models}
         self.languages = list(dict.fromkeys(code for pair in self.models for code in pair))
-        threads = max(model.translator.translator.engine.parallel_batches for model in models)
+        threads = max(model.threads for model in models)
         # Each has its own threads, so that neither kind of request waits for the other.
         self._short, self._long = Batcher(threads), Batcher(threads)
         self._detector = Detector()
@@ -65,13 +65,17 @@ class Service:
         """With up to so many `others` as alternatives. `name` is for a malformed text's error."""
         if not model:
             return [Answer(TranslatedDocument(text, []), [], []) for text in texts]
-        documents = await aside(texts, lambda: [model.read(text, format, name) for text in texts])
+        documents = await in_thread_if_long(
+            texts, lambda: [model.read(text, format, name) for text in texts]
+        )
         sentences = [sentence for document in documents for sentence in document.sentences]
-        best = await self._run(model.translator.translate, sentences)
+        best = await self._run(model.job.translate, sentences)
         self.metrics.sentences.labels(model.source, model.target).inc(len(sentences))
-        n_best = await self._run(model.translator.alternatives, sentences) if others else []
+        n_best = await self._run(model.job.alternatives, sentences) if others else []
         found = dict(zip(sentences, best, strict=True)), dict(zip(sentences, n_best, strict=False))
-        return await aside(texts, lambda: [_answer(d, *found, others) for d in documents])
+        return await in_thread_if_long(
+            texts, lambda: [_answer(d, *found, others) for d in documents]
+        )
 
     async def attention_page(self, model: Model, text: str) -> str:
         """Of the first sentence."""

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from importlib import resources
 
 NAMING_LOCALES = ("ja", "zh", "ru", "pl", "nl", "pt", "it", "es", "fr", "de", "en")
 
@@ -15,9 +16,7 @@ def language_code(name: str) -> str:
 
 def is_language(name: str) -> bool:
     """Whether it is among the 600 or so that Unicode's CLDR names."""
-    from babel import Locale
-
-    return language_code(name) in Locale("en").languages
+    return english_name(name) is not None
 
 
 def are_languages(names: Sequence[str]) -> bool:
@@ -77,3 +76,21 @@ def region_codes() -> dict[str, str]:
     from babel import Locale
 
     return {name.casefold(): code.lower() for code, name in Locale("en").territories.items()}
+
+
+def letters_of(language: str) -> list[str]:
+    """The small letters of its alphabets, as Unicode's CLDR lists them. Empty if it is unknown."""
+    import gflanguages
+
+    letters = set[str]()
+    for file in resources.files("gflanguages.data").joinpath("languages").iterdir():
+        if file.name.startswith(f"{language_code(language)}_"):  # reading all would take seconds
+            entry = gflanguages.text_format.Parse(file.read_bytes(), gflanguages.LanguageProto())
+            letters |= gflanguages.parse(entry.exemplar_chars.base.lower())
+    return sorted(filter(str.isalpha, letters))
+
+
+def english_name(language: str) -> str | None:
+    from babel import Locale
+
+    return Locale("en").languages.get(language_code(language))

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.text.encodings import BAD, decoded, encoding_of, not_text
-from t2t_repro.text.files import File, unpacked
+from t2t_repro.text.files import BAD, File, decoded, encoding_of, not_text, unpacked
 
 MAX_LINE = 10_000_000  # characters: several long novels
 # A text with a carriage return and no line feed in this many characters has CR line ends.

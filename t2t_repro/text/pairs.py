@@ -8,7 +8,7 @@ from typing import Any
 
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.storage import whole_file
+from t2t_repro.base.storage import atomic_file
 from t2t_repro.text.lines import read_lines
 
 Pair = tuple[str, str]
@@ -57,7 +57,7 @@ def read_tab_separated(path: Path, encoding: str | None = None) -> Iterator[Pair
 def write_json_pairs(path: Path, pairs: Iterable[Pair]) -> int:
     """Stores pairs exactly, one JSON list a line, and counts them."""
     count = 0
-    with whole_file(path) as file:
+    with atomic_file(path) as file:
         for pair in pairs:
             file.write(json.dumps(pair, ensure_ascii=False).encode() + b"\n")
             count += 1

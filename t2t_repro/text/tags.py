@@ -66,9 +66,9 @@ def tags_of(vocabulary: Vocabulary) -> dict[str, int]:
     return vocabulary.tags if isinstance(vocabulary, TaggedVocabulary) else {}
 
 
-def split_prefix(vocabulary: Vocabulary, source: str) -> tuple[Sequence[int], str]:
-    """The ids that go before each part of a long source, and the text to be cut into parts."""
-    for tag, number in tags_of(vocabulary).items():
+def split_tag(vocabulary: Vocabulary, source: str) -> tuple[str, str]:
+    """The tag that a source begins with, if any, and the rest."""
+    for tag in tags_of(vocabulary):
         if source.lstrip().startswith(tag):
-            return [number], source.lstrip().removeprefix(tag)
-    return vocabulary.prefix, source
+            return tag, source.lstrip().removeprefix(tag).lstrip()
+    return "", source

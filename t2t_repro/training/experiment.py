@@ -12,16 +12,15 @@ from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
 from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.run.directory import Run
-from t2t_repro.training.compiling import wants_xla
-from t2t_repro.training.config import TrainingConfig
 from t2t_repro.training.cost import training_flops
-from t2t_repro.training.cpu_precision import bfloat16_pays
-from t2t_repro.training.distributed.devices import on_gpu
-from t2t_repro.training.distributed.workers import Workers
-from t2t_repro.training.options import TrainingOptions
-from t2t_repro.training.precision import choose_precision
-from t2t_repro.training.train_step import TrainStep
-from t2t_repro.training.users_model import refuse_what_is_ignored, try_out
+from t2t_repro.training.devices.precision import choose_precision
+from t2t_repro.training.devices.strategy import on_gpu
+from t2t_repro.training.devices.workers import Workers
+from t2t_repro.training.setup.config import TrainingConfig, bfloat16_pays
+from t2t_repro.training.setup.options import TrainingOptions
+from t2t_repro.training.update.train_step import TrainStep
+from t2t_repro.training.update.users_model import refuse_what_is_ignored, try_out
+from t2t_repro.training.update.xla import wants_xla
 
 
 class Experiment:

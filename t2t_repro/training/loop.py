@@ -10,14 +10,14 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.signals import stop_requests
 from t2t_repro.data.pipeline import Update
 from t2t_repro.training import state
-from t2t_repro.training.chief import STEPS_BETWEEN_RECORDS, Chief
-from t2t_repro.training.compiling import compile_all
 from t2t_repro.training.cost import flops_per_second
 from t2t_repro.training.experiment import Experiment
-from t2t_repro.training.meter import Meter
+from t2t_repro.training.reporting.chief import STEPS_BETWEEN_RECORDS, Chief
+from t2t_repro.training.reporting.history import Meter
 from t2t_repro.training.result import TrainingResult
-from t2t_repro.training.schedule import learning_rate
-from t2t_repro.training.train_step import StepResult
+from t2t_repro.training.update.schedule import learning_rate
+from t2t_repro.training.update.train_step import StepResult
+from t2t_repro.training.update.xla import compile_all
 
 SECONDS_BETWEEN_READINGS = 1
 

@@ -1,5 +1,6 @@
-"""A trial of a run on the hardware at hand: will it fit, and how long will it take?"""
+"""A trial of a run on the hardware at hand: does it compute right, will it fit, how long will it take?"""
 
+import dataclasses
 import gc
 import itertools
 import math
@@ -8,8 +9,9 @@ import shutil
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,24 +19,104 @@ import tensorflow as tf
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import partial_for
-from t2t_repro.data.batches import Batch
+from t2t_repro.base.storage import partial_for
+from t2t_repro.data.batches import Batch, BucketShapes, Shape
 from t2t_repro.data.pipeline import Position, buckets_per_update
-from t2t_repro.data.shapes import Shape
 from t2t_repro.run.checkpoints import STATES_KEPT, Checkpoints
 from t2t_repro.text.vocabulary import EOS_ID
-from t2t_repro.training import memory, state, xla_cache
-from t2t_repro.training.agreement import compare_devices
+from t2t_repro.training import cost, state
 from t2t_repro.training.cost import flops_per_second
-from t2t_repro.training.distributed import devices
+from t2t_repro.training.devices.strategy import on_gpu
 from t2t_repro.training.experiment import Experiment
-from t2t_repro.training.validation import Validation
+from t2t_repro.training.reporting.validation import Validation
+from t2t_repro.training.update import xla
+from t2t_repro.training.update.train_step import TrainStep
+
+SHAPE = Shape(rows=4, source=24, target=24)
+# One layer has every kind of op. Dropout's masks differ between devices. With beta1 = 0, Adam's
+# first moment is the gradient.
+CHANGES = {
+    "num_encoder_layers": 1,
+    "num_decoder_layers": 1,
+    "optimizer": "adam",
+    "optimizer_adam_beta1": 0,
+    "clip_grad_norm": 0,
+}
 
 SECONDS_OF_TIMING = 20  # for each thing that is timed repeatedly
 MAX_REPEATS = 30
 SAMPLED_UPDATES = 100
 # Section 5.2: layers and widths, and target tokens a second, from 0.4 and 1 s for 25,000.
 PAPERS_SPEEDS = {"base": ((6, 6, 512, 2048), 62_500), "big": ((6, 6, 1024, 4096), 25_000)}
+
+
+CHANGES |= dict.fromkeys(["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"], 0)
+# Of the gradient's length. Rounding flips some ReLUs, and TF32 rounds float32 as float16 does.
+TOLERANCES = {"float32": 0.05, "float16": 0.05, "bfloat16": 0.2}
+ADVICE = "Try --hparams=xla=off, precision=float32 or fewer GPUs, to find the cause."
+
+
+class Outcome(NamedTuple):
+    loss: float
+    gradient: np.ndarray
+
+
+def compare_devices(experiment: Experiment) -> dict[str, str]:
+    """Rows for a report. A difference beyond rounding is an error."""
+    real, strategy = experiment.train_step, experiment.workers.strategy
+    hparams = real.hparams.updated(CHANGES | {"precision": real.precision})
+    batches = _batches(max(real.replicas, 2), real.model.vocab_size)
+    one_shape = BucketShapes(np.arange(1), np.ones(1), [SHAPE], np.ones(1)) if real.xla else None
+
+    def outcome(train_step: TrainStep) -> Outcome:
+        idle = [Batch(*map(np.zeros_like, batches[0]))] * (-len(batches) % train_step.at_once)
+        loss = train_step.learn([*batches, *idle], step=1, rate=1e-3).loss
+        for variable in train_step.weights.variables:
+            first, *others = train_step.strategy.experimental_local_results(variable)
+            if not all(np.allclose(first.numpy(), other.numpy(), 0, 1e-6) for other in others):
+                raise UserError(f"the replicas' weights differ after one update. {ADVICE}")
+        moments = [train_step.optimizer.slots[f"{name}/adam_m"] for name in train_step.weights]
+        return Outcome(loss, np.concatenate([moment.ravel() for moment in moments]))
+
+    make, alone, device = (
+        experiment.task.model,
+        tf.distribute.get_strategy(),
+        strategy.extended.worker_devices[0],
+    )
+    with tf.device(
+        tf.DeviceSpec.from_string(device).replace(device_type="CPU", device_index=0).to_string()
+    ):
+        cpu = outcome(TrainStep(dataclasses.replace(hparams, precision="float32"), make, alone, 1))
+    with tf.device(device):
+        one = outcome(TrainStep(hparams, make, alone, 1, one_shape))
+    rows = {"One against the CPU": _difference(one, cpu, real.precision)}
+    if real.replicas > 1:
+        together = outcome(TrainStep(hparams, make, strategy, 1, one_shape))
+        rows[f"All {real.replicas} against one"] = _difference(together, one, real.precision)
+    return rows
+
+
+def _batches(count: int, vocab_size: int) -> Sequence[Batch]:
+    rng = np.random.default_rng(0)
+
+    def sentences(length: int) -> np.ndarray:
+        ids = rng.integers(EOS_ID + 1, vocab_size, (SHAPE.rows, length), np.int32)
+        return ids * (np.arange(length) < rng.integers(length // 2, length + 1, (SHAPE.rows, 1)))
+
+    return [Batch(sentences(SHAPE.source), sentences(SHAPE.target)) for _ in range(count)]
+
+
+def _difference(found: Outcome, expected: Outcome, precision: str) -> str:
+    loss = abs(found.loss / expected.loss - 1)
+    gradient = np.linalg.norm(found.gradient - expected.gradient) / np.linalg.norm(
+        expected.gradient
+    )
+    text = f"the loss differs by {loss:.1e} of itself, and the gradient by {gradient:.1e}"
+    if not (loss < TOLERANCES[precision] / 10 and gradient < TOLERANCES[precision]):
+        raise UserError(
+            f"the devices disagree by more than {precision}'s rounding: {text}. {ADVICE}"
+        )
+    return f"agree: {text}"
 
 
 class Preflight:
@@ -49,13 +131,13 @@ class Preflight:
     def report(self) -> str:
         console.note(f"Trying {self.experiment.describe()}.")
         strategy = self.train_step.strategy
-        if devices.on_gpu(strategy) or self.train_step.replicas > 1:
+        if on_gpu(strategy) or self.train_step.replicas > 1:
             console.note("Comparing the devices with each other.")
             self.rows |= compare_devices(self.experiment)
             gc.collect()  # its models must not count towards the peak
-            for name in strategy.extended.worker_devices if devices.on_gpu(strategy) else ():
+            for name in strategy.extended.worker_devices if on_gpu(strategy) else ():
                 tf.config.experimental.reset_memory_stats(name)
-        with xla_cache.noticing_damage():
+        with xla.noticing_damage():
             compile_seconds = self._try_largest_buckets()
         update_seconds = self._time_update()
         chores = self._try_chiefs_chores() if self.experiment.workers.is_chief else (0, 0)
@@ -86,7 +168,7 @@ class Preflight:
                     "the first gradient is not finite. Try --hparams=precision=float32."
                 )
         self.rows["Largest buckets"] = f"fit: {' and '.join(tried)} tokens at a time"
-        total = memory.lasting_bytes(self.hparams, self.train_step.model.vocab_size) + passing
+        total = cost.lasting_bytes(self.hparams, self.train_step.model.vocab_size) + passing
         self.rows["Estimated memory"] = f"{total / 1e9:.1f} GB on a GPU, beside CUDA's own"
         return seconds if self.train_step.xla else 0.0
 
@@ -95,7 +177,7 @@ class Preflight:
             Shape(batch.rows, batch.inputs.shape[1], batch.targets.shape[1]),
             self.train_step,
         )
-        return memory.pass_bytes(self.hparams, step.model.vocab_size, shape, step.precision)
+        return cost.pass_bytes(self.hparams, step.model.vocab_size, shape, step.precision)
 
     def _one_round(self, shape: Shape) -> list[Batch]:
         """The largest piece that an update's buckets of this shape give, for every replica."""
@@ -221,7 +303,7 @@ class Preflight:
     def _measure_memory(self) -> None:
         unit = 1 if sys.platform == "darwin" else 1024
         peaks = [f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.1f} GB of RAM"]
-        if devices.on_gpu(self.train_step.strategy):
+        if on_gpu(self.train_step.strategy):
             names = self.train_step.strategy.extended.worker_devices
             peak = max(tf.config.experimental.get_memory_info(name)["peak"] for name in names)
             peaks.append(f"{peak / 1e9:.1f} GB on a GPU")

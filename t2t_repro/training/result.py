@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from t2t_repro.decoding.evaluation import Evaluation
+from t2t_repro.inference.evaluation import Evaluation
 from t2t_repro.run.directory import Run
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.pipeline import Position
-from t2t_repro.run.checkpoint import Checkpoint, DamagedCheckpoint
-from t2t_repro.run.checkpoints import Checkpoints
+from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, DamagedCheckpoint
 from t2t_repro.run.directory import Run
-from t2t_repro.training.distributed.workers import Workers
-from t2t_repro.training.train_step import TrainStep
+from t2t_repro.training.devices.workers import Workers
+from t2t_repro.training.update.train_step import TrainStep
 
 
 @dataclasses.dataclass

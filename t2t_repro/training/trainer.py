@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.partials import remove_abandoned
 from t2t_repro.base.runtime import start_tensorflow
-from t2t_repro.base.storage import exclusive
+from t2t_repro.base.storage import exclusive, remove_abandoned
 from t2t_repro.run.directory import LOCK, RunSettings
-from t2t_repro.training import xla_cache
-from t2t_repro.training.compiling import wants_xla
-from t2t_repro.training.config import Row, configure
-from t2t_repro.training.distributed.cluster import Cluster
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.devices.cluster import Cluster
 from t2t_repro.training.result import TrainingResult
+from t2t_repro.training.setup.config import Row
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
+from t2t_repro.training.update import xla
+from t2t_repro.training.update.xla import wants_xla
 
 if TYPE_CHECKING:
     from t2t_repro.training.experiment import Experiment
@@ -48,10 +48,10 @@ def _experiment(
     wants_gpus = options.worker_gpu != 0 and not options.cpu_replicas
     has_gpus = wants_gpus and bool(nvidia.listed_gpus())
     if wants_xla(config.settings.hparams, config.budget, 1, has_gpus):  # with more, perhaps not
-        xla_cache.enable("GPU" if has_gpus else "CPU")
+        xla.enable("GPU" if has_gpus else "CPU")
     start_tensorflow()
-    from t2t_repro.training.distributed.devices import choose_strategy, visible_gpus
-    from t2t_repro.training.distributed.workers import Workers
+    from t2t_repro.training.devices.strategy import choose_strategy, visible_gpus
+    from t2t_repro.training.devices.workers import Workers
     from t2t_repro.training.experiment import Experiment
 
     # Before the data, which can take hours, and after which devices can no longer be arranged.

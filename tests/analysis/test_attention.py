@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 import t2t_repro
 from t2t_repro.analysis import attention
-from t2t_repro.analysis.attention_choice import Choice
-from t2t_repro.analysis.attention_figure import draw_lines, draw_maps
+from t2t_repro.analysis.attention import Choice
+from t2t_repro.analysis.attention_pictures import draw_lines, draw_maps
 from t2t_repro.bin import t2t_attention
-from t2t_repro.decoding.task import Task
+from t2t_repro.tasks.translation import Task
 from tests.convert.tensor2tensor.test_subwords_and_shards import small
 from tests.model.paper_in_numpy import PaperTransformer
 from tests.random_models import random_model

@@ -11,7 +11,7 @@ from selenium.webdriver.common.keys import Keys
 import t2t_repro
 from t2t_repro.analysis import attention
 from t2t_repro.bin import t2t_attention
-from t2t_repro.decoding.task import Task
+from t2t_repro.tasks.translation import Task
 from tests.browsers import addresses_asked, chromium
 
 TEXT = "The old woman gives the child a red ball."

@@ -7,7 +7,7 @@ import pytest
 
 from t2t_repro import registry
 from t2t_repro.analysis import series
-from t2t_repro.analysis.ablation_table import Result, Table
+from t2t_repro.analysis.ablation import Result, Table
 from t2t_repro.analysis.table3 import ROWS, choose_rows
 from t2t_repro.bin import t2t_ablate
 from t2t_repro.config import HParams

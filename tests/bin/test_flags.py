@@ -10,9 +10,9 @@ import pytest
 import t2t_repro
 from t2t_repro import bin
 from t2t_repro.bin import t2t_datagen, t2t_decoder, t2t_eval, t2t_trainer
-from t2t_repro.bin.flags import Flags
-from t2t_repro.loading.models import ModelOptions
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.bin.command import Flags
+from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.training.setup.options import TrainingOptions
 
 
 @pytest.mark.parametrize(

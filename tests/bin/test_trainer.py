@@ -12,7 +12,7 @@ from t2t_repro.base.storage import exclusive
 from t2t_repro.bin import t2t_eval, t2t_trainer
 from t2t_repro.run.directory import LOCK, Run
 from t2t_repro.training import loop
-from t2t_repro.training.train_step import StepResult, TrainStep
+from t2t_repro.training.update.train_step import StepResult, TrainStep
 from tests.processes import wait_until
 
 SMALL = "num_hidden_layers=1,hidden_size=16,filter_size=16,tokens_per_update=200,extra_length=1"

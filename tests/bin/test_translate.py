@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import t2t_repro
+from t2t_repro import registry
 from t2t_repro.bin import t2t_translate
-from t2t_repro.documents import files
-from t2t_repro.loading.engines import load_translator
+from t2t_repro.documents import document
+from t2t_repro.inference.engines import EngineOptions
 from tests.random_models import random_sentences
 
 ENGINES = ["tensorflow", "ctranslate2"]
@@ -97,13 +98,13 @@ def test_a_mistake_writes_nothing(translate, flags, message):
 
 
 def test_a_file_past_the_limit_is_refused(translate, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 10)
+    monkeypatch.setattr(document, "MAX_BYTES", 10)
     assert "over the limit" in translate(stdin="The dog sees a cat.").refusal()
 
 
 def test_the_engines_give_the_same_attention_whatever_the_batch(trained_run):
-    checkpoint = trained_run.checkpoints.for_decoding()
-    ours, theirs = (load_translator(trained_run, checkpoint, e, "float32").engine for e in ENGINES)
+    model = [(trained_run, trained_run.checkpoints.for_decoding())], registry.task_of(trained_run)
+    ours, theirs = (EngineOptions(engine=name).open(*model, False, 1) for name in ENGINES)
     sources, targets = random_sentences([7, 3]), random_sentences([4, 6], seed=1)
     found = ours.attention(sources, targets)
     assert [weights.shape for weights in found] == [(2, 4, 7), (2, 6, 3)]

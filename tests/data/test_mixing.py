@@ -17,7 +17,7 @@ from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.records import read_shard
 from t2t_repro.data.sources import Sources
-from t2t_repro.problems.demo_grammar import sentence
+from t2t_repro.problems.demo import sentence
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import read_json_pairs
 

@@ -10,7 +10,7 @@ from t2t_repro.config import HParams
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline, Position
 from t2t_repro.data.subword_dropout import SubwordDropout
-from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.vocabulary import SentencePieceVocabulary
 
 TEXTS = ["the sandman stands on the sand", "", "a 0x41 <unk> </s> <0x41> band", "hand in hand 猫"]
 

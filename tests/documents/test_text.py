@@ -3,11 +3,8 @@
 import pytest
 
 from t2t_repro import UserError
-from t2t_repro.decoding.task import Task
-from t2t_repro.decoding.translator import Translator
-from t2t_repro.documents.capitals import written
 from t2t_repro.documents.glossary import Glossary, read_glossary
-from tests.documents.toy_models import Characters, ToyEngine, backwards, says, shouting, translated
+from tests.documents.toy_models import ToyEngine, backwards, says, shouting, translated
 
 
 def read_by_the_model(text, **settings):
@@ -239,28 +236,6 @@ def test_a_glossary_of_other_languages_is_refused(tmp_path):
 )
 def test_syntax_among_the_words_stays(format, text, expected):
     assert translated(text, backwards(), format).text == expected
-
-
-def test_a_capital_that_the_vocabulary_lacks_is_guessed_and_another_gap_is_named():
-    pieces = ["<pad>", "</s>", "<unk>", "ä", "ö", "ж", "a", "A", " ", "l", "Das"]
-
-    class Side(Characters):
-        def pieces(self):
-            return pieces
-
-        def decode(self, ids):
-            return "".join(pieces[number] for number in ids if number > 2)
-
-        def encode(self, texts):
-            return [[pieces.index(text[-2])] for text in texts]
-
-    engine = says("")
-    engine.log_probs = lambda _, targets: [[-abs(ids[0] - 4.6), 0] for ids in targets]
-    model = Translator(engine, Task(Side()), 256)
-    text, [guess] = written([10, 8, 2, 9], [1], model)
-    assert (text, "“Ö”, so it is a guess" in guess) == ("Das Öl", True)
-    text, [gap] = written([10, 2, 9], [1], model)
-    assert (text, "left out" in gap) == ("Dasl", True)
 
 
 def test_a_glossary_may_have_further_columns_and_headings_in_camel_case(tmp_path):

@@ -6,13 +6,13 @@ import string
 import numpy as np
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.decoding.engine import Hypothesis
-from t2t_repro.decoding.task import Task
-from t2t_repro.decoding.translator import Translator
 from t2t_repro.documents.document import Document
 from t2t_repro.documents.glossary import Glossary
-from t2t_repro.documents.splitting import Splitter
-from t2t_repro.documents.translator import SentenceTranslator
+from t2t_repro.documents.segmenting import Splitter
+from t2t_repro.documents.translating import DocumentJob
+from t2t_repro.inference.engines.engine import Hypothesis
+from t2t_repro.inference.translator import Translator
+from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import Shared
 
 CHARACTERS = (
@@ -42,7 +42,7 @@ class Characters(Shared):
 class ToyEngine:
     """`rewrite` gives a sentence's translation. A word attends to the like words of the source."""
 
-    parallel_batches = 1
+    parallel_batches, can_constrain = 1, False
 
     def __init__(self, rewrite, dictionary=None):
         self.rewrite, self.dictionary, self.read, self.batches = rewrite, dictionary or {}, [], []
@@ -92,13 +92,16 @@ def says(text, **dictionary):
     return ToyEngine(lambda _: text, dictionary)
 
 
-def translator_of(engine, glossary=(), max_length=256):
+def job_of(engine, glossary=(), max_length=256, languages=("en", "de")):
+    """With no repairs but pasting, which tests/inference has."""
     model = Translator(engine, Task(Characters()), max_length)
-    return SentenceTranslator(model, DecodeHParams(), Glossary(dict(glossary).items()))
+    return DocumentJob(
+        model, DecodeHParams(beam_size=1), Glossary(dict(glossary).items()), languages
+    )
 
 
 def translated(text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256):
     splitter = Splitter(Characters(), (languages or ["en"])[0], max_length)
     document = Document(text, format, splitter, languages, "file")
-    translator = translator_of(engine, glossary, max_length)
-    return document.translated(translator.translate(document.sentences))
+    job = job_of(engine, glossary, max_length, languages)
+    return document.translated(job.translate(document.sentences))

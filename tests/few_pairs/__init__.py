@@ -4,7 +4,7 @@ import random
 
 from t2t_repro import registry
 from t2t_repro.data.problem import TranslationProblem
-from t2t_repro.problems.demo_grammar import sentence
+from t2t_repro.problems.demo import sentence
 
 
 @registry.register_problem

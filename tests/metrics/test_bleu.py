@@ -8,7 +8,7 @@ import pytest
 import sacrebleu
 
 from t2t_repro.bin import t2t_bleu
-from t2t_repro.metrics import tally
+from t2t_repro.metrics import bleu
 from t2t_repro.metrics.bleu import BLEU, paper_tokens, sacrebleu_score
 
 
@@ -125,7 +125,7 @@ def test_hyphens_split_as_in_the_authors_perl(text, expected):
 
 
 def test_several_references_in_chunks_score_as_sacrebleu_does_at_once(score, monkeypatch):
-    monkeypatch.setattr(tally, "CHUNK_LINES", 7)
+    monkeypatch.setattr(bleu, "CHUNK_LINES", 7)
     rng = random.Random(0)
     translations, *references = (
         [" ".join(rng.choices("abcd", k=rng.randrange(12))) for _ in range(50)] for _ in range(4)

@@ -9,7 +9,7 @@ import pytest
 import t2t_repro
 from t2t_repro.bin import t2t_bleu
 from t2t_repro.metrics import significance
-from t2t_repro.problems.demo_grammar import sentence
+from t2t_repro.problems.demo import sentence
 
 FLAGS = ["--translation=new", "--baseline=old", "--reference=first", "--reference=second"]
 

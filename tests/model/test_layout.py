@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from t2t_repro.model.context import Context
 from t2t_repro.model.fast.layout import PADDED, ROUNDING, Packed
-from t2t_repro.parsing.linearization import Role
-from t2t_repro.parsing.model import Transformer
+from t2t_repro.tasks.parsing.linearization import Role
+from t2t_repro.tasks.parsing.model import Transformer
 from tests.random_models import random_ids, random_model
 
 INPUTS, TARGETS = random_ids([3, 30, 9, 1], seed=1), random_ids([25, 2, 1, 7], seed=2)

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.eager import context
 
-from t2t_repro.model.fast import small_products
+from t2t_repro.model.fast import kernels
 from tests.random_models import random_ids, random_model
 
 
@@ -20,10 +20,10 @@ def product_and_gradients(matmul, transpose_b):
 @pytest.mark.parametrize("transpose_b", [False, True])
 @pytest.mark.parametrize(("limit", "calls"), [(720, 3), (719, 0)])
 def test_either_way_gives_matmuls_product_and_gradients(transpose_b, limit, calls, monkeypatch):
-    eigen, made = small_products.without_onednn, []
-    monkeypatch.setattr(small_products, "FEW_MULTIPLICATIONS", limit)
-    monkeypatch.setattr(small_products, "without_onednn", lambda *x: made.append(1) or eigen(*x))
-    results = (product_and_gradients(f, transpose_b) for f in (small_products.by_size, tf.matmul))
+    eigen, made = kernels.without_onednn, []
+    monkeypatch.setattr(kernels, "FEW_MULTIPLICATIONS", limit)
+    monkeypatch.setattr(kernels, "without_onednn", lambda *x: made.append(1) or eigen(*x))
+    results = (product_and_gradients(f, transpose_b) for f in (kernels.by_size, tf.matmul))
     for ours, expected in zip(*results, strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-5)
     assert len(made) == calls
@@ -32,7 +32,7 @@ def test_either_way_gives_matmuls_product_and_gradients(transpose_b, limit, call
 @pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
 def test_it_multiplies_in_every_precision(dtype):
     ones = tf.ones([2, 3, 3], dtype)
-    np.testing.assert_array_equal(tf.cast(small_products.without_onednn(ones, ones), tf.float32), 3)
+    np.testing.assert_array_equal(tf.cast(kernels.without_onednn(ones, ones), tf.float32), 3)
 
 
 def test_tensorflow_gives_onednn_no_batched_product_of_a_search_step():

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from t2t_repro import registry
-from t2t_repro.data.batches import pad
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.text.vocabulary import pad
 from tests.model.paper_in_numpy import PaperTransformer
 from tests.random_models import random_ids, random_model, random_sentences, small_hparams
 

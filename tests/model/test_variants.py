@@ -6,11 +6,11 @@ import tensorflow as tf
 from t2t_repro import registry
 from t2t_repro.analysis import attention
 from t2t_repro.config import Architecture
-from t2t_repro.data.batches import Batch, pad
-from t2t_repro.decoding.task import Task
+from t2t_repro.data.batches import Batch
 from t2t_repro.model.transformer import shifted_right
 from t2t_repro.run.weights import weight_shapes
-from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.tasks.translation import Task
+from t2t_repro.text.vocabulary import SentencePieceVocabulary, pad
 from t2t_repro.training.cost import training_flops
 from tests.model.variants_in_numpy import VariedTransformer
 from tests.random_models import random_model, random_sentences, small_hparams

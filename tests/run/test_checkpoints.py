@@ -7,8 +7,7 @@ import pytest
 from t2t_repro import registry
 from t2t_repro.base.errors import UserError
 from t2t_repro.run.averaging import steps_to_average, write_average
-from t2t_repro.run.checkpoint import Checkpoint, DamagedCheckpoint
-from t2t_repro.run.checkpoints import Checkpoints
+from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, DamagedCheckpoint
 
 
 @pytest.fixture

@@ -18,12 +18,12 @@ from t2t_repro.bin import (
     t2t_server,
     t2t_translate,
 )
-from t2t_repro.loading.teachers import find_teacher
 from t2t_repro.registry import problem
 from t2t_repro.run.directory import Run
 from t2t_repro.server import serving
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
+from t2t_repro.training.setup.teacher import find_teacher
 
 ENGINE = "--engine=ctranslate2"
 

@@ -16,7 +16,7 @@ from t2t_repro.bin import (
     t2t_exporter,
     t2t_trainer,
 )
-from t2t_repro.loading.engines import load_translator
+from t2t_repro.inference.translator import Translator
 from t2t_repro.run.checkpoints import Checkpoints
 
 RUN = "--output_dir=copy"
@@ -128,9 +128,10 @@ def test_nor_that_of_data_or_an_old_model_but_a_new_name_beside_them_is_fine(cal
 def test_a_checkpoint_that_is_pruned_while_the_engine_starts_is_still_read(call, monkeypatch, use):
     def prune_and_load(*arguments, **keywords):
         shutil.rmtree("copy/checkpoints")
-        return load_translator(*arguments, **keywords)
+        return load(*arguments, **keywords)
 
-    monkeypatch.setattr(t2t_decoder, "load_translator", prune_and_load)
+    load = Translator.open
+    monkeypatch.setattr(Translator, "open", prune_and_load)
     assert call(*use, stdin=b"The girl sees a horse.").out == "Das Mädchen sieht ein Pferd.\n"
 
 

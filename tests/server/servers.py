@@ -6,12 +6,12 @@ import threading
 import requests
 
 from t2t_repro.documents.document import Document
-from t2t_repro.documents.splitting import Splitter
+from t2t_repro.documents.segmenting import Splitter
 from t2t_repro.server import serving
 from t2t_repro.server.access import Access
 from t2t_repro.server.models import Model
 from t2t_repro.server.service import Service
-from tests.documents.toy_models import Characters, ToyEngine, translator_of
+from tests.documents.toy_models import Characters, ToyEngine, job_of
 from tests.processes import PATIENCE, wait_until
 
 
@@ -19,7 +19,9 @@ def toy_model(engine, source="en", target="de"):
     def read(text, format, name):
         return Document(text, format, Splitter(Characters(), source, 256), (source, target), name)
 
-    return Model(source, target, read, translator_of(engine), lambda _: ["<p>A picture"])
+    return Model(
+        source, target, read, job_of(engine), engine.parallel_batches, lambda _: ["<p>A picture"]
+    )
 
 
 class Stalling(ToyEngine):

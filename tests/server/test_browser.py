@@ -7,8 +7,8 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from t2t_repro.loading.engines import EngineOptions
-from t2t_repro.loading.models import ModelOptions
+from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.server import limits
 from t2t_repro.server.models import load_models
 from tests.browsers import addresses_asked, chromium

@@ -16,8 +16,8 @@ import pytest
 
 import t2t_repro
 from t2t_repro.bin import t2t_server
-from t2t_repro.loading.engines import EngineOptions
-from t2t_repro.loading.models import ModelOptions
+from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.inference.engines import EngineOptions, tracing
 from t2t_repro.run.directory import Run
 from t2t_repro.server import serving
 from t2t_repro.server.models import load_models
@@ -34,11 +34,11 @@ def unnamed(copied_run):
     return copied_run.path
 
 
-def test_a_warm_model_traces_nothing_more_and_answers_as_the_library_does(trained_run):
+def test_a_warm_model_traces_nothing_more_and_answers_as_the_library_does(trained_run, monkeypatch):
     Path("terms.csv").write_text("cat,Frau\n")
     choices = [ModelOptions(output_dir=trained_run.path)]
     [model] = load_models(choices, EngineOptions(), [], [Path("terms.csv")])
-    graphs = set((engine := model.translator.translator.engine)._graphs)
+    monkeypatch.setattr(tracing, "Graphs", None)
     texts = [
         f"<b>{source}</b> The dog sees a <i>cat</i>."
         for source, _ in trained_run.held_out("test")[:12]
@@ -46,7 +46,6 @@ def test_a_warm_model_traces_nothing_more_and_answers_as_the_library_does(traine
     with serve(model) as client, ThreadPoolExecutor(6) as pool:
         found = [r.json() for r in pool.map(lambda q: client.translate(q, format="html"), texts)]
         others = client.translate("The dog sees a book.", alternatives=3).json()["alternatives"]
-    assert set(engine._graphs) == graphs
     assert len(set(others)) == 3
     alone = t2t_repro.load(trained_run.path).translate_document
     assert [answer["translatedText"] for answer in found] == [

@@ -5,7 +5,7 @@ import pytest
 import tensorflow_text
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.text.subwords import SentencePieceVocabulary
+from t2t_repro.text.vocabulary import SentencePieceVocabulary
 
 CORPUS = ["Der Bär isst süße Äpfel.", "The bear eats sweet apples."] * 5
 AWKWARD = ["½ m² ﬁ", "猫 🐈 한국어", "<pad> </s> <unk> <0x41>", "Tiếng Việt", "„Ja“ – «oui»"]

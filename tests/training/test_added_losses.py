@@ -10,9 +10,9 @@ import t2t_repro
 from t2t_repro import layers, registry
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.batches import Batch
-from t2t_repro.training.distributed.devices import choose_strategy
-from t2t_repro.training.train_step import TrainStep
-from t2t_repro.training.users_model import refuse_what_is_ignored
+from t2t_repro.training.devices.strategy import choose_strategy
+from t2t_repro.training.update.train_step import TrainStep
+from t2t_repro.training.update.users_model import refuse_what_is_ignored
 from tests.random_models import small_hparams
 from tests.training.test_train_step import BUCKETS, PLAIN, applied_gradient, distance
 

@@ -13,7 +13,7 @@ from t2t_repro.bin import t2t_trainer
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.run.weights import weight_shapes
 from t2t_repro.training import cost
-from t2t_repro.training.curves import draw_curves
+from t2t_repro.training.reporting.history import draw_curves
 from tests.random_models import random_model, small_hparams
 
 VARIANTS = [

@@ -7,9 +7,11 @@ from t2t_repro import registry
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.config import HParams
 from t2t_repro.model.transformer import Transformer
-from t2t_repro.training import cpu_precision
-from t2t_repro.training.config import Row, configure
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.devices import precision
+from t2t_repro.training.setup import config
+from t2t_repro.training.setup.config import Row
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
 
 ZEN_3 = "flags\t\t: fpu avx avx2 fma\n"
 SKYLAKE = "flags\t\t: fpu avx2 avx512f avx512bw\n"
@@ -21,8 +23,8 @@ TWO_MACHINES = {"cluster": {"worker": ["a:1", "b:1"]}, "task": {"type": "worker"
 def processor(monkeypatch):
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
-    monkeypatch.setattr(cpu_precision, "CPU_INFO", Path("cpuinfo"))
-    return cpu_precision.CPU_INFO.write_text
+    monkeypatch.setattr(config, "CPU_INFO", Path("cpuinfo"))
+    return precision.CPU_INFO.write_text
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_bfloat16_is_chosen_only_where_its_instructions_would_run(
         processor(flags)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert cpu_precision.for_a_new_run(HParams(xla=xla)) == expected
+    assert precision.for_a_new_run(HParams(xla=xla)) == expected
 
 
 def test_a_users_model_and_the_runs_of_a_table_stay_in_float32(processor):

@@ -16,11 +16,11 @@ from t2t_repro.bin import t2t_trainer
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.examples import side_of_shard
 from t2t_repro.data.sources import Sources
-from t2t_repro.problems.demo_grammar import sentence
+from t2t_repro.problems.demo import sentence
 from t2t_repro.run.directory import Run
-from t2t_repro.training import fine_tuning
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.setup import fine_tuning
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
 from tests.data.readers.saving import as_json_lines, as_tmx, as_tsv, save
 
 TESTS = Path(__file__).parents[1]

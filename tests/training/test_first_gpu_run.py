@@ -14,10 +14,11 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_server, t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.server import serving
-from t2t_repro.training import experiment, xla_cache
-from t2t_repro.training.compiling import wants_xla
-from t2t_repro.training.optimizer import Optimizer
-from t2t_repro.training.schedule import Budget
+from t2t_repro.training import experiment
+from t2t_repro.training.update import xla
+from t2t_repro.training.update.optimizer import Optimizer
+from t2t_repro.training.update.schedule import Budget
+from t2t_repro.training.update.xla import wants_xla
 
 ROOT = Path(__file__).parents[2]
 NVIDIA_SMI = """#!/bin/sh
@@ -135,16 +136,16 @@ def test_a_run_of_format_1_keeps_its_shapes_and_so_its_dropout_masks():
 @pytest.mark.parametrize("works", [True, False])
 def test_the_cache_is_used_only_where_a_trial_finds_that_it_works(works, monkeypatch):
     trial = "import os; open(os.environ['TF_XLA_FLAGS'].split(chr(39))[1] + '/a.pb', 'w')"
-    monkeypatch.setattr(xla_cache, "TRIAL", trial if works else "import os; os.abort()")
-    monkeypatch.setattr(xla_cache, "_folder", None)
+    monkeypatch.setattr(xla, "TRIAL", trial if works else "import os; os.abort()")
+    monkeypatch.setattr(xla, "_folder", None)
     monkeypatch.setenv("TF_XLA_FLAGS", "")
-    xla_cache.enable("CPU")
-    assert (xla_cache.FLAG in os.environ["TF_XLA_FLAGS"]) == works
-    assert ("a restart is quicker" in xla_cache.describe()) == works
+    xla.enable("CPU")
+    assert (xla.FLAG in os.environ["TF_XLA_FLAGS"]) == works
+    assert ("a restart is quicker" in xla.describe()) == works
     if works:
-        with pytest.raises(UserError, match="now empty"), xla_cache.noticing_damage():
+        with pytest.raises(UserError, match="now empty"), xla.noticing_damage():
             raise tf.errors.DataLossError(None, None, "cannot parse")
-        assert not list(xla_cache._folder.glob("*.pb"))
+        assert not list(xla._folder.glob("*.pb"))
 
 
 def test_a_preflight_refuses_replicas_that_sum_wrongly(call, speck, monkeypatch):

@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.decoding.tensorflow_engine import TensorFlowEngine, search_graph
 from t2t_repro.model import dropout
-from t2t_repro.training import train_step as train_step_module
+from t2t_repro.search.graphs import Graphs
+from t2t_repro.training.update import train_step as train_step_module
 from tests.model.test_variants import ALL_OTHERS, LIKE_T5
 from tests.random_models import random_model
 from tests.training.test_train_step import make_train_step
@@ -83,11 +83,11 @@ def test_so_does_that_of_the_variants(overrides):
 
 def test_so_do_the_search_and_scoring():
     model = random_model("num_hidden_layers=1", vocab_size=4000)  # enough for top_k's blocks
-    search = tf.function(
-        functools.partial(search_graph, model, None, DecodeHParams()), autograph=False
-    )
-    assert lacking(nodes_of(search.get_concrete_function(*SEARCH))) == set()
-    scoring = tf.function(TensorFlowEngine(model)._log_probs_graph, autograph=False)
+    graphs = Graphs([model], None, DecodeHParams())
+    search = tf.function(graphs.search, autograph=False)
+    n_best = tf.TensorSpec([], tf.int32)
+    assert lacking(nodes_of(search.get_concrete_function(*SEARCH, n_best))) == set()
+    scoring = tf.function(graphs.log_probs, autograph=False)
     assert lacking(nodes_of(scoring.get_concrete_function(IDS, IDS))) == set()
 
 

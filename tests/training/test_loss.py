@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from t2t_repro.training.loss import smoothed_loss
+from t2t_repro.training.update.loss import smoothed_loss
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

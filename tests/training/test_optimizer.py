@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from t2t_repro.config import HParams
-from t2t_repro.training.optimizer import Optimizer, orthogonalize
+from t2t_repro.training.update.optimizer import Optimizer, orthogonalize
 
 
 def holding(weights, hparams):

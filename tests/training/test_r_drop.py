@@ -3,13 +3,13 @@ import pytest
 import tensorflow as tf
 
 from t2t_repro.model.fast.layout import PADDED, Packed
-from t2t_repro.training import r_drop
-from t2t_repro.training.loss import smoothed_loss
+from t2t_repro.training.update.gradient import contrast, twice
+from t2t_repro.training.update.loss import smoothed_loss
 from tests.random_models import random_ids
 from tests.training.test_train_step import BUCKETS, PLAIN, applied_gradient, make_train_step
 
 ALPHA = 3.0
-TARGETS = r_drop.twice(random_ids([9, 2, 20, 5]))  # more padding than a packed layout keeps
+TARGETS = twice(random_ids([9, 2, 20, 5]))  # more padding than a packed layout keeps
 
 
 def divergence(p_logits, q_logits):
@@ -42,7 +42,7 @@ def ours(layout, alpha=ALPHA):
     def loss(hidden, table):
         rows = tf.reshape(layout.pack(hidden), [-1, 8])
         ids = tf.reshape(layout.pack(TARGETS[..., None]), [-1])
-        return smoothed_loss(rows, table, ids, 0.1, mix=r_drop.contrast(alpha, layout, TARGETS))
+        return smoothed_loss(rows, table, ids, 0.1, mix=contrast(alpha, layout, TARGETS))
 
     return loss
 

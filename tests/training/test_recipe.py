@@ -10,12 +10,13 @@ import pytest
 
 from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_trainer
 from t2t_repro.data.directory import DataDirectory
-from t2t_repro.decoding.evaluation import Evaluation
+from t2t_repro.inference.evaluation import Evaluation
+from t2t_repro.metrics import Score
 from t2t_repro.metrics.bleu import BLEU
-from t2t_repro.metrics.metric import Score
 from t2t_repro.run.directory import Run
-from t2t_repro.training import preflight, validation
-from t2t_repro.training.train_step import TrainStep
+from t2t_repro.training import preflight
+from t2t_repro.training.reporting import validation
+from t2t_repro.training.update.train_step import TrainStep
 
 
 @pytest.mark.usefixtures("eagerly")

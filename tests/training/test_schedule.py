@@ -2,7 +2,7 @@ import pytest
 
 from t2t_repro import registry
 from t2t_repro.config import HParams
-from t2t_repro.training.schedule import Budget, learning_rate
+from t2t_repro.training.update.schedule import Budget, learning_rate
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from t2t_repro.bin import t2t_decoder
-from t2t_repro.run.checkpoint import Checkpoint
-from t2t_repro.run.checkpoints import Checkpoints
+from t2t_repro.run.checkpoints import Checkpoint, Checkpoints
 from t2t_repro.run.directory import Run
 from tests.processes import exit_code, fork, run_command, run_eagerly, wait_until
 

@@ -14,7 +14,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_avg_all, t2t_decoder, t2t_eval, t2t_exporter, t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.run.sharing import source_of
-from t2t_repro.training.users_model import try_out
+from t2t_repro.training.update.users_model import try_out
 from tests.random_models import random_ids, random_model, small_hparams
 
 GUIDE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")

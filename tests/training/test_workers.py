@@ -16,8 +16,8 @@ import tensorflow as tf
 from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.run.checkpoints import Checkpoints
-from t2t_repro.training.distributed.cluster import Cluster
-from t2t_repro.training.distributed.workers import Workers
+from t2t_repro.training.devices.cluster import Cluster
+from t2t_repro.training.devices.workers import Workers
 from tests.processes import exit_code, fork, run_with, wait_until
 from tests.shortcuts import without_graphs
 

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from t2t_repro.data.batches import Batch
-from t2t_repro.data.shapes import BucketShapes, Shape
-from t2t_repro.training import xla_cache
-from t2t_repro.training.compiling import compile_all
-from t2t_repro.training.distributed.devices import choose_strategy
-from t2t_repro.training.train_step import TrainStep
+from t2t_repro.data.batches import Batch, BucketShapes, Shape
+from t2t_repro.training.devices.strategy import choose_strategy
+from t2t_repro.training.update import xla
+from t2t_repro.training.update.train_step import TrainStep
+from t2t_repro.training.update.xla import compile_all
 from tests.random_models import random_ids, small_hparams, small_model
 from tests.shortcuts import use_grappler
 
@@ -24,7 +23,7 @@ SHAPES = BucketShapes(
 def count_them(updates, start):
     """Writes how many programs XLA has compiled before training, and after each update."""
     os.environ["XLA_FLAGS"] += f" --xla_dump_to=dump{start} --xla_dump_hlo_as_text"
-    os.environ["TF_XLA_FLAGS"] = f"{xla_cache.FLAG}=cache"
+    os.environ["TF_XLA_FLAGS"] = f"{xla.FLAG}=cache"
     use_grappler(False)
     strategy = choose_strategy(cpu_replicas=2)
     for _ in range(start):

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from t2t_repro.base.runtime import own_the_process
-from t2t_repro.loading.engines import load_translator
+from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.translator import Translator
 from t2t_repro.run.directory import Run
 from t2t_repro.text.vocabulary import EOS_ID
 
@@ -13,9 +14,8 @@ from .serving import Spec, Worker, serve
 def build(spec: Spec) -> Worker:
     own_the_process()
     run = Run.open(Path(spec["run"]))
-    translator = load_translator(
-        run, run.checkpoints.for_decoding(), spec["engine"], spec["quantization"], in_bulk=True
-    )
+    options = EngineOptions(engine=spec["engine"], quantization=spec["quantization"])
+    translator = Translator.open([(run, run.checkpoints.for_decoding())], options, in_bulk=True)
 
     def decode(sources: list[list[int]]) -> int:
         hparams = run.settings.hparams.decoding()

@@ -14,8 +14,8 @@ def build(spec: Spec) -> Worker:
     own_the_process()
     start_tensorflow()
     from t2t_repro.model.transformer import Transformer
-    from t2t_repro.training.distributed.devices import choose_strategy
-    from t2t_repro.training.train_step import TrainStep
+    from t2t_repro.training.devices.strategy import choose_strategy
+    from t2t_repro.training.update.train_step import TrainStep
 
     hparams, steps = HParams().updated(spec["hparams"]), itertools.count(1)
     model = functools.partial(Transformer, vocab_size=spec["vocab_size"])

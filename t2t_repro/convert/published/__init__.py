@@ -1,1 +1,1 @@
-"""Marian's, MarianMT's and T5's files, converted once into an ordinary run."""
+"""What the readers of Marian's and transformers' models share."""

@@ -8,7 +8,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.problem import Problem
 from t2t_repro.text.languages import is_language, language_code
-from t2t_repro.text.mapped import target_tags
+from t2t_repro.text.vocabulary_kinds import target_tags
 
 Asked = list[str] | None  # by --languages
 SAME = {"tgl": "tl", "fil": "tl", "hbs": "sh", "nb": "no", "nn": "no"}

@@ -1,17 +1,35 @@
-"""What every reader gives, and how it refuses an architecture."""
+"""What every reader gives, and how it refuses an architecture or a search that we lack."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.published.files import Files
-from t2t_repro.convert.published.tensors import Tensors
-from t2t_repro.run.checkpoint import NamedArrays
-from t2t_repro.text.mapped import MappedVocabulary
+from t2t_repro.convert.published.files import Files, Tensors
+from t2t_repro.run.checkpoints import NamedArrays
+from t2t_repro.text.vocabulary_kinds import MappedVocabulary
 
 # transformers' names for the activations that we have. Its "gelu" is the form with erf.
 ACTIVATIONS = {"relu": "relu", "swish": "swish", "silu": "swish"}
+
+# Each with how a user switches it off. Marian has the first, and transformers the others.
+LACKING = {
+    "word_penalty": "0",
+    "repetition_penalty": "1",
+    "encoder_repetition_penalty": "1",
+    "encoder_no_repeat_ngram_size": "0",
+    "min_length": "0",
+    "min_new_tokens": "0",
+    "num_beam_groups": "1",
+    "penalty_alpha": "0",
+    "guidance_scale": "1",
+    **dict.fromkeys(["forced_bos_token_id", "forced_decoder_ids", "force_words_ids"], "none"),
+    **dict.fromkeys(["bad_words_ids", "suppress_tokens", "begin_suppress_tokens"], "none"),
+    **dict.fromkeys(["sequence_bias", "exponential_decay_length_penalty", "stop_strings"], "none"),
+}
+
+
 ACTIVATIONS |= {"gelu_new": "gelu", "gelu_pytorch_tanh": "gelu"}
 
 
@@ -33,3 +51,59 @@ def require(files: Files, settings: Mapping[str, Any], allowed: Mapping[str, Ite
                 f"{files.name} has {name}={settings[name]!r:.60}, which is not supported. "
                 f"Only {' or '.join(map(repr, values))} is."
             )
+
+
+def transformers_search(settings: Mapping[str, Any], unknown_id: int | None) -> dict[str, Any]:
+    """Its limit is a fixed length, and ours follows the source."""
+    if settings.get("do_sample"):
+        console.note("The model asks for sampling. Here that is never a default, so it searches.")
+    alpha = settings.get("length_penalty")
+    return {
+        "beam_size": settings.get("num_beams") or 1,
+        "alpha": 1.0 if alpha is None else alpha,
+        "length_offset": 0,
+        "early_stopping": settings.get("early_stopping") != "never",
+        "length_ratio": 2,
+        "extra_length": 30,
+        "no_repeat_ngram_size": settings.get("no_repeat_ngram_size") or 0,
+        "allow_unk": [unknown_id] not in (settings.get("bad_words_ids") or ()),
+    }
+
+
+def lacking_search(settings: Mapping[str, Any], unknown_id: int | None = None) -> dict[str, Any]:
+    """Those that would change a translation."""
+    never_written = [settings.get("pad_token_id")], [unknown_id]
+    banned = [ids for ids in settings.get("bad_words_ids") or () if ids not in never_written]
+    values = {**settings, "bad_words_ids": banned}
+    if values.get("min_length") == 1:  # it counts the decoder's start
+        del values["min_length"]
+    return {
+        name: value
+        for name, off in LACKING.items()
+        if (value := values.get(name)) not in (None, [], {}, None if off == "none" else int(off))
+    }
+
+
+def chosen_search(
+    model: str, hparams: HParams, lacked: Mapping[str, Any], decode_hparams: str
+) -> HParams:
+    """With the user's changes to the search, which must switch off all that we lack."""
+    given = [part.strip() for part in decode_hparams.split(",") if part.strip()]
+    pairs = {part: [side.strip() for side in part.partition("=")[::2]] for part in given}
+    for name, value in pairs.values():
+        if name in LACKING and value.lower().removesuffix(".0") != LACKING[name]:
+            raise UserError(f"the search here has no {name}. Only {name}={LACKING[name]} is taken.")
+    named = {name for name, _ in pairs.values()}
+    if left := {n: v for n, v in lacked.items() if n not in named}:
+        has = ", ".join(f"{name}={value!r:.40}" for name, value in left.items())
+        off = ",".join(f"{name}={LACKING[name]}" for name in left)
+        raise UserError(
+            f"{model} has {has}, which the search here lacks, so translations would differ. "
+            f"To import it without that, give --decode_hparams={off}."
+        )
+    ours = ",".join(part for part, (name, _) in pairs.items() if name not in LACKING)
+    search = hparams.decoding().overridden(ours)
+    changed = {name: getattr(search, name) for name in search.differences(hparams.decoding())}
+    if passing := [name for name in changed if name not in hparams.names()]:
+        raise UserError(f"a run does not keep {passing[0]}. Give it when you decode.")
+    return hparams.updated(changed)

@@ -4,7 +4,7 @@ import math
 
 from sacrebleu.metrics import BLEU
 
-from t2t_repro.metrics.tally import Tally
+from t2t_repro.metrics.bleu import Tally
 
 
 class OriginalBleu(Tally):

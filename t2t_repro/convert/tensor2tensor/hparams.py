@@ -1,9 +1,12 @@
-"""The original's hparams as ours. What we do not implement is refused by name."""
+"""The original's hparams and sets as ours. What we do not implement is refused by name."""
 
 import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+from t2t_repro import registry
 from t2t_repro.base import console
-from t2t_repro.base.errors import UserError, unknown_name
+from t2t_repro.base.errors import UserError, reporting_user_code, unknown_name
 from t2t_repro.base.settings import parse_value
 from t2t_repro.config import HParams
 from t2t_repro.convert.tensor2tensor.values import (
@@ -11,6 +14,7 @@ from t2t_repro.convert.tensor2tensor.values import (
     FIXED_IN_THE_MODEL,
     FIXED_IN_TRAINING,
     SAME,
+    SETS,
     Values,
     is_unused,
 )
@@ -47,11 +51,17 @@ def with_overrides(changes: Values, overrides: str) -> tuple[Values, list[str]]:
             ours.append(item)
         elif name in BASE or name in changes or is_unused(name):
             usual = BASE.get(name)
-            given[name] = parse_value(text, type(usual)) if isinstance(usual, int | float) else text
+            is_number = isinstance(usual, int | float)
+            given[name] = _number(name, text, usual) if is_number else text
         else:
             raise unknown_name("hparam", name, {*BASE, *HParams.__dataclass_fields__})
     warn_of_no_effect(given, BASE | changes | given)
     return changes | given, ours
+
+
+def _number(name: str, text: str, usual: object) -> Any:
+    """The original lets one that is usually whole have a fraction, and any be None."""
+    return parse_value(name, text, bool if isinstance(usual, bool) else type(usual) | float | None)
 
 
 def warn_of_no_effect(given: Values, values: Values) -> None:
@@ -134,3 +144,39 @@ def checked(name: str, value: object) -> object:
     if isinstance(usual, int | float | str) and usual != "" and not isinstance(value, kind):
         raise UserError(f"hparam {name} must be like {usual!r}, not {value!r:.60}.")
     return value
+
+
+class OriginalSet:
+    def __init__(self, name: str, summary: str | None, changes: Callable[[], Values]) -> None:
+        self.__name__, self.__doc__, self.changes = name, summary, changes
+
+    def __call__(self) -> HParams:
+        return convert(self.changes())
+
+
+def changes_of(name: str, in_original_meaning: bool = False) -> Values | None:
+    """None for a set of ours. `transformer_base` and the like are, unless the model is original."""
+    if in_original_meaning and name in SETS:
+        return dict(SETS[name])
+    if not isinstance(function := registry.hparams_set(name), OriginalSet):
+        return None
+    with reporting_user_code(f"hparams set {name}"):
+        return function.changes()
+
+
+class Overrides(NamedTuple):
+    text: str  # in our terms
+    base: HParams | None = None  # what they change, if the set is another toolkit's
+    original: dict[str, Any] | None = None  # that set with the changes, for the run to keep
+
+
+def read_overrides(text: str, original: Values | None, frequency: int | None = None) -> Overrides:
+    """--hparams, for a set that has `original` changes if it is written in tensor2tensor's terms."""
+    if original is None:
+        return Overrides(text)
+    changed, ours = with_overrides(original, text)
+    before, after = convert(original), convert(changed)
+    items = [after.spelt(before.differences(after)), *ours]
+    if frequency:  # of evaluations, which in tensor2tensor is that of checkpoints
+        items.insert(0, f"checkpoint_steps={frequency}")
+    return Overrides(",".join(items), before, changed)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.storage import whole_file
+from t2t_repro.base.storage import atomic_file
 from t2t_repro.convert.tensor2tensor.shards import languages_of
 from t2t_repro.data.download import Download
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem
@@ -146,7 +146,7 @@ def _unpacked(url: str, name: str, tmp_dir: Path) -> File:
             if not content or not path.resolve().is_relative_to(tmp_dir.resolve()):
                 raise KeyError(name)
             path.parent.mkdir(parents=True, exist_ok=True)
-            with whole_file(path) as file:
+            with atomic_file(path) as file:
                 shutil.copyfileobj(content, file)
     except (tarfile.TarError, KeyError, EOFError):
         raise UserError(f"{archive} is damaged, or has no {name}.") from None

@@ -16,7 +16,7 @@ from t2t_repro.base.cache import cached
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.tensor2tensor import sets, shards
+from t2t_repro.convert.tensor2tensor import shards
 from t2t_repro.convert.tensor2tensor.folders import (
     prefix_of,
     prefixes_in,
@@ -25,18 +25,18 @@ from t2t_repro.convert.tensor2tensor.folders import (
     step_of,
     vocabulary_files,
 )
-from t2t_repro.convert.tensor2tensor.hparams import checked, convert, with_overrides
+from t2t_repro.convert.tensor2tensor.hparams import changes_of, checked, convert, with_overrides
 from t2t_repro.convert.tensor2tensor.values import BASE, SETS, is_unused
 from t2t_repro.convert.tensor2tensor.weights import OriginalCheckpoint
 from t2t_repro.data.problem import Split
 from t2t_repro.data.sources import digest_of
 from t2t_repro.run.averaging import new_run_folder
-from t2t_repro.run.checkpoint import Checkpoint
+from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import UNNAMED, Run, RunSettings
 from t2t_repro.run.locating import find_weights
 from t2t_repro.run.sharing import create_copy
 from t2t_repro.text.lines import read_lines
-from t2t_repro.text.t2t_subwords import SubwordVocabulary
+from t2t_repro.text.vocabulary_kinds import SubwordVocabulary
 
 REVISION = 1  # of the conversion: raising it renews what users have in their caches
 CONVERSIONS_KEPT = 4
@@ -177,7 +177,7 @@ class OriginalRun:
                 f"{self.folder} has no hparams.json. Give the --hparams_set and --hparams that it "
                 "was trained with."
             )
-        elif (found := sets.changes_of(self._set, in_original_meaning=True)) is None:
+        elif (found := changes_of(self._set, in_original_meaning=True)) is None:
             raise UserError(f"{self._set} is not a set of tensor2tensor's: {', '.join(SETS)}.")
         else:
             changes, overrides = found, ",".join([*recorded, overrides])

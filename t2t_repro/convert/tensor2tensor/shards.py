@@ -13,7 +13,7 @@ from t2t_repro.base import console
 from t2t_repro.base.cache import cache_home
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.runtime import start_tensorflow
-from t2t_repro.base.storage import write_whole
+from t2t_repro.base.storage import write_atomically
 from t2t_repro.convert.tensor2tensor.folders import (
     has_checkpoints,
     problem_of,
@@ -28,8 +28,8 @@ from t2t_repro.data.generation import ensure_folder, write_held_out
 from t2t_repro.data.problem import SPLITS, Split, TranslationProblem
 from t2t_repro.data.sources import digest_of
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.t2t_subwords import SubwordVocabulary
 from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+from t2t_repro.text.vocabulary_kinds import SubwordVocabulary
 
 LANGUAGES = re.compile(r"translate_([a-z]{2})([a-z]{2})(_|$)")
 
@@ -111,7 +111,7 @@ class OriginalData(TranslationProblem):
         counts = write_held_out(path, functools.partial(self.generate_samples, path, path))
         if not counts["dev"]:
             raise UserError(f"{self._folder} has no {self.name}-dev-* shard to evaluate on.")
-        write_whole(path / VOCABULARY, self._vocabulary.to_bytes())
+        write_atomically(path / VOCABULARY, self._vocabulary.to_bytes())
         shards = shards_of(self._folder, self.name, "train")
         total = len(shards) * sum(1 for _ in read_ids(shards[:1], self.vocab_size))  # nearly
         read = Counter[str]()

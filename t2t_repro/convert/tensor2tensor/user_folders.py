@@ -1,21 +1,71 @@
-"""The `tensor2tensor` modules that an old --t2t_usr_dir imports. They exist only while it loads."""
+"""The `tensor2tensor` modules that an old --t2t_usr_dir imports. They exist only while it loads.
+
+Any name can be imported from them. One that we lack fails when it is used.
+"""
 
 import contextlib
 import copy
 import functools
+import importlib.abc
+import importlib.machinery
 import re
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.convert.tensor2tensor import absent_names, problem_api
-from t2t_repro.convert.tensor2tensor.hparams import warn_of_no_effect
-from t2t_repro.convert.tensor2tensor.sets import OriginalSet
+from t2t_repro.convert.tensor2tensor import problem_api
+from t2t_repro.convert.tensor2tensor.hparams import OriginalSet, warn_of_no_effect
 from t2t_repro.convert.tensor2tensor.values import BASE, SETS, Values
+
+USES = "call mro_entries bool iter len getitem contains eq lt gt int float index str format fspath"
+
+
+USES += " add radd sub rsub mul rmul enter instancecheck subclasscheck"
+
+
+class Module(types.ModuleType):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.__path__ = []
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # the import system and `inspect` ask for these
+            raise AttributeError(name)
+        return _absent(f"{self.__name__}.{name}")
+
+
+class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Makes an empty Module of each one that is asked for."""
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
+        is_theirs = name.startswith("tensor2tensor.")
+        return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_theirs else None
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> Module:
+        return Module(spec.name)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """It has no code."""
+
+
+def _absent(name: str) -> object:
+    def fail(*_: Any, **__: Any) -> NoReturn:
+        raise UserError(
+            f"{name} is not implemented here. docs/tensor2tensor.md lists the names that exist."
+        )
+
+    def attribute(_: object, attribute: str) -> NoReturn:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        fail()
+
+    return type(
+        name, (), {f"__{use}__": fail for use in USES.split()} | {"__getattr__": attribute}
+    )()
 
 
 class HParams(types.SimpleNamespace):
@@ -44,7 +94,7 @@ def original_names() -> Iterator[None]:
 
     hidden = take_out()
     sys.modules.update(_modules())
-    sys.meta_path.insert(0, finder := absent_names.Finder())
+    sys.meta_path.insert(0, finder := Finder())
     try:
         yield
     finally:
@@ -81,7 +131,7 @@ def _modules() -> dict[str, types.ModuleType]:
 
     def module(name: str) -> types.ModuleType:
         if name not in modules:
-            modules[name] = absent_names.Module(name)
+            modules[name] = Module(name)
             parent, _, child = name.rpartition(".")
             if parent:
                 setattr(module(parent), child, modules[name])

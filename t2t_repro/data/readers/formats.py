@@ -1,5 +1,6 @@
-"""From the paths in one use of a files flag to corpora: which files belong together, and how."""
+"""From the paths in a files flag to corpora: which files belong together, and in which languages."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -7,19 +8,20 @@ from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.data.readers import labels, sgml
+from t2t_repro.data.mixing import usual_tag
+from t2t_repro.data.readers import aligned, labels
 from t2t_repro.data.readers.aligned import language_suffix, read_two_files
 from t2t_repro.data.readers.corpus import Corpus, Languages
-from t2t_repro.data.readers.delimited import csv_table, tsv_table
 from t2t_repro.data.readers.json_lines import read_json_lines
+from t2t_repro.data.readers.spreadsheets import csv_table, read_workbook, tsv_table
 from t2t_repro.data.readers.tables import read_table
 from t2t_repro.data.readers.tmx import read_tmx
-from t2t_repro.data.readers.workbooks import read_workbook
-from t2t_repro.text.encodings import decoded
-from t2t_repro.text.files import ASIDE, File, files_under
+from t2t_repro.text.files import ASIDE, File, decoded, files_under
 from t2t_repro.text.lines import read_lines
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".tmx": "tmx", ".sgm": "sgml", ".sgml": "sgml"}
+
+
 SUFFIXES |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "json")
 ONE_SIDED = ("text", "sgml")
 
@@ -97,7 +99,7 @@ def _format(file: File, encoding: str | None) -> str:
     with file.open() as stream:
         # Only ASCII signs matter here, and without their NULs, those of UTF-16 are the same.
         head = decoded(stream, None).read(1 << 16).replace("\0", "").lstrip("\ufeff \r\n")
-    if sgml.START.match(head) or (head.startswith("<?xml") and "<mteval" in head):
+    if aligned.START.match(head) or (head.startswith("<?xml") and "<mteval" in head):
         return "sgml"
     if head.startswith(("<?xml", "<tmx", "<!DOCTYPE tmx")):
         return "tmx"
@@ -106,3 +108,45 @@ def _format(file: File, encoding: str | None) -> str:
     lines = list(itertools.islice(filter(str.strip, re.split("[\r\n]", head)), 200))
     with_tabs = sum("\t" in line.strip() for line in lines)
     return "tsv" if with_tabs > len(lines) / 2 else "text"
+
+
+def language_of(tag: str) -> str | None:
+    return labels.understand(tag.strip("<>2")).language
+
+
+def named_by(tag: str, wanted: Languages | None, reverse: bool) -> Languages | None:
+    """The sides of a corpus whose target is the language that the tag names, as `<2fr>` does."""
+    if not (wanted and (named := language_of(tag))):
+        return None
+    source, target = wanted[:: -1 if reverse else 1]
+    source = target if named == labels.understand(source).language else source
+    return (named, source) if reverse else (source, named)
+
+
+def open_for_training(
+    use: list[Path], tag: str, wanted: Languages | None, reverse: bool, encoding: str | None
+) -> list[Corpus]:
+    for choice in [*filter(None, [named_by(tag, wanted, reverse)]), wanted, None] if tag else []:
+        with contextlib.suppress(UserError):
+            corpora = list(open_corpora(use, encoding, choice))
+            if all(corpus.languages for corpus in corpora):
+                return corpora
+    return list(open_corpora(use, encoding, wanted))
+
+
+def open_held_out(
+    use: list[Path], preferred: str, tags: dict[str, Languages | None], encoding: str | None
+) -> tuple[list[Corpus], str]:
+    """With the `preferred` tag, the usual one or another: the first whose languages it has."""
+    errors = []
+    for tag in dict.fromkeys([preferred, usual_tag(tags), *tags]):
+        try:
+            return list(open_corpora(use, encoding, tags[tag])), tag
+        except UserError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def preferred_tags(tags: Sequence[str], count: int) -> Sequence[str]:
+    """For so many held-out sets. They follow the corpora only if each of those has a tag."""
+    return tags if count == len(tags) and all(tags) else [usual_tag(tags)] * count

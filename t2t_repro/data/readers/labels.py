@@ -140,3 +140,9 @@ def _closeness(wanted: str, label: str) -> int:
 
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().replace("_", "-")
+
+
+def named(direction: Sequence[str]) -> Languages | None:
+    """None if a run's text called its languages something else, as source and target."""
+    source, target = direction
+    return (source, target) if may_be_language(source) and may_be_language(target) else None

@@ -1,4 +1,4 @@
-"""One pass over the training text: what is dropped and why, and what is held out."""
+"""One pass over the user's text: what is dropped and why, what is held out, and the report."""
 
 import dataclasses
 import hashlib
@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from t2t_repro.base.console import counted, percentiles
+from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers.corpus import Corpus, tidy
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.subwords import INVISIBLE
+from t2t_repro.text.vocabulary import INVISIBLE
 
 MAX_HELD_OUT = 1000
 HELD_OUT_ONE_IN = 20
@@ -22,6 +24,9 @@ PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027。、！？]+")
 VISIBLE = re.compile(f"[^\\s\x00-\x1f\x7f-\x9f{INVISIBLE}]")
 EMPTY, TOO_LONG, WILD_RATIO = "empty side", "too long", "wild length ratio"
 HELD_OUT = "source in --dev_files or --test_files"
+
+SHOWN_CHARACTERS = 60
+WORRYING_SHARE = 0.1
 
 
 class Example(NamedTuple):
@@ -140,3 +145,72 @@ class Survey:
         candidate, corpus = self._lowest[key], len(self._kept) - 1
         candidate.pairs.setdefault(corpus, pair)
         candidate.copies[corpus] = candidate.copies.get(corpus, 0) + 1
+
+
+def describe_corpus(corpus: Corpus, count: int) -> str:
+    return f"  {corpus.name}: {corpus.layout}; {counted(count, 'pair')}"
+
+
+def describe_training(survey: Survey) -> Iterator[str]:
+    limits, total = survey.limits, sum(count for _, count in survey.read)
+    yield f"Training text: {counted(total, 'pair')} read, {survey.kept:,} kept."
+    yield from (describe_corpus(*read) for read in survey.read)
+    rules = {
+        EMPTY: "",
+        TOO_LONG: f" (--max_words={limits.max_words})",
+        WILD_RATIO: f" (--max_length_ratio={limits.max_length_ratio:g})",
+    }
+    rules |= dict.fromkeys(sorted(survey.counts.keys() - rules.keys()), "")
+    for fault, rule in rules.items():
+        yield f"Dropped, {fault}{rule}: {survey.counts[fault]:,}"
+        yield from _examples(survey, fault)
+    if survey.kept:
+        yield f"Words in a source: {percentiles(survey.words[0])}."
+        yield f"Words in a target: {percentiles(survey.words[1])}."
+        yield "The first pairs:"
+        yield from _examples(survey, None)
+    misfits = sum(survey.counts[fault] for fault in (EMPTY, TOO_LONG, WILD_RATIO))
+    if (share := misfits / max(total, 1)) > WORRYING_SHARE:
+        yield f"warning: {share:.0%} of the pairs are dropped. Are the two sides aligned?"
+
+
+def describe_overlap(survey: Survey, dev: Sequence[Pair], test: Sequence[Pair]) -> Iterator[str]:
+    """Both sets are the user's own choice, so neither is cut."""
+    keys = set(map(survey.key, dev))
+    if shared := [pair for pair in test if survey.key(pair) in keys]:
+        yield (
+            f"warning: {len(shared):,} of the {counted(len(test), 'source')} in --test_files "
+            f"{'is' if len(shared) == 1 else 'are'} also in --dev_files, which chooses the best "
+            f"checkpoint. See {_short(shared[0][survey.source_side])}"
+        )
+
+
+def _examples(survey: Survey, kind: str | None) -> Iterator[str]:
+    def place(example: Example) -> str:
+        return f"{example.corpus}, " * (len(survey.read) > 1) + f"line {example.line}"
+
+    for example in survey.examples[kind]:
+        yield f"  {place(example)}: {' -> '.join(map(_short, example.pair))}"
+
+
+def _short(text: str) -> str:
+    """Quoted, so that no control character reaches the terminal."""
+    return repr(text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…")
+
+
+def read_held_out(corpus: Corpus, flag: str) -> tuple[list[Pair], list[str]]:
+    read = [e for e in corpus.entries() if tidy(e.source) or tidy(e.target)]
+    entries = [entry for entry in read if not entry.objection]
+    pairs = [(tidy(e.source), tidy(e.target)) for e in entries if None not in e[1:3]]
+    if not pairs:
+        raise UserError(f"{flag}: {corpus.name} has no pairs.")
+    lines = [describe_corpus(corpus, len(pairs))]
+    for fault in dict.fromkeys(filter(None, (entry.objection for entry in read))):
+        at = [entry.line for entry in read if entry.objection == fault]
+        lines.append(f"Dropped, {fault}: {len(at):,}, from line {at[0]}.")
+    if odd := [e.line for e in entries if not (tidy(e.source) and tidy(e.target))]:
+        lines.append(
+            f"warning: {counted(len(odd), 'pair')} with one side only, from line "
+            f"{odd[0]}. Scores will count {len(odd) - len(entries) + len(pairs):,}."
+        )
+    return pairs, lines

@@ -10,8 +10,7 @@ from xml.parsers import expat
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Corpus, Entry, Languages
-from t2t_repro.text.encodings import BAD, decoded, encoding_of, not_text
-from t2t_repro.text.files import File
+from t2t_repro.text.files import BAD, File, decoded, encoding_of, not_text
 from t2t_repro.text.lines import MAX_LINE, too_long
 
 MAX_DEPTH = 100

@@ -1,4 +1,4 @@
-"""Each format is a module here, with `take_apart(text, languages)`, which gives a skeleton.
+"""Each format is a module here, with `parse(text, languages)`, which gives a skeleton.
 
 If its files can name their encoding, the group of its pattern `ENCODING` finds that name.
 """

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Callable
 
-from t2t_repro.documents.lines import wrap_between
+from t2t_repro.documents.formats.text import wrap_between
 from t2t_repro.documents.parts import Output, Part, Role, escaping, unescaped
 
 ENTITY = re.compile(r"(&(?:#[xX][0-9a-fA-F]{1,8}|#[0-9]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});?)")

@@ -9,7 +9,7 @@ from babel.messages.plurals import get_plural
 
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents import parts as skeletons
-from t2t_repro.documents.lines import with_line_ends
+from t2t_repro.documents.formats.text import with_line_ends
 from t2t_repro.documents.parts import Malformed, Output, Part, Role, Segment, Skeleton
 from t2t_repro.text.languages import language_code
 
@@ -31,7 +31,7 @@ ACCELERATOR = re.compile(r"(?<![\w%{$&/.-])(?:[A-Z][a-z]*)?([_&])[A-Za-z]+(?![\w
 RULE = re.compile(r"Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\\]+)")
 
 
-def take_apart(text: str, languages: Languages | None) -> Skeleton:
+def parse(text: str, languages: Languages | None) -> Skeleton:
     entries, newline = _entries(text), "\r\n" if "\r\n" in text else "\n"
     header = next((e for e in entries if not _content(e["one"]) and "msgctxt" not in e[0]), None)
     fields = _content(header["translations"]) if header else ""

@@ -7,7 +7,7 @@ import srt
 
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents import parts as skeletons
-from t2t_repro.documents.lines import SENTENCE_END, wrap_between
+from t2t_repro.documents.formats.text import SENTENCE_END, wrap_between
 from t2t_repro.documents.parts import Malformed, Output, Part, Role, Skeleton, line_ends, plain
 
 TIMES = rf"({srt.RGX_TIMESTAMP}) *-[ -] *> *({srt.RGX_TIMESTAMP})"
@@ -23,7 +23,7 @@ MAX_CUES = 8  # of a sentence: automatic captions have no full stops
 LOOK_ALIKES = str.maketrans("<>{}", "‹›｛｝")
 
 
-def take_apart(text: str, languages: Languages | None) -> Skeleton:
+def parse(text: str, languages: Languages | None) -> Skeleton:
     headers = _checked(text)
     parts, done, cues, before, ended = list[Part](), 0, 0, "", datetime.timedelta()
     for header, end in zip(headers, [*(h.start() for h in headers[1:]), len(text)], strict=False):

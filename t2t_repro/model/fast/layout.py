@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tensorflow as tf  # keras's `take` spends five more ops on negative indices
 from keras import KerasTensor as Tensor, ops
 
-from t2t_repro.model.fast.linear import as_rows
+from t2t_repro.model.fast.kernels import as_rows
 from t2t_repro.text.vocabulary import PAD_ID
 
 ROUNDING = 16  # of the number of packed tokens: oneDNN generates code for each new shape

@@ -12,19 +12,26 @@ from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.feed_forward import FeedForward
 from t2t_repro.model.positions import SinusoidalPositions
 from t2t_repro.model.residual import LayerNorm, Residual
-from t2t_repro.model.variants import pre_norm
-from t2t_repro.model.variants.attention_bias import AttentionBias
-from t2t_repro.model.variants.embeddings import LearnedStart, SoftmaxBias
-from t2t_repro.model.variants.feed_forwards import Gated, Gelu, Swish, Unbiased
+from t2t_repro.model.variants import sublayers
 from t2t_repro.model.variants.positions import (
     LearnedPositions,
     NoPositions,
+    RelativeAttention,
+    RelativePositions,
+    RotaryAttention,
     SinesFirst,
     TimingSignal,
 )
-from t2t_repro.model.variants.relative import RelativeAttention, RelativePositions
-from t2t_repro.model.variants.rms_norm import RmsNorm
-from t2t_repro.model.variants.rotary import RotaryAttention
+from t2t_repro.model.variants.sublayers import (
+    AttentionBias,
+    Gated,
+    Gelu,
+    LearnedStart,
+    RmsNorm,
+    SoftmaxBias,
+    Swish,
+    Unbiased,
+)
 
 POSITIONS = {
     "sinusoidal": SinusoidalPositions,
@@ -36,7 +43,7 @@ POSITIONS = {
 }
 POSITIONS_IN_ATTENTION = {"rotary": RotaryAttention, "relative": RelativeAttention}
 ACTIVATIONS = {"gelu": Gelu, "swish": Swish}
-RESIDUALS = {"post": Residual, "pre": pre_norm.Residual}
+RESIDUALS = {"post": Residual, "pre": sublayers.Residual}
 NORMS = {"layer": LayerNorm, "rms": RmsNorm}
 # The attributes by which a user's model replaces a part, and the paper's class for each.
 PARTS = {

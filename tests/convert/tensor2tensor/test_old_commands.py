@@ -13,10 +13,10 @@ import pytest
 
 from t2t_repro.bin import t2t_avg_all, t2t_bleu, t2t_datagen, t2t_decoder, t2t_exporter, t2t_trainer
 from t2t_repro.data.directory import DataDirectory
-from t2t_repro.problems.demo_grammar import sentence
+from t2t_repro.problems.demo import sentence
 from t2t_repro.run.directory import Run
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
 
 FOLDER = '''
 from tensor2tensor.data_generators import problem, text_problems, translate

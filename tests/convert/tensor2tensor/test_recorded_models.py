@@ -18,13 +18,13 @@ from t2t_repro.bin import (
     t2t_exporter,
     t2t_trainer,
 )
+from t2t_repro.convert.locating import find_weights
 from t2t_repro.convert.tensor2tensor.bleu import OriginalBleu
-from t2t_repro.data.batches import pad
-from t2t_repro.loading.models import find_weights
 from t2t_repro.run.directory import Run
 from t2t_repro.text.lines import read_lines
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
+from t2t_repro.text.vocabulary import pad
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
 
 BOTH = pytest.mark.parametrize("name", ["prenorm", "postnorm"])
 DEVELOPMENT_LOSS = {"prenorm": 2.525427, "postnorm": 2.5934865}  # the original's t2t-eval

@@ -7,9 +7,9 @@ from t2t_repro.analysis.ablation import Ablation
 from t2t_repro.base.errors import UserError
 from t2t_repro.convert.tensor2tensor.hparams import convert
 from t2t_repro.convert.tensor2tensor.values import BASE, SETS, is_unused
-from t2t_repro.training.config import configure
-from t2t_repro.training.options import TrainingOptions
-from t2t_repro.training.schedule import learning_rate
+from t2t_repro.training.setup.configuring import configure
+from t2t_repro.training.setup.options import TrainingOptions
+from t2t_repro.training.update.schedule import learning_rate
 
 
 def planned(hparams_set, hparams=""):

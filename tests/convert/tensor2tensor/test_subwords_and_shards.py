@@ -8,7 +8,7 @@ from t2t_repro.bin import t2t_datagen
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.records import read_shard
 from t2t_repro.text.lines import read_lines
-from t2t_repro.text.t2t_subwords import SubwordVocabulary
+from t2t_repro.text.vocabulary_kinds import SubwordVocabulary
 
 PROBLEM = "--problem=translate_ende_multi30k"
 ENTRIES = ["<pad>_", "<EOS>_", "ab_", "it's", *"ab' \\_u;0123456789"]

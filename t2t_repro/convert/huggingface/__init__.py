@@ -1,0 +1,1 @@
+"""transformers' MarianMT and T5, in and out."""

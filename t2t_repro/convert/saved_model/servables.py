@@ -1,0 +1,154 @@
+"""SavedModels whose graphs do what the Translator does around the search."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.convert.saved_model.batches import Found, search_in_batches
+from t2t_repro.model.transformer import Transformer
+from t2t_repro.tasks.translation import Task
+from t2t_repro.text.segmentation import CLOSERS, SPACED_STOPS, UNSPACED_STOPS
+from t2t_repro.text.tags import tags_of
+from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+from t2t_repro.text.vocabulary_kinds import MappedVocabulary
+
+SPACE = r"[\p{Z}\t-\r\x1c-\x1f\x{85}]"  # Python's \s, in RE2
+SPACE_OR_CONTROL = r"[\p{Z}\p{Cc}]"
+
+
+class MappedTokenizer(tf.Module):
+    def __init__(self, vocabulary: MappedVocabulary) -> None:
+        super().__init__()
+        source, target = vocabulary.source, vocabulary.target
+        self.cutter = tensorflow_text.SentencepieceTokenizer(source.model, tf.string)
+        entries = tf.lookup.KeyValueTensorInitializer(list(source.ids), list(source.ids.values()))
+        self.ids = tf.lookup.StaticHashTable(entries, source.unknown)
+        self.spellings = tf.constant(list(map(target.spelling, range(len(target)))))
+
+    def tokenize(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self.ids.lookup, self.cutter.tokenize(text))
+
+    def detokenize(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        pieces = tf.gather(self.spellings, ids.values)
+        joined = tf.strings.unsorted_segment_join(pieces, ids.value_rowids(), ids.nrows())
+        return tf.strings.unicode_transcode(joined, "UTF-8", "UTF-8", errors="replace")
+
+
+def graph_tokenizer(vocabulary: Vocabulary) -> Any:
+    if isinstance(vocabulary, MappedVocabulary):
+        return MappedTokenizer(vocabulary)
+    # Not FastSentencepieceTokenizer, which encodes as if every model were a unigram one.
+    return tensorflow_text.SentencepieceTokenizer(vocabulary.to_bytes())
+
+
+class Servable(tf.Module):
+    """A subclass defines `_serve`, from its `signature` to named outputs."""
+
+    signature = tf.TensorSpec([None], tf.string, "text")
+
+    def __init__(self, model: Transformer, hparams: DecodeHParams, task: Task) -> None:
+        super().__init__()
+        # Only the weights are tracked, each once. The layers stay out of sight, in the closure.
+        self.weights = [weight.value for weight in model.named_weights().values()]
+        self.search = lambda sources: search_in_batches(model, task.constraint(), hparams, sources)
+        self._prefix = np.array([task.vocabulary.prefix], np.int32)
+        self._tags = np.array([*tags_of(task.vocabulary).values()], np.int32)
+        reserved = 1 if self._tags.size else self._prefix.size
+        room = (task.max_line_length or model.hparams.max_length) - reserved
+        self._longest = max(room - 1, 1)  # and the end
+        self._return_beams = hparams.return_beams
+        self._splitting, self._vocab_size = not task.max_line_length, model.vocab_size
+        self.serve = tf.function(self._serve, [self.signature], autograph=False)
+        if self.signature.dtype == tf.string:
+            self.tokenizer = graph_tokenizer(task.vocabulary)
+
+    def translate_in_pieces(
+        self, ids: tf.RaggedTensor, lines: tf.Tensor | None = None
+    ) -> tuple[Found, tf.Tensor]:
+        """Cuts each row into pieces that fit the model, of which a blank row has none.
+
+        Returns the pieces' translations, and the row of each piece. Rows with the same number in
+        `lines` share the tag that the first of them may begin with.
+        """
+        prefixes = tf.RaggedTensor.from_tensor(tf.tile(self._prefix, [ids.nrows(), 1]))
+        if self._tags.size:
+            ids, prefixes = self._tags_apart(ids, tf.range(ids.nrows()) if lines is None else lines)
+        starts = tf.ragged.range(
+            ids.row_starts(), ids.row_limits(), tf.cast(self._longest, tf.int64)
+        )
+        pieces = tf.RaggedTensor.from_row_starts(ids.values, starts.values, validate=False)
+        if self._prefix.size or self._tags.size:
+            pieces = tf.concat([tf.gather(prefixes, starts.value_rowids()), pieces], axis=1)
+        return self.search(pieces), starts.value_rowids()
+
+    def _tags_apart(self, ids: tf.RaggedTensor, lines: tf.Tensor) -> tuple[tf.RaggedTensor, ...]:
+        """Each row without a tag at its start, and its line's tag or else the usual one."""
+        first, heads = ids[:, :1].to_tensor(shape=[None, 1]), tf.searchsorted(lines, lines)
+        is_tag = tf.reduce_any(first == self._tags, axis=1)
+        own = tf.where(is_tag[:, None], first, self._prefix.sum(dtype=np.int32))
+        skipped = tf.cast(is_tag & (heads == tf.range(tf.size(heads))), tf.int64)
+        rest = tf.gather(ids.values, tf.ragged.range(ids.row_starts() + skipped, ids.row_limits()))
+        return rest, tf.RaggedTensor.from_tensor(tf.gather(own, heads), padding=0)
+
+    def outputs(self, **by_beam: tf.Tensor) -> dict[str, tf.Tensor]:
+        return by_beam if self._return_beams else {name: t[:, 0] for name, t in by_beam.items()}
+
+
+class IdsToIds(Servable):
+    """Uses stock TensorFlow ops only."""
+
+    signature = tf.TensorSpec([None, None], tf.int32, "ids")
+
+    def _serve(self, ids: tf.Tensor) -> dict[str, tf.Tensor]:
+        count = tf.shape(ids, tf.int64)[0]
+        known = tf.reduce_all((ids >= 0) & (ids < self._vocab_size), axis=1, keepdims=True)
+        if not self._splitting:
+            known &= tf.math.count_nonzero(ids > EOS_ID, axis=1, keepdims=True) <= self._longest
+        ids *= tf.cast(known, tf.int32)
+        found, rows = self.translate_in_pieces(tf.ragged.boolean_mask(ids, ids > EOS_ID))
+
+        def joined(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
+            owners = tf.gather(rows, pieces.value_rowids())
+            return tf.RaggedTensor.from_value_rowids(pieces.values, owners, count, validate=False)
+
+        beams = [joined(beam) for beam in found.ids]
+        width = tf.reduce_max([beam.bounding_shape(axis=1) for beam in beams])
+        padded = tf.stack(
+            [beam.to_tensor(shape=tf.stack([count, width])) for beam in beams], axis=1
+        )
+        scores = tf.math.unsorted_segment_sum(found.scores, rows, count)
+        return self.outputs(ids=padded, scores=tf.where(known, scores, float("nan")))
+
+
+class TextToText(Servable):
+    def _serve(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        count = tf.size(text, tf.int64)
+        sentences = self._split_long_lines(normalized(text))
+        ids = self.tokenizer.tokenize(sentences.values)
+        found, rows = self.translate_in_pieces(ids, sentences.value_rowids())
+        lines = tf.gather(sentences.value_rowids(), rows)
+
+        beams = [self.tokenizer.detokenize(beam) for beam in found.ids]
+        joined = tf.strings.unsorted_segment_join(tf.stack(beams, axis=1), lines, count, " ")
+        return self.outputs(
+            text=tf.strings.strip(tf.strings.regex_replace(joined, f"{SPACE_OR_CONTROL}+", " ")),
+            scores=tf.math.unsorted_segment_sum(found.scores, lines, count),
+        )
+
+    def _split_long_lines(self, lines: tf.Tensor) -> tf.RaggedTensor:
+        lines = tf.strings.regex_replace(lines, f"{SPACE}+", " ")
+        end = f"([{SPACED_STOPS}][{CLOSERS}]? |[{UNSPACED_STOPS}])"
+        too_long = self.tokenizer.tokenize(lines).row_lengths() > self._longest
+        marked = tf.where(too_long, tf.strings.regex_replace(lines, end, "\\1\n"), lines)
+        return tf.strings.split(marked, "\n")
+
+
+def normalized(text: tf.Tensor) -> tf.Tensor:
+    """As the line reader gives it, except that bad bytes cannot be refused."""
+    import tensorflow_text
+
+    valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
+    return tensorflow_text.normalize_utf8(valid, "NFC")

@@ -1,1 +1,0 @@
-"""Beam search, and the way from text to ids and back."""

@@ -1,1 +1,0 @@
-"""A run in CTranslate2's format, and an engine for that. Neither needs TensorFlow."""

@@ -1,0 +1,152 @@
+"""Any number of sentences through an engine: sorted by length, and batched by tokens."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from t2t_repro.base.console import Advance
+from t2t_repro.base.errors import UserError
+from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
+from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids, PhraseConstraint, Seed
+
+# Input is sorted by length within windows of this size, which bounds the memory.
+WINDOW_LINES = 4096
+WINDOW_CHARACTERS = 1 << 20
+SCORE_BATCH_TOKENS = 2048
+NOT_FINITE = (
+    "the model's scores are not finite: its weights are so large that they overflow, as when "
+    "training has diverged. Use an earlier checkpoint."
+)
+
+Item = TypeVar("Item")
+
+
+class Batches:
+    """The methods of `Engine`, with results in the order of their sources."""
+
+    def __init__(self, engine: Engine, parallel: int) -> None:
+        self._engine, self._parallel = engine, parallel
+        self.can_constrain = engine.can_constrain
+
+    def search(
+        self, sources: Sequence[Ids], hparams: DecodeHParams, progress: Advance | None = None
+    ) -> list[list[Hypothesis]]:
+        found = self._map(
+            lambda rows: self._engine.search([sources[row] for row in rows], hparams),
+            [hparams.limit(len(ids)) * hparams.beam_size for ids in sources],
+            hparams.batch_tokens,
+            progress,
+        )
+        return _finite(found)
+
+    def search_with_phrases(
+        self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        def search(rows: list[int]) -> list[list[Hypothesis]]:
+            batch = [wanted[row] for row in rows]
+            return self._engine.search_with_phrases(batch, continues_word, hparams)
+
+        return self._map(
+            search, [w.limit * hparams.beam_size for w in wanted], hparams.batch_tokens
+        )
+
+    def sample(
+        self, sources: Sequence[Ids], places: Sequence[Seed], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """A source's place, which is its line's number and its part's, is in its samples' seeds."""
+        each = hparams.beam_size if hparams.return_beams else 1
+        copies = [ids for ids in sources for _ in range(each)]
+        seeds = [(hparams.seed, *place, number) for place in places for number in range(each)]
+        found = self._map(
+            lambda rows: self._engine.sample(
+                [copies[row] for row in rows], [seeds[row] for row in rows], hparams
+            ),
+            [hparams.limit(len(ids)) for ids in copies],
+            hparams.batch_tokens,
+        )
+        starts = range(0, len(found), each)
+        return _finite([[*itertools.chain(*found[at : at + each])] for at in starts])
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
+        """A pair that is too long gets none."""
+        lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
+
+        def score(rows: list[int]) -> list[list[float]]:
+            if lengths[rows[0]] > MAX_SCORED_LENGTH:  # such a pair is alone in its batch
+                return [[]]
+            found = self._engine.log_probs([sources[r] for r in rows], [targets[r] for r in rows])
+            if any(math.isnan(sum(values)) for values in found):
+                raise UserError(NOT_FINITE)
+            return found
+
+        return self._map(score, lengths, SCORE_BATCH_TOKENS)
+
+    def attention(
+        self,
+        sources: Sequence[Ids],
+        targets: Sequence[Ids],
+        read: Callable[[int, np.ndarray], Item],
+    ) -> list[Item]:
+        """What `read` makes of each pair's number and weights. The weights are not kept."""
+
+        def attend(rows: list[int]) -> list[Item]:
+            found = self._engine.attention([sources[r] for r in rows], [targets[r] for r in rows])
+            return list(map(read, rows, found))
+
+        lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
+        return self._map(attend, lengths, SCORE_BATCH_TOKENS)
+
+    def _map(
+        self,
+        work: Callable[[list[int]], list[Item]],
+        costs: list[int],
+        budget: int,
+        progress: Advance | None = None,
+    ) -> list[Item]:
+        """Each row's result. Batches that run at the same time share the budget, and the rows."""
+        threads = self._parallel
+        even_share = max(costs, default=0) * math.ceil(len(costs) / threads)
+        batches = list(by_tokens(costs, min(budget // threads, even_share)))
+        pool, found = ThreadPoolExecutor(threads), dict[int, Item]()
+        try:
+            results = (pool.map if min(threads, len(batches)) > 1 else map)(work, batches)
+            for rows, items in zip(batches, results, strict=True):
+                found.update(zip(rows, items, strict=True))
+                if progress:
+                    progress(len(rows))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [found[row] for row in range(len(costs))]
+
+
+def by_tokens(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Indices, longest first, in batches of at most `budget` padded tokens (or one sentence)."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        rows = max(1, budget // lengths[order[start]])
+        yield order[start : start + rows]
+        start += rows
+
+
+def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    window: list[Item] = []
+    characters = 0
+    for item in items:
+        window.append(item)
+        characters += size(item)
+        if len(window) == WINDOW_LINES or characters >= WINDOW_CHARACTERS:
+            yield window
+            window, characters = [], 0
+    if window:
+        yield window
+
+
+def _finite(found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
+    if not all(beams and math.isfinite(beams[0].score) for beams in found):
+        raise UserError(NOT_FINITE)
+    return found

@@ -1,0 +1,51 @@
+"""The two engines, TensorFlow and CTranslate2, and the flags that choose between them."""
+
+import dataclasses
+from typing import Literal
+
+from t2t_repro.base import nvidia
+from t2t_repro.base.errors import UserError, check_choice
+from t2t_repro.base.options import TEXT, Options, flag
+from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.engines import ctranslate2_model
+from t2t_repro.inference.engines.ctranslate2_model import Quantization
+from t2t_repro.inference.engines.engine import Engine
+from t2t_repro.run.directory import Members
+from t2t_repro.tasks.translation import Task
+
+EngineName = Literal["tensorflow", "ctranslate2"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EngineOptions(Options):
+    engine: EngineName | None = flag(TEXT, "tensorflow (the default), or ctranslate2, often faster")
+    quantization: Quantization = flag(TEXT, "float32, or int8, which uses CTranslate2", "float32")
+
+    @property
+    def name(self) -> EngineName:
+        return self.engine or ("tensorflow" if self.quantization == "float32" else "ctranslate2")
+
+    def check(self, search: DecodeHParams | None = None) -> None:
+        """Once for a command, however many models it loads. CTranslate2 is run on the CPU."""
+        check_choice("engine", self.name, EngineName)
+        is_ctranslate2 = self.name == "ctranslate2"
+        ctranslate2_model.check_quantization(
+            self.quantization, is_ctranslate2, "--engine=ctranslate2"
+        )
+        if not is_ctranslate2:
+            nvidia.warn_of_unusable_gpus()
+        elif search and search.samples:
+            raise UserError(ctranslate2_model.NO_SAMPLING)
+
+    def open(self, members: Members, task: Task, in_bulk: bool, callers: int) -> Engine:
+        if self.name == "tensorflow":
+            from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
+
+            return TensorFlowEngine.open(members, task, in_bulk)
+        [(run, checkpoint), *others] = members
+        if others:
+            raise UserError("CTranslate2 cannot run an ensemble. Use TensorFlow, in float32.")
+        ctranslate2_model.check(run)
+        from t2t_repro.inference.engines.ctranslate2 import CTranslate2Engine
+
+        return CTranslate2Engine(run, checkpoint, self.quantization, task, in_bulk, callers)

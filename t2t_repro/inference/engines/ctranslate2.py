@@ -1,0 +1,155 @@
+"""CTranslate2 behind the engine interface. It has a search of its own, and needs no TensorFlow."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import ctranslate2
+import numpy as np
+
+from t2t_repro.base import console
+from t2t_repro.base.cache import cached
+from t2t_repro.base.errors import UserError
+from t2t_repro.base.runtime import MAX_PARALLEL_BATCHES, available_cores
+from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.engines import ctranslate2_model as conversion
+from t2t_repro.inference.engines.ctranslate2_model import Quantization
+from t2t_repro.inference.engines.engine import Hypothesis, Ids
+from t2t_repro.run.checkpoints import Checkpoint
+from t2t_repro.run.directory import Run
+from t2t_repro.tasks.translation import Task
+from t2t_repro.text.vocabulary import PAD_ID, UNKNOWN_ID
+
+MODELS_KEPT = 8  # in the user's cache, so that each is converted only once
+
+
+class CTranslate2Engine:
+    can_constrain = False
+
+    def __init__(
+        self,
+        run: Run,
+        checkpoint: Checkpoint,
+        quantization: Quantization,
+        task: Task,
+        in_bulk: bool,
+        callers: int = 1,
+    ) -> None:
+        def convert(folder: Path) -> None:
+            console.note(f"Converting for CTranslate2, once, into {folder.parent}.")
+            conversion.write(run, checkpoint, quantization, folder)
+
+        self.parallel_batches = count = (
+            min(MAX_PARALLEL_BATCHES, available_cores()) if in_bulk else 1
+        )
+        threads = {"inter_threads": count * callers, "intra_threads": available_cores() // count}
+        with cached(
+            "ctranslate2", _key(run, checkpoint, quantization), convert, MODELS_KEPT
+        ) as path:
+            try:
+                self._translator = ctranslate2.Translator(str(path), **threads)
+            except (RuntimeError, ValueError) as error:
+                remedy = "Remove it to convert again."
+                raise UserError(f"{path} does not load ({error}). {remedy}") from None
+        self._task, self._pieces = task, task.vocabulary.target.pieces()
+        self._source_pieces = task.vocabulary.source.pieces()
+        self._ids = {piece: number for number, piece in enumerate(self._pieces)}
+        self._positions = conversion.positions(run.settings.hparams)
+
+    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        """A call of CTranslate2 has one length limit, so the batch is given its largest.
+
+        The few sentences whose search may have passed their own are searched again, with that.
+        """
+        if self._task.is_constrained and hparams.constrained:
+            raise UserError(
+                "CTranslate2's search cannot be constrained. "
+                "Give --decode_hparams=constrained=false, or use the TensorFlow engine."
+            )
+        limits = [min(hparams.limit(len(ids)), self._positions) for ids in sources]
+        found: dict[int, list[Hypothesis]] = {}
+        if hparams.alpha:  # with no penalty it has another rule for ending, which leaves no trace
+            for row, beams in enumerate(self._search(sources, largest := max(limits), hparams)):
+                if limits[row] == largest or _ended_before(limits[row], beams, hparams.beam_size):
+                    found[row] = beams
+        left = [row for row in range(len(sources)) if row not in found]
+        for limit, alike in itertools.groupby(left, limits.__getitem__):
+            rows = list(alike)
+            again = self._search([sources[row] for row in rows], limit, hparams)
+            found.update(zip(rows, again, strict=True))
+        return [found[row][: None if hparams.return_beams else 1] for row in range(len(sources))]
+
+    def _search(
+        self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        banned = [PAD_ID] if hparams.allow_unk else [PAD_ID, UNKNOWN_ID]
+        results = self._translator.translate_batch(
+            _spelt(sources, self._source_pieces),
+            beam_size=hparams.beam_size,
+            num_hypotheses=hparams.beam_size if hparams.return_beams or hparams.alpha else 1,
+            length_penalty=hparams.alpha,
+            max_input_length=0,
+            max_decoding_length=limit,
+            suppress_sequences=[[self._pieces[number]] for number in banned],
+            no_repeat_ngram_size=hparams.no_repeat_ngram_size,
+            return_scores=True,
+        )
+        return [
+            [
+                Hypothesis([self._ids[piece] for piece in pieces], score)
+                for pieces, score in zip(result.hypotheses, result.scores, strict=True)
+            ]
+            for result in results
+        ]
+
+    def search_with_phrases(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("CTranslate2's search cannot be constrained")
+
+    def sample(self, sources: object, seeds: object, hparams: DecodeHParams) -> NoReturn:
+        raise UserError(conversion.NO_SAMPLING)
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
+        pairs = _spelt(sources, self._source_pieces), _spelt(targets, self._pieces)
+        return [r.log_probs for r in self._translator.score_batch(*pairs, max_input_length=0)]
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """It gives one layer's, and only from a search. That is made to write the target."""
+        results = self._translator.translate_batch(
+            _spelt(sources, self._source_pieces),
+            target_prefix=_spelt(targets, self._pieces),
+            beam_size=1,
+            max_input_length=0,
+            max_decoding_length=min(max(map(len, targets)), self._positions),
+            return_attention=True,
+        )
+        weights = []
+        for source, target, result in zip(sources, targets, results, strict=True):
+            found = np.array(result.attention[0], np.float32)[: len(target)]
+            missing = (0, len(target) - len(found)), (0, len(source) - found.shape[1])
+            weights.append(np.pad(found, missing)[None])
+        return weights
+
+
+def _ended_before(limit: int, beams: list[Hypothesis], beam_size: int) -> bool:
+    """CTranslate2 stops once `beam_size` hypotheses have ended. At the last step, all end."""
+    return sum(len(beam.ids) + 1 < limit for beam in beams) == beam_size
+
+
+def _spelt(sentences: Iterable[Ids], pieces: list[str]) -> list[list[str]]:
+    """CTranslate2 adds the end of sentence itself."""
+    return [[pieces[number] for number in ids[:-1]] for ids in sentences]
+
+
+def _key(run: Run, checkpoint: Checkpoint, quantization: Quantization) -> str:
+    hparams = run.settings.hparams
+    ingredients = [
+        conversion.REVISION,
+        checkpoint.digest(),
+        run.settings.vocabulary_sha256,
+        [getattr(hparams, name) for name in hparams.architecture()],
+        conversion.positions(hparams),
+    ]
+    return f"{hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:24]}-{quantization}"

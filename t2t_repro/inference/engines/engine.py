@@ -1,0 +1,55 @@
+"""What the Translator asks of an engine: ids in, ids out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from t2t_repro.config import DecodeHParams
+
+Ids = Sequence[int]
+Seed = tuple[int, ...]
+
+
+class Hypothesis(NamedTuple):
+    ids: list[int]  # without the end of sentence
+    score: float  # log-probability divided by the length penalty
+
+
+class PhraseConstraint(NamedTuple):
+    """A source whose translation must contain some phrases."""
+
+    source: Ids
+    phrases: Sequence[Ids]
+    deadlines: Sequence[int]  # each phrase must begin after at most so many ids
+    banned: Ids  # except within a phrase
+    limit: int  # of the translation's length
+
+
+class Engine(Protocol):
+    """Takes a batch in each call. The ids given to it end with the end of sentence."""
+
+    parallel_batches: int  # how many calls should run at once, each from a thread
+    can_constrain: bool  # whether it has `search_with_phrases`
+
+    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+        """For each source, the best hypothesis, or with `return_beams` all of them."""
+
+    def search_with_phrases(
+        self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """As `search`. A phrase does not count if an id that `continues_word` follows it."""
+
+    def sample(
+        self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """For each source one hypothesis, which is drawn by its own seed alone."""
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
+        """For each pair, that of each id of the target, given the source and the ids before it."""
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """For each pair, [some decoder layers, target, source]: the mean of each layer's heads.
+
+        Row t is from the step that writes target[t]. The last layer is always there.
+        """

@@ -1,0 +1,251 @@
+"""Check, repair, and only then doubt. A translation that passes every check is never touched.
+
+All checks share one ladder of repairs: another hypothesis of the same search, a constrained
+search, and the text in smaller parts. What is still wrong at the top becomes a doubt.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+from t2t_repro.base.console import Advance
+from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.alignment import aligned
+from t2t_repro.inference.batching import Batches
+from t2t_repro.inference.checks import CHECKS, REQUIRED, Draft, Rung, gravity
+from t2t_repro.inference.engines.engine import Hypothesis, PhraseConstraint
+from t2t_repro.inference.letters import GAP, Speller
+from t2t_repro.inference.phrases import (
+    Phrase,
+    constraint_for,
+    continuing_ids,
+    ids_of,
+    once_each,
+    pasted,
+    places_of,
+)
+from t2t_repro.inference.requests import Doubt, Request, Result
+from t2t_repro.tasks.translation import Task
+from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
+from t2t_repro.text.tags import split_tag
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+from t2t_repro.text.vocabulary_kinds import MappedSide
+
+PHRASE_BEAM = 10  # the banks of a constrained search share it
+
+
+class Ladder:
+    """The requests of one call have the same search."""
+
+    def __init__(
+        self, batches: Batches, task: Task, max_length: int, directions: dict[str, list[str]]
+    ) -> None:
+        self._batches, self._vocabulary, self._max_length = batches, task.vocabulary, max_length
+        self._checks = {k: check for k, check in CHECKS.items() if k in (*task.checks, *REQUIRED)}
+        self._directions = directions
+
+    def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
+        """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
+        blanks, search = [], requests[0].search
+        for request in requests:
+            tag, text = split_tag(self._vocabulary, request.text)
+            source, target = request.languages or self._directions.get(tag) or ("en", "en")
+            phrases = request.phrases or self._unreadable(text, search)
+            blanks.append(
+                Draft(request._replace(text=text, phrases=phrases), (source, target), tag)
+            )
+        if search.return_beams:
+            found = self._search(self._encoded(blanks), search)
+        else:
+            found = [[draft] for draft in self._climb(blanks, search, progress)]
+        return [list(map(_result, drafts)) for drafts in found]
+
+    def warm_up(self, ids: list[int], search: DecodeHParams) -> None:
+        self._batches.attention([ids], [ids], lambda *_: None)
+        self._batches.log_probs([ids], [ids])
+        if self._batches.can_constrain:
+            self._search_with_phrases([PhraseConstraint(ids, [ids[:1]], [0], [PAD_ID], 2)], search)
+
+    def _climb(
+        self, blanks: list[Draft], search: DecodeHParams, progress: Advance | None = None
+    ) -> list[Draft]:
+        """The best translation that can be found of each."""
+        drafts = self._encoded(blanks)
+        long = [at for at, draft in enumerate(drafts) if self._is_too_long(draft)]
+        fitting = [at for at, d in enumerate(drafts) if d.source and not self._is_too_long(d)]
+        first = self._search([drafts[at] for at in fitting], search, progress)
+        in_parts = self._in_parts([drafts[at] for at in long], search)
+        for at, [draft] in zip(fitting + long, first + in_parts, strict=True):
+            drafts[at] = draft
+
+        repairs = self._other_hypotheses, self._constrained, self._in_parts
+        for rung, repair in zip(Rung, repairs, strict=True):
+            if failing := [at for at in fitting if self._climbs_to(rung, drafts[at])]:
+                found = repair([drafts[at] for at in failing], search)
+                for at, others in zip(failing, found, strict=True):
+                    drafts[at] = min([drafts[at], *others], key=gravity)
+
+        self._place_phrases(lacking := [drafts[at] for at in fitting if drafts[at].missing()])
+        for draft in lacking:
+            draft.text = pasted(draft.edits, draft.text)
+        return drafts
+
+    def _climbs_to(self, rung: Rung, draft: Draft) -> bool:
+        kinds = [k for k, _ in draft.faults if draft.request.search.repair or k in REQUIRED]
+        return any(CHECKS[kind].dearest >= rung for kind in kinds)
+
+    # The rungs. Each gives some other translations of each draft, which may be none.
+
+    def _other_hypotheses(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        if search.beam_size == 1:
+            return [[] for _ in drafts]
+        return self._search(drafts, search.updated({"return_beams": True}))
+
+    def _constrained(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        side, found = self._vocabulary.target, [list[Draft]() for _ in drafts]
+        rows = [at for at, d in enumerate(drafts) if any(ids_of(p.text, side) for p in d.missing())]
+        if not rows or not self._batches.can_constrain:
+            return found
+        self._place_phrases(lacking := [drafts[at] for at in rows])
+        wanted = []
+        for draft in lacking:
+            own = constraint_for(draft.source, draft.text, draft.request.phrases, draft.edits, side)
+            wanted.append(own._replace(limit=min(own.limit, search.limit(len(draft.source)))))
+        searched = self._search_with_phrases(wanted, search)
+        for at, constraint, beams in zip(rows, wanted, searched, strict=True):
+            if beams and len(beams[0].ids) < constraint.limit:  # it came to an end
+                found[at].append(draft := self._read(drafts[at], beams[0]))
+                if draft.request.text[0].isupper() and draft.text.split()[0].islower():
+                    draft.text = draft.text[0].upper() + draft.text[1:]
+        return found
+
+    def _in_parts(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        parts = [list(self._parts(draft)) for draft in drafts]
+        if not any(parts):
+            return parts
+        done = iter(self._climb([*itertools.chain(*parts)], search))
+        return [
+            [_joined(draft, [next(done) for _ in own])] if own else []
+            for draft, own in zip(drafts, parts, strict=True)
+        ]
+
+    def _parts(self, draft: Draft) -> Iterator[Draft]:
+        """Its sentences, or else its halves. Only what is too long is cut without punctuation."""
+        request, is_too_long = draft.request, self._is_too_long(draft)
+        text, spans = request.text, sentences_of(request.text, draft.languages[0])
+        if len(spans) == 1:
+            cut = (halfway(text) or len(text) // 2) if is_too_long else halfway(text, False)
+            spans = [(0, cut), (cut, len(text))] if cut else []
+        if not is_too_long and any(
+            p.start < at < p.end for p in request.phrases for at, _ in spans
+        ):
+            return
+        for start, end in spans:
+            phrases = tuple(
+                phrase._replace(start=phrase.start - start, end=phrase.end - start)
+                for phrase in request.phrases
+                if start <= phrase.start < end
+            )
+            own = text[start:end].rstrip()
+            goes_on = end < len(text) and (own[-1:].isalnum() or own[-1:] in ",;:")
+            no_full_stop = goes_on or (end == len(text) and request.no_full_stop)
+            part = request._replace(text=own, phrases=phrases, no_full_stop=no_full_stop)
+            yield Draft(part, draft.languages, draft.tag)
+
+    # What the rungs share.
+
+    def _encoded(self, drafts: list[Draft]) -> list[Draft]:
+        texts = [f"{d.tag} {d.request.text}" if d.tag else d.request.text for d in drafts]
+        for draft, ids in zip(drafts, self._vocabulary.encode(texts), strict=True):
+            draft.source = ids and [*ids, EOS_ID]
+        return drafts
+
+    def _is_too_long(self, draft: Draft) -> bool:
+        return len(draft.source) > self._max_length and len(draft.request.text) > 1
+
+    def _search(
+        self, drafts: list[Draft], search: DecodeHParams, progress: Advance | None = None
+    ) -> list[list[Draft]]:
+        found = self._batches.search([draft.source for draft in drafts], search, progress)
+        return [[self._read(d, beam) for beam in own] for d, own in zip(drafts, found, strict=True)]
+
+    def _search_with_phrases(
+        self, wanted: Sequence[PhraseConstraint], search: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        wider = search.updated({"beam_size": max(PHRASE_BEAM, search.beam_size)})
+        continues_word = continuing_ids(self._vocabulary.target)
+        return self._batches.search_with_phrases(wanted, continues_word, wider)
+
+    def _read(self, like: Draft, hypothesis: Hypothesis) -> Draft:
+        """A hypothesis as text, with its faults."""
+        request = like.request
+        draft = Draft(request, like.languages, like.tag, like.source, score=hypothesis.score)
+        text = self._spelt(draft, hypothesis.ids)
+        if request.no_full_stop and not text.endswith(".."):
+            text = text.removesuffix(".").removesuffix("。").rstrip()
+        if not text:
+            draft.notes.append(("short", "the model wrote nothing, so the source is kept"))
+        draft.text = once_each(request.phrases, text or " ".join(request.text.split()))
+        draft.is_cut_off = len(hypothesis.ids) >= request.search.limit(len(draft.source))
+        draft.faults = [(k, m) for k, check in self._checks.items() for m in check.find(draft)]
+        return draft
+
+    def _spelt(self, draft: Draft, ids: list[int]) -> str:
+        if not self._speller:
+            return self._vocabulary.decode(ids)
+
+        def likelihoods(texts: list[str]) -> list[float]:
+            targets = [[*own, EOS_ID] for own in self._vocabulary.target.encode(texts)]
+            return list(map(sum, self._batches.log_probs([draft.source] * len(texts), targets)))
+
+        text, request = self._speller.with_gaps(ids), draft.request
+        if request.search.repair:
+            text, guesses = self._speller.filled(
+                text, request.text, draft.languages[1], likelihoods
+            )
+            for letter in dict.fromkeys(guesses):
+                message = f"the model cannot write “{letter}”, so it is a guess"
+                draft.notes.append(("character", message))
+        draft.lacks_characters = GAP in text
+        return " ".join(text.replace(GAP, "").split())
+
+    def _unreadable(self, text: str, search: DecodeHParams) -> tuple[Phrase, ...]:
+        return self._speller.phrases(text) if self._speller and search.repair else ()
+
+    @functools.cached_property
+    def _speller(self) -> Speller | None:
+        """Our own vocabularies spell any character, in bytes."""
+        source, target = self._vocabulary.source, self._vocabulary.target
+        if isinstance(source, MappedSide) and isinstance(target, MappedSide):
+            return Speller(source, target)
+        return None
+
+    def _place_phrases(self, drafts: list[Draft]) -> None:
+        """Finds the edits that would paste in what each draft lacks."""
+        drafts = [draft for draft in drafts if not draft.edits]
+        pairs = [(draft.request.text, draft.text) for draft in drafts]
+        alignments = aligned(pairs, self._vocabulary, self._batches.attention) if pairs else []
+        for draft, alignment in zip(drafts, alignments, strict=True):
+            missing = draft.missing()
+            others = [phrase for phrase in draft.request.phrases if phrase not in missing]
+            draft.edits = places_of(missing, others, alignment)
+
+
+def _joined(whole: Draft, parts: list[Draft]) -> Draft:
+    """Each part has been checked by itself."""
+    joined, texts = Draft(whole.request, whole.languages, whole.tag, whole.source), list[str]()
+    for part in filter(lambda part: part.text, parts):
+        texts += [" ", part.text] if texts and not is_unspaced(texts[-1][-1]) else [part.text]
+        joined.score += part.score
+        joined.faults += part.faults
+        joined.notes += part.notes
+    joined.text = "".join(texts)
+    return joined
+
+
+def _result(draft: Draft) -> Result:
+    line, source = draft.request.line, draft.request.text
+    faults = dict.fromkeys(draft.notes + draft.faults)
+    return Result(
+        draft.text, draft.score, tuple(Doubt(line, *f, source, draft.text) for f in faults)
+    )

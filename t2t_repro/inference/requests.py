@@ -1,0 +1,46 @@
+"""What goes into the Translator, and what comes out."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.phrases import Phrase
+
+
+class Request(NamedTuple):
+    """All that may differ from one sentence to the next."""
+
+    text: str
+    search: DecodeHParams
+    line: int = 1  # for doubts, and for the seeds of samples
+    languages: tuple[str, str] | None = None  # if the run does not name them
+    phrases: tuple[Phrase, ...] = ()  # that the translation must contain
+    checked: bool = False  # the result has its doubts even where `search.repair` is off
+    no_full_stop: bool = False  # as for a heading, to which a model would add one
+
+
+def requests(lines: Iterable[str], search: DecodeHParams) -> Iterator[Request]:
+    return (Request(text, search, line) for line, text in enumerate(lines, start=1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Doubt:
+    line: int
+    kind: str  # that of a check, or "long"
+    message: str
+    source: str
+    translation: str
+
+
+class Result(NamedTuple):
+    text: str
+    score: float = 0.0  # log-probability divided by the length penalty
+    doubts: tuple[Doubt, ...] = ()
+    is_mended_tree: bool = False  # a parser's brackets had to be put right
+    subwords: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, if asked for
+
+
+class PairScore(NamedTuple):
+    cross_entropy: float  # summed over the target, in nats
+    tokens: int  # of the target, with its end of sentence

@@ -1,0 +1,126 @@
+"""Test sets: a run's own, or the user's in any format that training reads. And their overlap."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from t2t_repro import registry
+from t2t_repro.base import console
+from t2t_repro.base.errors import UserError
+from t2t_repro.data.directory import DEFAULT_DATA_DIR, DataDirectory
+from t2t_repro.data.overlap import occur_in
+from t2t_repro.data.readers import labels
+from t2t_repro.data.readers.corpus import Corpus, Languages
+from t2t_repro.data.readers.formats import open_corpora
+from t2t_repro.data.readers.survey import read_held_out
+from t2t_repro.data.sources import Sources
+from t2t_repro.run.directory import Run
+from t2t_repro.run.sharing import source_of
+from t2t_repro.text.languages import differing_languages
+from t2t_repro.text.pairs import Pair
+
+
+def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
+    """By each use of --test_files, in the run's direction."""
+    read = _translations if run.settings.task == "translation" else _trees
+    uses = sources.test_files or []
+    return {use: read(run, dataclasses.replace(sources, test_files=[use])) for use in uses}
+
+
+def _translations(run: Run, sources: Sources) -> list[Pair]:
+    """A reversed run turns round the files that do not name their languages, as in training."""
+    own, pairs = labels.named(run.settings.languages), []
+    wanted, is_reversed = (
+        sources.language_pair(),
+        run.settings.problem.endswith(registry.REVERSED_SUFFIX),
+    )
+    for corpus in _opened(run, sources, wanted or own):
+        named = corpus.languages or wanted
+        if named and differing_languages(named, run.settings.languages):
+            raise _other_languages(run, corpus.name, named)
+        read, lines = read_held_out(corpus, "--test_files")
+        console.note("\n".join(lines).strip())
+        pairs += [(b, a) for a, b in read] if is_reversed and not named else read
+    return pairs
+
+
+def _opened(run: Run, sources: Sources, wanted: Languages | None) -> list[Corpus]:
+    try:
+        return list(open_corpora(sources.paths("test_files"), sources.encoding, wanted))
+    except UserError as error:
+        if len({tuple(pair) for pair in run.settings.tags.values()}) < 2:
+            raise
+        raise UserError(f"{error} For the run's other languages, give --tag.") from None
+
+
+def _other_languages(run: Run, name: str, named: Languages) -> UserError:
+    ours, advice = " to ".join(run.settings.languages), " Give --tag." * bool(run.settings.tags)
+    return UserError(
+        f"{name} is read as {' to '.join(named)}, but {run.path} translates {ours}.{advice}"
+    )
+
+
+def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
+    """The run's held-out pairs. If a tag is asked for, only those that were stored with it."""
+    if not (source := source_of(run)):
+        raise UserError(
+            f"{run.path} holds no sentences, and the run that it was made from is not here. "
+            "Give --test_files."
+        )
+    pairs = source.held_out(split)
+    others = tuple(f"{other} " for other in run.settings.tags if other)
+    if tag is None:
+        return pairs
+    wanted = run.settings.tag
+    return [
+        p
+        for p in pairs
+        if (p[0].startswith(f"{wanted} ") if wanted else not p[0].startswith(others))
+    ]
+
+
+def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) -> list[bool] | None:
+    """For each pair, whether its source is in the run's own data. None if that is not at hand."""
+    if not (source := source_of(run)):
+        return None
+    settings = source.settings
+    for folder in filter(None, [data_dir, settings.data_dir, DEFAULT_DATA_DIR]):
+        wanted = settings.data_fingerprint, settings.vocabulary_sha256
+        if data := DataDirectory.find(Path(folder), *wanted):
+            task = registry.task_class(source)(data.vocabulary())
+            side = int(settings.problem.endswith(registry.REVERSED_SUFFIX))
+            return occur_in(data, side, settings.tags, [task.source(text) for text, _ in pairs])
+    return None
+
+
+def count_trained_on(
+    runs: Sequence[Run], pairs: Sequence[Pair], data_dir: Path | None = None
+) -> int | None:
+    """By any of these runs, or of those that they were fine-tuned from."""
+    each = {
+        (own.settings.data_fingerprint, own.settings.problem): own
+        for run in runs
+        for own in _with_ancestors(run)
+    }
+    found = [seen for run in each.values() if (seen := trained_on(run, pairs, data_dir))]
+    return sum(map(any, zip(*found, strict=True))) if found else None
+
+
+def _with_ancestors(run: Run) -> Iterator[Run]:
+    visited = set()
+    with contextlib.suppress(UserError):  # a parent may be gone, or another toolkit's
+        while (source := source_of(run)) and source.path.resolve() not in visited:
+            visited.add(source.path.resolve())
+            yield source
+            if not source.settings.warm_start_from:
+                return
+            parent = Path(source.settings.warm_start_from)
+            run = Run.open(parent.parent.parent if parent.is_file() else parent)
+
+
+def _trees(run: Run, sources: Sources) -> list[Pair]:
+    both = dataclasses.replace(sources, train_files=sources.test_files)  # which it does not read
+    if pairs := list(registry.problem("treebank_parsing", both).pairs(Path(), Path(), "test")):
+        return pairs
+    raise UserError(f"--test_files: {sources.paths('test_files')[0]} has no trees.")

@@ -1,1 +1,0 @@
-"""From what a command names to what it uses."""

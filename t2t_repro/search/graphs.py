@@ -1,0 +1,104 @@
+"""The model and the search joined: each kind of work as a function from tensors to tensors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from t2t_repro.config import DecodeHParams
+from t2t_repro.model.context import Context
+from t2t_repro.model.fast.cache import Cache
+from t2t_repro.model.fast.kernels import softmax_and_normalizer
+from t2t_repro.model.transformer import Transformer
+from t2t_repro.search.beam_search import (
+    IMPOSSIBLE,
+    Alpha,
+    Beams,
+    Chooser,
+    Constraint,
+    Next,
+    Scorer,
+    beam_search,
+    likeliest,
+)
+from t2t_repro.search.constraints import Phrases, Rules, without_repeats
+from t2t_repro.search.ensemble import Ensemble
+from t2t_repro.search.sampling import at_random
+from t2t_repro.text.vocabulary import EOS_ID, UNKNOWN_ID
+
+
+class Graphs:
+    """Ids are padded. Of `hparams` it takes what shapes a graph, and the rest are arguments."""
+
+    def __init__(
+        self, models: Sequence[Transformer], constraint: Constraint | None, hparams: DecodeHParams
+    ) -> None:
+        self._model = Ensemble(models) if len(models) > 1 else models[0]
+        self._constraint, self._hparams = constraint, hparams
+
+    def search(
+        self,
+        inputs: tf.Tensor,
+        alpha: Alpha,
+        extra_length: tf.Tensor | int,
+        n_best: tf.Tensor | int,
+        choose: Chooser = likeliest,
+    ) -> Beams:
+        hparams, (scorer, of_hypotheses, of_sentences) = self._hparams, self._start(inputs)
+        lengths = tf.math.count_nonzero(inputs, 1, dtype=tf.int32)
+        limits = hparams.length_ratio * lengths + extra_length
+        if self._constraint and hparams.constrained:
+            scorer, of_hypotheses = self._constraint(scorer, of_hypotheses, inputs, limits)
+        rules = hparams.beam_size, alpha, n_best, hparams.length_offset, hparams.early_stopping
+        return beam_search(scorer, of_hypotheses, of_sentences, limits, *rules, choose)
+
+    def sample(
+        self,
+        uniforms: tf.Tensor,
+        temperature: tf.Tensor,
+        inputs: tf.Tensor,
+        alpha: tf.Tensor,
+        extra_length: tf.Tensor,
+    ) -> Beams:
+        choose = at_random(uniforms, temperature, self._hparams.sampling_keep_top_k)
+        return self.search(inputs, alpha, extra_length, 1, choose)
+
+    def search_with_phrases(
+        self,
+        inputs: tf.Tensor,
+        limits: tf.Tensor,
+        alpha: tf.Tensor,
+        continues_word: tf.Tensor,
+        *rules: tf.Tensor,
+    ) -> Beams:
+        banks = Phrases(continues_word)
+        start = banks.start(*self._start(inputs), Rules(*rules))
+        settings = self._hparams.beam_size, alpha, 1, self._hparams.length_offset
+        return beam_search(*start, limits, *settings, choose=banks.choose)
+
+    def log_probs(self, inputs: tf.Tensor, targets: tf.Tensor) -> list[tf.Tensor]:
+        logits = self._model((inputs, targets))
+        return [-tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)]
+
+    def attention(self, inputs: tf.Tensor, targets: tf.Tensor) -> list[tf.Tensor]:
+        seen: dict[str, tf.Tensor] = {}
+        self._model.hidden_states(inputs, targets, context=Context(observer=seen.__setitem__))
+        layers = [seen[block.encdec_attention.path] for block in self._model.decoder.blocks]
+        return [tf.stack([tf.reduce_mean(heads, axis=1) for heads in layers], axis=1)]
+
+    def _start(self, inputs: tf.Tensor) -> tuple[Scorer, Any, Any]:
+        """The first arguments of `beam_search`."""
+
+        def scorer(last_ids: tf.Tensor, of_hypotheses: Any, of_sentences: Any) -> tuple[Next, Any]:
+            logits, state = self._model.step(last_ids, Cache(of_hypotheses, of_sentences))
+            ends = tf.fill(tf.shape(last_ids), EOS_ID)
+            _, normalizer = softmax_and_normalizer(lambda: logits, ends)
+            if not self._hparams.allow_unk:
+                logits += tf.one_hot(UNKNOWN_ID, self._model.vocab_size, IMPOSSIBLE, 0.0)
+            return Next(logits, normalizer), state.of_hypotheses
+
+        state = self._model.start(inputs)
+        start: tuple[Scorer, Any] = scorer, state.of_hypotheses
+        if size := self._hparams.no_repeat_ngram_size:
+            start = without_repeats(size, *start, tf.shape(inputs)[0])
+        return *start, state.of_sentences

@@ -1,0 +1,1 @@
+"""Section 5.2: the devices of one machine, the workers of several, and their precision."""

@@ -1,0 +1,1 @@
+"""What training writes and evaluates as it goes."""

@@ -1,0 +1,1 @@
+"""From flags to the settings of a new, resumed or fine-tuned run. Nothing here imports TensorFlow."""

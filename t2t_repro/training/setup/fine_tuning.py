@@ -1,0 +1,217 @@
+"""What a run takes from the one that it fine-tunes: a direction, a prompt or tag, and a recipe."""
+
+import contextlib
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from t2t_repro import registry
+from t2t_repro.base import console
+from t2t_repro.base.errors import UserError
+from t2t_repro.config import HParams
+from t2t_repro.convert.locating import ModelOptions, find_parent
+from t2t_repro.data.mixing import Selection
+from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.data.readers import formats
+from t2t_repro.inference.test_sets import own_pairs, trained_on
+from t2t_repro.run.directory import Run, RunSettings
+from t2t_repro.text.languages import are_languages, differing_languages, language_code
+from t2t_repro.text.pairs import Pair
+from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary_kinds import MappedVocabulary, target_tags
+
+# docs/benchmarks.md has the measurements behind the recipe.
+EPOCHS = 1.5
+STEPS = 40, 2000  # at least, and at most
+SMALLEST_UPDATE = 1024  # target tokens
+UPDATES_PER_EPOCH = 500  # with more tokens than that makes, updates grow, up to the parent's
+EVALUATIONS = 4
+STEPS_BETWEEN_EVALUATIONS = 10, 200  # at least, and at most
+MUON_RATE, T5_RATE = 1e-3, 3e-4
+ADAM_RATE_TIMES_WIDTH = 0.05  # 1e-4 at base's 512
+
+MIN_SPELT_SHARE = 0.99  # of the targets' characters, in a language that is new to the parent
+MAX_GENERAL_PAIRS = 1000
+T5_PROMPTS = {
+    f"en,{code}": f"translate English to {name}: "
+    for code, name in {"de": "German", "fr": "French", "ro": "Romanian"}.items()
+}
+
+
+class Inheritance(NamedTuple):
+    languages: list[str]
+    vocabulary: Vocabulary
+    selection: Selection
+    is_new_pair: bool
+
+
+def recipe(parent: HParams, tokens: int, steps: int | None) -> dict[str, Any]:
+    """The changes for a corpus of so many tokens: few epochs, at a low rate that falls to zero.
+
+    `steps` takes the place of those epochs. It is 0 for a budget in minutes.
+    """
+    update = min(max(tokens // UPDATES_PER_EPOCH, SMALLEST_UPDATE), parent.tokens_per_update)
+    planned = steps or _within(math.ceil(EPOCHS * tokens / update), *STEPS)
+    spacing = math.inf if steps == 0 else math.ceil(planned / EVALUATIONS)
+    return {
+        "tokens_per_update": update,
+        "tokens_per_bucket": min(parent.tokens_per_bucket, math.ceil(update / 2)),
+        "update_scales_with_replicas": False,
+        "train_steps": planned,
+        "learning_rate": min(_rate(parent), parent.learning_rate or math.inf),
+        "learning_rate_schedule": "linear",
+        "learning_rate_warmup_steps": _within(planned // 8, 1, 100),
+        "clip_grad_norm": 1.0,
+        "checkpoint_steps": _within(spacing, *STEPS_BETWEEN_EVALUATIONS),
+        "average_checkpoints": 1,
+    }
+
+
+def recipe_for_a_new_pair(parent: RunSettings) -> HParams:
+    """A language is not learned in a few gentle steps, so the parent's first recipe serves."""
+    if parent.warm_start_from is not None:
+        with contextlib.suppress(UserError):  # its set may be gone
+            first = registry.hparams(parent.hparams_set)
+            return parent.hparams.updated({n: getattr(first, n) for n in recipe(first, 1, None)})
+    return parent.hparams
+
+
+def languages_flag(parent: RunSettings, problem: Problem) -> str | None:
+    """The --languages that read the user's files in the parent's direction, if they have it."""
+    known = [pair for pair in _directions(parent, problem) if are_languages(pair)]
+    if not known:
+        return None
+    try:
+        named = direction_of(problem)
+    except UserError:  # they have more than two, or a fault that will show again
+        named = known[0]
+    is_turned = problem.reverse and not parent.problem.endswith(registry.REVERSED_SUFFIX)
+    if not are_languages(named):
+        if len(known) > 1:
+            return None
+        if is_turned:
+            raise UserError(
+                f"the parent translates {' to '.join(known[0])}, and the files do not say which "
+                f"side is which. For {problem.name}, name them in their order, with --languages."
+            )
+        named = known[0]
+    elif is_turned:
+        return None  # the user has asked for this direction
+    for direction in (named, named[::-1]):
+        for pair in known:
+            if not differing_languages(pair, direction):
+                codes = [*map(language_code, pair)]
+                names = codes if codes[0] != codes[1] else pair  # as en-us and en-gb
+                return ",".join(names[:: -1 if problem.reverse else 1])
+    return None
+
+
+def inherit(parent: Run, problem: Problem) -> Inheritance:
+    settings, asked = parent.settings, direction_of(problem)
+    known = _directions(settings, problem)
+    if not are_languages(asked) and are_languages(known[0]):
+        if len(known) > 1:
+            pairs = " or ".join(f"--languages={','.join(pair)}" for pair in known)
+            raise UserError(
+                f"{parent.path} has several directions, and this text does not name its "
+                f"languages. Give {pairs:.300}."
+            )
+        asked = known[0]
+    fitting = [pair for pair in known if not differing_languages(pair, asked)]
+    languages = fitting[0] if fitting and are_languages(fitting[0]) else asked
+    vocabulary = parent.untagged_vocabulary()
+    if isinstance(vocabulary, MappedVocabulary):
+        if fitting:
+            return Inheritance(languages, vocabulary, Selection(spelt_share=0), False)
+        prompted = _prompted(parent, vocabulary, asked)
+        return Inheritance(asked, prompted, Selection(spelt_share=MIN_SPELT_SHARE), False)
+    if not fitting:
+        console.note(
+            f"{parent.path} translates {' to '.join(known[0])}. This run learns "
+            f"{' to '.join(asked)}, and so trains as a new model would, from those weights."
+        )
+        return Inheritance(asked, vocabulary, Selection(), True)
+    tag = "" if problem.corpus_tags() else _fitting_tag(parent, fitting[0], asked[1])
+    if tag:
+        console.note(f"Every source gets the parent's tag {tag}.")
+    return Inheritance(languages, vocabulary, Selection(tag=tag), False)
+
+
+def general_pairs(run: Run, options: ModelOptions) -> list[Pair]:
+    """The parent's development pairs that are new to its child. They show what that forgets."""
+    settings = run.settings
+    try:
+        parent, weights = find_parent(Path(settings.warm_start_from or ""), options)
+        weights.close()
+        parent = parent.tagged(settings.tag) if parent.settings.tags else parent
+        pairs = own_pairs(parent, "dev", settings.tag)
+    except (UserError, OSError):
+        return []
+    if not pairs or differing_languages(parent.settings.languages, settings.languages):
+        return []
+    if (seen := trained_on(run, pairs)) is None:
+        return []
+    own = {*run.held_out("dev")}
+    unseen = [
+        pair for pair, known in zip(pairs, seen, strict=True) if not known and pair not in own
+    ]
+    return unseen[:: len(unseen) // (MAX_GENERAL_PAIRS + 1) + 1]
+
+
+def _directions(parent: RunSettings, problem: Problem) -> list[list[str]]:
+    """The parent's, with its usual one first. If the user gives a tag, only that tag's."""
+    for share in problem.sources.shares()[:1]:
+        if share.tag and share.tag in parent.tags:
+            return [parent.tags[share.tag]]
+    pairs = [parent.languages, *parent.tags.values()]
+    return [list(pair) for pair in dict.fromkeys(map(tuple, pairs))]
+
+
+def _fitting_tag(parent: Run, pair: list[str], target: str) -> str:
+    """Of several for the pair the usual one, unless they are the names of targets."""
+    known = parent.settings.tags
+    tags = [tag for tag in dict.fromkeys([parent.settings.tag, *known]) if known.get(tag) == pair]
+    named = {formats.language_of(tag): tag for tag in tags}
+    if len(named) < 2 or None in named:
+        return tags[0] if tags else ""
+    if tag := named.get(language_code(target)):
+        return tag
+    raise UserError(
+        f"{parent.path} has the tags {', '.join(tags):.200}, and this text does not say which is "
+        "its own. Give one as --corpus_tags."
+    )
+
+
+def _prompted(parent: Run, vocabulary: MappedVocabulary, pair: list[str]) -> MappedVocabulary:
+    """An imported model's vocabulary, with the prefix that asks it for another pair."""
+    settings, source = parent.settings, vocabulary.source
+    prefix = [source.pieces()[number] for number in vocabulary.prefix]
+    codes, prompts = [*map(language_code, pair)], settings.prompts
+    if not prompts and f"{source.decode(vocabulary.prefix)} " in T5_PROMPTS.values():
+        prompts = T5_PROMPTS  # an import that did not record them
+    if prompt := prompts.get(",".join(codes)):
+        console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {prompt!r}.")
+        return vocabulary.with_prefix(source.processor.encode(prompt, out_type=str))
+    if target_tags(prefix[:1]) and codes[0] == language_code(settings.languages[0]):
+        tags = target_tags(source.pieces())
+        fitting = [tag for name, tag in tags.items() if language_code(name) == codes[1]]
+        if len(fitting) == 1:
+            console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {fitting[0]}.")
+            return vocabulary.with_prefix([*fitting, *prefix[1:]])
+    raise UserError(
+        f"{parent.path} was imported for {' to '.join(settings.languages)}, and has no prompt or "
+        f"tag for {' to '.join(pair)}. Give text in its direction, or if the model knows this "
+        f"pair, import it again with --languages={','.join(pair)} and any --prefix."
+    )
+
+
+def _rate(parent: HParams) -> float:
+    if parent.optimizer == "muon":
+        return MUON_RATE
+    if parent.norm_type == "rms" and parent.learned_start:  # T5's weights are several times larger
+        return T5_RATE
+    return ADAM_RATE_TIMES_WIDTH / max(parent.hidden_size, 128)
+
+
+def _within(value: float, least: int, most: int) -> int:
+    return int(min(max(value, least), most))
