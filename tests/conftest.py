@@ -1,6 +1,5 @@
 """Fixtures for all tests. One small trained run is shared, so that the suite stays quick."""
 
-import importlib
 import io
 import os
 import shutil
@@ -29,7 +28,7 @@ from t2t_repro import registry  # noqa: E402
 from t2t_repro.base.storage import exclusive  # noqa: E402
 from t2t_repro.bin import t2t_trainer  # noqa: E402
 from t2t_repro.run.directory import Run  # noqa: E402
-from tests.shortcuts import share_engines, use_grappler, with_grappler, without_graphs  # noqa: E402
+from tests.shortcuts import shared_traces, use_grappler, with_grappler, without_graphs  # noqa: E402
 
 # Devices must be arranged before TensorFlow runs its first op.
 tf.config.set_logical_device_configuration(
@@ -90,11 +89,8 @@ def _fresh_registry(monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _shared_engines():
-    importlib.import_module(
-        "t2t_repro.training.reporting.validation"
-    )  # its weights change: it shares none
-    with share_engines():
+def _shared_traces():
+    with shared_traces():
         yield
 
 

@@ -1,14 +1,17 @@
 """Ways to a first result. Most tests spend their time on building graphs, not on running them."""
 
 import contextlib
-import hashlib
+import threading
 import warnings
 from unittest import mock
 
 import tensorflow as tf
 
-from t2t_repro.search import graphs
-from t2t_repro.search.ensemble import Ensemble
+from t2t_repro.inference.engines import tracing
+from t2t_repro.training import experiment
+
+IN_THE_GRADIENT = ["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"]
+IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha"]
 
 
 def use_grappler(wanted):
@@ -38,17 +41,46 @@ def without_graphs():
         tf.config.run_functions_eagerly(False)
 
 
-def share_engines():
-    """Commands that load the same weights get the same engine, and so trace its graphs once."""
-    engines, make = {}, graphs.TensorFlowEngine
+def is_built_in(model):
+    return type(model).__module__.startswith("t2t_repro.")
 
-    def shared(model, constraint=None):
-        if isinstance(model, Ensemble):
-            return make(model, constraint)
-        weights = hashlib.sha256(b"".join(w.numpy().tobytes() for w in model.trainable_weights))
-        key = repr(model.hparams), weights.digest(), bool(constraint)
-        if key not in engines:
-            engines[key] = make(model, constraint)
-        return engines[key]
 
-    return mock.patch.object(graphs, "TensorFlowEngine", shared)
+@contextlib.contextmanager
+def shared_traces():
+    """Models of one shape share their graphs, which are then traced once in a process."""
+    engines, gradients, traced, make_step = {}, {}, tracing.TracedGraphs, experiment.TrainStep
+
+    class Borrowing(traced):
+        """It lends its weights to the first model of its shape, for the length of a call."""
+
+        def run(self, *arguments):
+            [model, *others] = self._models
+            if others or not is_built_in(model):
+                return super().run(*arguments)
+            shape = model.hparams.spelt(model.hparams.architecture()), model.vocab_size
+            key = *shape, type(model), repr(self._constraint)
+            with lock:
+                if key not in engines:
+                    twin = type(model).from_config(model.get_config())
+                    twin.build()
+                    engines[key] = traced([twin], self._constraint), twin.named_weights()
+                graphs, weights = engines[key]
+                for name, weight in model.named_weights().items():
+                    weights[name].value.assign(weight.value, read_value=False)
+                return graphs.run(*arguments)
+
+    def train_step(hparams, *arguments):
+        step = make_step(hparams, *arguments)
+        if is_built_in(step.model) and not (step.xla or hparams.feed_next_word):
+            names = [*hparams.architecture(), *IN_THE_GRADIENT]
+            groups = repr(step.weights.groups)
+            key = hparams.spelt(names), step.model.vocab_size, step.precision, groups
+            step.gradient = gradients.setdefault(key, step.gradient)
+        return step
+
+    lock = threading.Lock()
+    with (
+        mock.patch.object(tracing, "TracedGraphs", Borrowing),
+        mock.patch.object(experiment, "TrainStep", train_step),
+    ):
+        yield
