@@ -25,7 +25,7 @@ export CHECK_PYTHON
 # t2t-decoder finds it without flags.
 DEMO := t2t_demo
 
-.PHONY: install demo test lint stale
+.PHONY: install demo test test-all lint stale
 
 install: $(INSTALLED)
 
@@ -51,8 +51,13 @@ demo: $(INSTALLED)
 		'source .venv/bin/activate' \
 		't2t-trainer --problem=multi30k_ende --train_minutes=5'
 
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(PYTEST) -m 'not slow'
+
+test-all: $(INSTALLED)
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -17,10 +17,11 @@ from t2t_repro.base.storage import atomic_file
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.convert.locating import EnsembleOptions
 from t2t_repro.data.sources import Sources
-from t2t_repro.inference.defaults import Warnings, translates
+from t2t_repro.inference.defaults import translates
 from t2t_repro.inference.engines import EngineOptions
-from t2t_repro.inference.requests import Request, Result, requests
+from t2t_repro.inference.requests import Request, Result
 from t2t_repro.inference.translator import Translator
+from t2t_repro.inference.warnings import Warnings
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.lines import read_lines, stream_lines
@@ -63,11 +64,10 @@ def main(argv: Arguments) -> None:
             results = _scores(translator, flags.score_file, encoding)
         elif interactive:
             lines = map(prepare, _conversation(run.settings.languages[0], encoding))
-            results = _answers(translator, warnings, requests(lines, search))
+            results = _answers(translator, warnings, warnings.requests(lines, search))
         else:
             lines = map(prepare, read_lines(source, encoding) if source else _piped(encoding))
-            asked = warnings.of_requests(requests(lines, search))
-            found = warnings.of_results(translator.translate(asked))
+            found = warnings.of_results(translator.translate(warnings.requests(lines, search)))
             if task.is_constrained and not search.constrained:
                 found = _reporting_repairs(found)
             results = (_format(beams, search) for beams in found)
@@ -110,7 +110,7 @@ def _conversation(language: str, encoding: str | None) -> Iterator[str]:
 
 def _answers(translator: Translator, warnings: Warnings, typed: Iterable[Request]) -> Iterator[str]:
     for request in typed:
-        [beams] = warnings.of_results(translator.translate(warnings.of_requests([request])))
+        [beams] = warnings.of_results(translator.translate([request]))
         if picture := translator.task.picture(beams[0].text, beams[0].is_mended_tree):
             console.note(picture)
         yield _format(beams, request.search)

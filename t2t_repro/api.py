@@ -24,13 +24,14 @@ from t2t_repro.documents.document import DocumentReader, TranslatedDocument
 from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.translating import DocumentJob
-from t2t_repro.inference.defaults import Warnings, search_of, translates
+from t2t_repro.inference.defaults import search_of, translates
 from t2t_repro.inference.engines import EngineName, EngineOptions
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.evaluation import all_scores
-from t2t_repro.inference.requests import Result, requests
+from t2t_repro.inference.requests import Result
 from t2t_repro.inference.test_sets import count_trained_on, read_test_sets
 from t2t_repro.inference.translator import Translator
+from t2t_repro.inference.warnings import Warnings
 from t2t_repro.metrics import significance
 from t2t_repro.run.checkpoints import Choice
 from t2t_repro.run.outputs import output_path
@@ -156,7 +157,7 @@ class TrainedModel:
         if isinstance(lines, str):
             raise UserError("translate takes a list of strings, not one string.")
         warnings = Warnings(self._run, self._translator.task)
-        asked = warnings.of_requests(requests(map(_text, lines), search))
+        asked = warnings.requests(map(_text, lines), search)
         return warnings.of_results(self._translator.translate(asked, search.return_beams))
 
 

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.settings import Settings, validated
+from t2t_repro.base.settings import LARGE, Settings, validated
 
 MAX_BEAM_SIZE = 1000
 MAX_FORCED_LENGTH = 1000
 MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in parts, and attention's memory is quadratic
 
-LARGE = 2**31
 Count = Annotated[int, Field(ge=0, lt=LARGE)]
 Positive = Annotated[int, Field(ge=1, lt=LARGE)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -22,6 +21,10 @@ Alpha = Annotated[float, Field(ge=0, lt=10)]
 ExtraLength = Annotated[int, Field(ge=0, lt=10_000)]
 LengthRatio = Annotated[int, Field(ge=1, lt=10)]
 NgramSize = Annotated[int, Field(ge=0, lt=100)]
+Added = Annotated[
+    dict[str, bool | int | FiniteFloat | str],
+    Field(description="numbers, text or booleans, given to add_hparam"),
+]
 Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", "relative"]
 
 
@@ -109,7 +112,7 @@ class HParams(Architecture):
     early_stopping: bool = False
     no_repeat_ngram_size: NgramSize = 0
 
-    added: dict[str, bool | int | FiniteFloat | str] = dataclasses.field(default_factory=dict)
+    added: Added = dataclasses.field(default_factory=dict)
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> "HParams":

@@ -28,7 +28,13 @@ from t2t_repro import registry  # noqa: E402
 from t2t_repro.base.storage import exclusive  # noqa: E402
 from t2t_repro.bin import t2t_trainer  # noqa: E402
 from t2t_repro.run.directory import Run  # noqa: E402
-from tests.shortcuts import shared_traces, use_grappler, with_grappler, without_graphs  # noqa: E402
+from tests.shortcuts import (  # noqa: E402
+    collect_seldom,
+    shared_traces,
+    use_grappler,
+    with_grappler,
+    without_graphs,
+)
 
 # Devices must be arranged before TensorFlow runs its first op.
 tf.config.set_logical_device_configuration(
@@ -37,6 +43,7 @@ tf.config.set_logical_device_configuration(
 tf.config.list_logical_devices()
 tf.debugging.disable_traceback_filtering()
 use_grappler(False)
+collect_seldom()
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -55,8 +62,13 @@ class Finished(NamedTuple):
         return message
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The first process trains the shared run, while the others have tests that need not wait."""
+    for item in items:
+        marker = item.get_closest_marker("slow_after_the_first")
+        if marker and any(item.callspec.indices.values()):
+            item.add_marker("slow")
     items.sort(key=lambda item: "trained_run" not in item.fixturenames)
 
 

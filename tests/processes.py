@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.shortcuts import use_grappler, without_graphs
+from tests.shortcuts import collect_seldom, use_grappler, without_graphs
 
 FORKING = multiprocessing.get_context("forkserver")
 PRELOADED = ["t2t_repro.training.loop", "t2t_repro.bin.t2t_trainer", "t2t_repro.layers"]
@@ -18,9 +18,14 @@ PATIENCE = 120  # seconds: only a hang takes this long
 
 
 def fork(function, *arguments):
-    process = FORKING.Process(target=function, args=arguments, daemon=True)
+    process = FORKING.Process(target=_start, args=(function, *arguments), daemon=True)
     process.start()
     return process
+
+
+def _start(function, *arguments):
+    collect_seldom()
+    function(*arguments)
 
 
 def exit_code(process):

@@ -1,6 +1,7 @@
 """Ways to a first result. Most tests spend their time on building graphs, not on running them."""
 
 import contextlib
+import gc
 import threading
 import warnings
 from unittest import mock
@@ -12,6 +13,12 @@ from t2t_repro.training import experiment
 
 IN_THE_GRADIENT = ["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"]
 IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha"]
+
+
+def collect_seldom():
+    """TensorFlow's modules are millions of objects, which every full collection would visit."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 def use_grappler(wanted):

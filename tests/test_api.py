@@ -24,6 +24,7 @@ def model(trained_run):
     return t2t_repro.load(str(trained_run.path))
 
 
+@pytest.mark.slow
 def test_the_guides_examples_run_one_after_another():
     examples = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
     assert len(examples) >= 3
@@ -92,6 +93,7 @@ def test_a_mistake_is_a_user_error_and_writes_nothing(model, mistake, message):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_every_public_layer_learns_in_a_functional_model_and_loads_in_a_fresh_process():
     hparams = small_hparams("num_hidden_layers=1")

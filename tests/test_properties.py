@@ -3,15 +3,15 @@
 import contextlib
 import dataclasses
 import itertools
-import typing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.settings import adapter
 from t2t_repro.config import DecodeHParams, HParams
-from t2t_repro.convert.tensor2tensor.hparams import read_overrides
+from t2t_repro.convert.tensor2tensor.hparams import changes_of, read_overrides
 from t2t_repro.convert.tensor2tensor.values import BASE
 from t2t_repro.data.readers.corpus import tidy
 from t2t_repro.tasks.parsing.evalb import Rules, compare, compare_cleaned
@@ -62,17 +62,17 @@ def test_any_hparam_string_is_taken_or_refused(text, search):
 @given(overrides(BASE), st.sampled_from(["transformer_base_v1", "transformer_base_v3"]))
 def test_so_is_one_in_tensor2tensors_terms(text, name):
     with contextlib.suppress(UserError):
-        read_back = read_overrides(text, name)
+        read_back = read_overrides(text, changes_of(name))
         assert read_back.base.overridden(read_back.text).pos == "timing"
 
 
 def values_of(field):
-    if typing.get_origin(field.type) is typing.Literal or field.type is bool:
-        return st.from_type(field.type)
-    if field.name == "added":
-        return st.just({})
-    least, below = field.metadata["range"]
-    if field.type is int:
+    schema = adapter(field.type).json_schema()
+    schema = schema.get("anyOf", [schema])[0]
+    if "minimum" not in schema:
+        return st.just({}) if field.name == "added" else st.from_type(field.type)
+    least, below = schema["minimum"], schema["exclusiveMaximum"]
+    if schema["type"] == "integer":
         return st.integers(least, below - 1)
     return st.floats(least, below, exclude_max=True) | st.just(field.default)
 

@@ -64,6 +64,7 @@ def test_the_same_command_goes_on_with_its_own_set_and_data(call, monkeypatch, n
         assert result.out == EXPECTED[name]["printed"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize(("name", "command"), [("stopped", t2t_trainer), ("ablation", t2t_ablate)])
 def test_so_it_does_with_hparams_that_were_dropped_and_files_that_are_now_refused(

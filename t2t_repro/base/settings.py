@@ -10,14 +10,31 @@ import pydantic
 
 from t2t_repro.base.errors import UserError, unknown_name
 
+LARGE = 2**31  # a bound that is not worth mentioning
+KINDS = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
+KINDS |= {"string": "text", "array": "a list", "object": "a dict"}
+
 
 def validated(what: str, value: Any, kind: Any, from_text: bool = False) -> Any:
     """`from_text` reads 4 from "4", and true from "yes". Otherwise a value must have its type."""
     try:
         return adapter(kind).validate_python(value, strict=not from_text)
-    except pydantic.ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
-        raise UserError(f"{what} {cause}, not {value!r:.80}.") from None
+    except pydantic.ValidationError:
+        expected = _expectation(adapter(kind).json_schema())
+        raise UserError(f"{what} must be {expected}, not {value!r:.80}.") from None
+
+
+def _expectation(schema: dict[str, Any]) -> str:
+    """The whole of what is allowed. pydantic's own message names only the rule that was broken."""
+    schema = schema.get("anyOf", [schema])[0]
+    words = (
+        " or ".join(schema.get("enum", ())) or schema.get("description") or KINDS[schema["type"]]
+    )
+    if "minimum" in schema:
+        words += f", at least {schema['minimum']:g}"
+    if schema.get("exclusiveMaximum", LARGE) < LARGE:
+        words += f" and below {schema['exclusiveMaximum']:g}"
+    return words
 
 
 @functools.cache

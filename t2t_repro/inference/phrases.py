@@ -66,7 +66,7 @@ def pasted(edits: list[Edit], target: str) -> str:
         before, after = target[:start], target[end:]
         follows_stop = before[-1:] in [*".!?"] and not after
         left = " " if follows_stop or (joins(before[-1:]) and not is_unspaced(text)) else ""
-        right = " " if joins(after[:1]) and not is_unspaced(text) else ""
+        right = " " if joins(after[:1]) and (not is_unspaced(text) or before[-1:] == " ") else ""
         target = f"{before}{left}{text}{right}{after}"
     return target
 

@@ -42,7 +42,7 @@ class Ladder:
     ) -> None:
         self._batches, self._vocabulary, self._max_length = batches, task.vocabulary, max_length
         self._checks = {k: check for k, check in CHECKS.items() if k in (*task.checks, *REQUIRED)}
-        self._directions = directions
+        self._directions, self._too_long = directions, task.too_long
 
     def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
         """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
@@ -58,6 +58,11 @@ class Ladder:
             found = self._search(self._encoded(blanks), search)
         else:
             found = [[draft] for draft in self._climb(blanks, search, progress)]
+            for [draft] in found:
+                if self._is_too_long(draft):
+                    draft.notes.append(
+                        ("long", self._too_long(len(draft.source), self._max_length))
+                    )
         return [list(map(_result, drafts)) for drafts in found]
 
     def warm_up(self, ids: list[int], search: DecodeHParams) -> None:
@@ -141,6 +146,7 @@ class Ladder:
         ):
             return
         for start, end in spans:
+            start = end - len(text[start:end].lstrip())
             phrases = tuple(
                 phrase._replace(start=phrase.start - start, end=phrase.end - start)
                 for phrase in request.phrases

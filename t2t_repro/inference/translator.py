@@ -59,7 +59,7 @@ class Translator:
         progress: Advance | None = None,
     ) -> Iterator[list[Result]]:
         """For each request its results, best first. A blank line gets one blank result."""
-        groups = itertools.groupby(requests, lambda r: (r.search, r.search.repair or r.checked))
+        groups = itertools.groupby(requests, lambda r: (r.search, _is_checked(r)))
         for (search, is_checked), alike in groups:
             self.task.check_search(search)
             for window in windows(alike, lambda request: len(request.text)):
@@ -114,7 +114,7 @@ class Translator:
             results = [self._joined(request.text, rank) for rank in zip(*beams, strict=False)]
             results = results or [self._joined(request.text, [])]
             if ids and own != [ids]:
-                message = self.task.too_long(len(ids) + 1, len(own), self._max_length)
+                message = self.task.too_long(len(ids) + 1, self._max_length)
                 doubt = Doubt(request.line, "long", message, request.text, results[0].text)
                 results = [result._replace(doubts=(doubt,)) for result in results]
             yield results
@@ -143,6 +143,10 @@ class Translator:
         text, is_mended = self.task.output(line, written)
         score = sum((beam.score for beam, _ in parts), 0.0)
         return Result(text, score, (), is_mended, tuple(s for _, own in parts for s in own))
+
+
+def _is_checked(request: Request) -> bool:
+    return request.search.repair or request.checked or bool(request.phrases)
 
 
 def _ended(sentences: Iterable[list[int]]) -> list[list[int]]:

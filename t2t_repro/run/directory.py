@@ -33,7 +33,9 @@ UNNAMED = "tensor2tensor"  # the problem or set of a converted model that did no
 BUILT_IN_MODEL = "transformer"
 RESTORE = "Restore it from a copy."
 
-Direction = Annotated[list[str], Field(min_length=2, max_length=2)]  # source, target
+Direction = Annotated[
+    list[str], Field(min_length=2, max_length=2, description="a source and a target")
+]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, reporting_user_code
 from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.config import DecodeHParams, HParams
@@ -67,11 +66,11 @@ class Task:
         parts = split_line(source, self.vocabulary.source, max(max_length - 1 - len(prefix), 1))
         return [[*prefix, *part] for part in parts]
 
-    def too_long(self, tokens: int, parts: int, max_length: int) -> str:
+    def too_long(self, tokens: int, max_length: int) -> str:
         """What became of a line that one search could not take."""
         return (
             f"the line has {tokens:,} tokens, and the model's max_length is {max_length}, so it "
-            f"is translated in {counted(parts, 'part')}"
+            "is translated in parts"
         )
 
     def check_source(self, line: str, place: str) -> None:

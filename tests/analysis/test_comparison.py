@@ -13,6 +13,7 @@ from t2t_repro.metrics.significance import welch
 from t2t_repro.run.directory import Run
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_a_users_sets_are_compared_over_sentences_and_then_over_seeds(call, speck, data_dir):
     @registry.register_hparams

@@ -114,6 +114,7 @@ def test_a_mistake_is_refused_before_any_work(call, flags, message):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_an_ablation_outlives_a_failure_and_a_stop_and_trains_only_what_is_missing(
     call, speck, monkeypatch

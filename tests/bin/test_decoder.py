@@ -27,7 +27,7 @@ def test_the_only_run_needs_no_flag_and_n_lines_give_n_lines(call, trained_run):
     long = " ".join(ENGLISH * 10)
     result = call(t2t_decoder, stdin=f"{ENGLISH[0]}\r\n\n \t\n{long}\n{ENGLISH[1]}".encode())
     assert result.out.split("\n") == [GERMAN[0], "", "", " ".join(GERMAN * 10), GERMAN[1], ""]
-    assert "warning: line 4 has" in result.err
+    assert "warning: line 4: the line has" in result.err
 
 
 def test_a_decoded_file_scores_what_t2t_eval_and_the_trainer_report(call, decode, trained_run):
@@ -63,6 +63,7 @@ def test_n_best_lists_are_ranked_and_agree_with_score_file(decode, trained_run):
     assert wrong > right + 2
 
 
+@pytest.mark.slow
 def test_interactive_use_answers_each_line_at_once_and_a_closed_pipe_ends_quietly(trained_run):
     command = [Path(sys.executable).with_name("t2t-decoder"), "--decode_interactive"]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
@@ -196,25 +197,29 @@ def test_a_damaged_run_names_the_file(call, copied_run, name, change, message):
     assert message in call(t2t_decoder, named).refusal()
 
 
-def test_several_sentences_on_a_line_get_one_warning(decode):
+def test_without_repairs_several_sentences_on_a_line_get_one_warning(decode):
     lines = [
         ENGLISH[0],
         "Dr. Hill has 3.5 kg of vitamin C\u00a0.",
         " ".join(ENGLISH),
         " ".join(ENGLISH[::-1]),
     ]
-    result = decode(stdin="\n".join(lines).encode())
+    result = decode("--decode_hparams=repair=false", stdin="\n".join(lines).encode())
     assert len(result.out.splitlines()) == 4
     assert result.err.count("warning") == 1
-    assert "several sentences on 2 lines, first on line 3" in result.err
+    assert "line 3 is the first with several sentences" in result.err
 
 
 def test_but_not_if_the_model_has_learned_such_lines(call, copied_run):
     pairs = [json.dumps([" ".join(ENGLISH), " ".join(GERMAN)]) + "\n"] * 200
     Path("copy/dev.jsonl").write_text("".join(pairs))
     lines = f"{' '.join(ENGLISH)}\n{' '.join(ENGLISH * 2)}"
-    result = call(t2t_decoder, "--output_dir=copy", stdin=lines.encode())
-    assert "on 1 line, first on line 2. The model was trained on up to 2" in result.err
+    result = call(
+        t2t_decoder, "--output_dir=copy", "--decode_hparams=repair=false", stdin=lines.encode()
+    )
+    assert (
+        "line 2 is the first with several sentences. The model was trained on up to 2" in result.err
+    )
 
 
 @pytest.mark.parametrize("search", ["alpha=9.99,extra_length=9999", "beam_size=100000"])

@@ -77,6 +77,7 @@ def test_n_best_lists_have_each_pieces_log_probability(trained_run):
     assert (len(cut.pieces), cut.score) == (2, pytest.approx(sum(cut.log_probs), abs=1e-4))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_a_second_run_on_the_first_ones_vocabulary_joins_an_ensemble(
     call, trained_run, copied_run, speck

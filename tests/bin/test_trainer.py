@@ -62,6 +62,7 @@ def test_metrics_and_tensorboard_have_the_same_curves(trained_run):
     assert points["final_synthetic/bleu", 600] == pytest.approx(final["bleu"])
 
 
+@pytest.mark.slow
 def test_replicas_train_average_and_evaluate_as_t2t_eval_does(train, call):
     flags = ["--train_steps=21", "--cpu_replicas=2", "--keep_checkpoint_max=1"]
     hparams = "checkpoint_steps=2,average_checkpoints=3,learning_rate_warmup_steps=1"
@@ -203,6 +204,7 @@ def test_more_gpus_than_there_are_is_an_error(call):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_even_if_it_ends_the_reader_of_the_log_too(speck):
     command = [Path(sys.executable).with_name("t2t-trainer"), *speck, "--output_dir=run"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
@@ -212,6 +214,7 @@ def test_ctrl_c_saves_even_if_it_ends_the_reader_of_the_log_too(speck):
     assert Run.open(Path("run")).checkpoints.resumable_steps()[0] < 1500
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_exits_and_tensorflow_stays_quiet(data_dir, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     flags = [f"--data_dir={data_dir}", "--output_dir=run", f"--hparams={SMALL}"]

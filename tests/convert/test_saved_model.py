@@ -40,6 +40,7 @@ def export(call, copied_run):
     return export
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("beam", "kind"), [(1, "session"), (4, "text")])
 def test_a_fresh_process_gives_the_decoders_translations_of_multi30k(
     call, export, trained_run, shared_data, beam, kind
@@ -77,7 +78,7 @@ def test_odd_lines_are_answered_and_spare_their_batch_and_the_guides_examples_ru
     assert mixed["text"][-1] == " ".join([MÄDCHEN] * 30)
     assert mixed["scores"][-1] == pytest.approx(30 * mixed["scores"][0], rel=1e-3)
     same = ["Gr\ufffd\ufffde", *odd[3:5]]
-    assert mixed["text"][3:6] == t2t_repro.load(trained_run.path).translate(same)
+    assert mixed["text"][3:6] == t2t_repro.load(trained_run.path).translate(same, repair=False)
     assert mixed["text"][6]
     assert (empty, blank) == ({"text": [], "scores": []}, {"text": [""], "scores": [0]})
 
@@ -95,6 +96,7 @@ def test_odd_lines_are_answered_and_spare_their_batch_and_the_guides_examples_ru
     )
 
 
+@pytest.mark.slow
 def test_saved_model_cli_runs_it(export):
     folder = export("--decode_hparams=beam_size=2,return_beams=true")
     program = (
@@ -114,6 +116,7 @@ def test_saved_model_cli_runs_it(export):
     ).replace("\n ", "")
 
 
+@pytest.mark.slow
 def test_a_disk_without_room_leaves_no_version(trained_run):
     flags = [f"--output_dir={trained_run.path}", "--export_dir=served"]
     assert exit_code(fork(run_command, flags, 100_000, "t2t_exporter")) == 2
@@ -121,6 +124,7 @@ def test_a_disk_without_room_leaves_no_version(trained_run):
     assert [path.name for path in Path("served").iterdir()] == [".lock"]
 
 
+@pytest.mark.slow
 def test_the_ids_export_needs_only_tensorflow_and_its_vocabulary(export):
     folder = export("--format=saved_model_ids")
     pieces = sentencepiece.SentencePieceProcessor(f"{folder}/vocabulary.model")

@@ -111,6 +111,7 @@ def test_a_vocabulary_that_lacks_the_tag_is_refused(call, trained_run):
     assert "without the tag <fr>" in call(t2t_trainer, *FILES, *flags).refusal()
 
 
+@pytest.mark.slow
 def test_a_mixed_run_resumes_exactly_and_takes_its_tags_in_every_way(call):
     flags = [*FILES, "--corpus_weights=1,4", "--corpus_tags=de,fr", *QUIET]
     flags[-1] += ",learning_rate_schedule=inverse_sqrt,tokens_per_update=200,learning_rate=0.5"

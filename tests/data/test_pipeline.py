@@ -98,6 +98,7 @@ def test_a_damaged_shard_is_named(corpus, tmp_path):
         take([[tmp_path / "shard"]], 1)
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("at_once", [1, 3, 8, 64])
 @pytest.mark.parametrize("fixed", [False, True])
 def test_micro_batches_fit_the_hardware_and_lose_nothing(corpus, at_once, fixed):
@@ -131,6 +132,7 @@ def news(shared_data, tmp_path_factory):
     return list(folder.iterdir())
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("reverse", [False, True])
 def test_news_makes_even_updates_of_few_shapes_with_little_padding(news, reverse):
     hparams = HParams()

@@ -46,6 +46,7 @@ def test_a_parsers_vocabulary_is_refused():
         SubwordDropout(SentencePieceVocabulary.learn(TEXTS, 330, ["<tag:XX>"]), 0.1)
 
 
+@pytest.mark.slow
 def test_split_pairs_keep_to_max_length_and_resume_exactly(data_dir):
     data = ensure_data(registry.problem("demo_ende"), data_dir)
     hparams = HParams(tokens_per_update=256, max_length=16)

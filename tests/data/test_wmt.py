@@ -26,6 +26,7 @@ def trusted(archives, monkeypatch):
     return archives[0]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_the_papers_command_makes_a_full_update_through_tfds(call, trusted, shared_data):
     before = sorted(trusted.iterdir())

@@ -40,6 +40,7 @@ def random_run(copied_run):
     return random_run
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -61,7 +62,9 @@ def test_token_scores_and_greedy_translations_are_ours(random_run, overrides):
 
     engines = [t2t_repro.load(run.path, engine=name) for name in ("tensorflow", "ctranslate2")]
     sources = [source for source, _ in pairs]
-    greedy = [engine.translate(sources, beam_size=1, extra_length=3) for engine in engines]
+    greedy = [
+        engine.translate(sources, beam_size=1, extra_length=3, repair=False) for engine in engines
+    ]
     assert len(set(greedy[0])) > 3
     assert np.mean(np.equal(*greedy)) >= 0.99
     np.testing.assert_allclose(*(engine.score(pairs) for engine in engines), atol=1e-3)

@@ -59,6 +59,7 @@ def both(call):
     return both
 
 
+@pytest.mark.slow
 def test_one_trace_serves_every_checkpoint_and_is_made_again_if_damaged(both, user_cache):
     late, traced = both(TRANSLATOR, f"--checkpoint_path={LATE}", BEAMS)
     assert traced
@@ -70,11 +71,13 @@ def test_one_trace_serves_every_checkpoint_and_is_made_again_if_damaged(both, us
     assert both(TRANSLATOR, f"--checkpoint_path={LATE}", BEAMS) == (late, True)
 
 
+@pytest.mark.slow
 def test_an_ensemble_of_parsers_keeps_its_constraint(both):
     members = ",".join(map(str, sorted(PARSER.glob("run/checkpoints/weights-*"))))
     assert [both(PARSER, f"--ensemble={members}", BEAMS)[1] for _ in range(2)] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_decoder_needs_no_cache(both, monkeypatch):
     Path("file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", "file")

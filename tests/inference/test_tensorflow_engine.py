@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
+from t2t_repro.inference.engines.tracing import TracedGraphs
 from tests.model.paper_in_numpy import PaperTransformer, softmax
 from tests.random_models import engine_of, random_model, random_sentences
 
@@ -14,6 +16,7 @@ def log_probability(model, source, target):
     return np.log(softmax(logits))[range(len(target)), target].sum()
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -86,7 +89,10 @@ def test_log_probabilities_are_the_numpy_models():
 
 def test_one_graph_serves_every_alpha_length_limit_and_number_of_results():
     model = random_model(vocab_size=7)
-    engine, [source] = engine_of(model), random_sentences([4], vocab_size=7)
+    engine, [source] = (
+        TensorFlowEngine(TracedGraphs([model], None)),
+        random_sentences([4], vocab_size=7),
+    )
     for alpha, extra in [(0, 1), (0.7, 3), (2, 6)]:
         search = DecodeHParams(alpha=alpha, extra_length=extra, batch_tokens=100 + extra)
         search.return_beams = bool(alpha)

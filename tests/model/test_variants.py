@@ -57,6 +57,7 @@ def test_the_papers_sets_have_none(name):
     ]
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("overrides", [LIKE_T5, ALL_OTHERS])
 def test_the_trainers_packed_gradient_is_the_plain_one(overrides):
     train_step = make_train_step(f"{PLAIN},label_smoothing=0,{overrides}")
@@ -74,6 +75,7 @@ def test_the_trainers_packed_gradient_is_the_plain_one(overrides):
     assert distance(applied_gradient(train_step), expected) < 1e-4
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("overrides", [LIKE_T5, ALL_OTHERS])
 def test_they_survive_half_precision_and_a_keras_file(overrides):
     pair = pad(random_sentences([5, 3])), pad(random_sentences([4, 2], seed=1))

@@ -50,7 +50,7 @@ def rewrite(change):
         ({"num_heads": 2}, "trained with num_heads=4, not 2"),  # no shape depends on it
         ({"task": "tagging"}, "tagging"),
         ({"languages": ["en"]}, "languages must be a source and a target"),
-        ({"sources": "a.tsv"}, "sources cannot be 'a.tsv'"),
+        ({"sources": "a.tsv"}, "sources must be a dict, not 'a.tsv'"),
     ],
 )
 def test_an_edited_run_json_is_refused_by_every_command(call, data_dir, changes, message):

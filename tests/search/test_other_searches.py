@@ -23,6 +23,7 @@ def probabilities(model, source, target):
     return tf.nn.softmax(model((pad([source]), pad([target])))[0]).numpy().astype(float)
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize(("temperature", "top_k"), [(1.0, -1), (0.4, -1), (2.0, 2)])
 def test_samples_follow_the_models_own_distribution(temperature, top_k):
     model = random_model(vocab_size=6)

@@ -36,6 +36,7 @@ def spelt(ids):
     return "".join(map(str, ids))
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("phrases", [[[4, 2]], [[3], [4, 2]], [[2, 3], [3, 4]]])
 def test_a_wide_beam_finds_the_best_sentence_that_has_the_phrases(phrases):
     expected = best_where(lambda ids: all(spelt(phrase) in ids for phrase in phrases))

@@ -124,6 +124,7 @@ def test_a_file_goes_up_and_comes_back(browser, client):
     assert Path("guide.de.md").read_text() == "# A *CAT*\n"
 
 
+@pytest.mark.slow
 def test_it_says_when_the_server_wants_a_key_is_busy_or_is_gone(browser, monkeypatch):
     with serve(toy_model(shouting()), keys=["sesame"]) as client:
         page = Page(browser, client)

@@ -171,6 +171,7 @@ def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch
     assert upload("a.txt", b"A cat.").status_code == 429
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(client):
     """Most requests get real codes and words, or none would reach a model."""
     schema = client.get("/openapi.json").json()

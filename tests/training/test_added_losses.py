@@ -140,6 +140,7 @@ def test_what_training_would_ignore_is_refused(model, message):
         refuse_what_is_ignored(model(small_hparams(), 23))
 
 
+@pytest.mark.slow
 def test_such_a_model_trains_decodes_and_exports(data_dir):
     registry.register_model(with_part(Active))
     small = "num_hidden_layers=1,hidden_size=16,filter_size=16,tokens_per_update=200,extra_length=1"
@@ -147,4 +148,4 @@ def test_such_a_model_trains_decodes_and_exports(data_dir):
     run = t2t_repro.train(model="mine", **flags)
     model = tf.saved_model.load(t2t_repro.export_model(run))
     [served] = model.serve(tf.constant(["The dog."]))["text"].numpy()
-    assert [served.decode()] == t2t_repro.load(run).translate(["The dog."])
+    assert [served.decode()] == t2t_repro.load(run).translate(["The dog."], repair=False)

@@ -7,7 +7,6 @@ from t2t_repro import registry
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.config import HParams
 from t2t_repro.model.transformer import Transformer
-from t2t_repro.training.devices import precision
 from t2t_repro.training.setup import config
 from t2t_repro.training.setup.config import Row
 from t2t_repro.training.setup.configuring import configure
@@ -24,7 +23,7 @@ def processor(monkeypatch):
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
     monkeypatch.setattr(config, "CPU_INFO", Path("cpuinfo"))
-    return precision.CPU_INFO.write_text
+    return config.CPU_INFO.write_text
 
 
 @pytest.mark.parametrize(
@@ -46,7 +45,7 @@ def test_bfloat16_is_chosen_only_where_its_instructions_would_run(
         processor(flags)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert precision.for_a_new_run(HParams(xla=xla)) == expected
+    assert config.cpu_precision_for(HParams(xla=xla)) == expected
 
 
 def test_a_users_model_and_the_runs_of_a_table_stay_in_float32(processor):
@@ -60,6 +59,7 @@ def test_a_users_model_and_the_runs_of_a_table_stay_in_float32(processor):
     assert [c.settings.cpu_precision for c in configs] == ["bfloat16", "float32", "float32"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_a_run_keeps_its_precision_on_another_processor_unless_it_is_told(call, speck, processor):
     def train(steps, *flags):

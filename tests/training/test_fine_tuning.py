@@ -157,6 +157,7 @@ def test_the_unknown_piece_is_never_a_target(call):
     assert not any(vocabulary.target.unknown in ids for ids in targets)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_a_tagged_parent_passes_on_the_tag_that_fits(call):
     parent = Run.open(shutil.copytree(TESTS / "released/f4dc44d/tagged", Path("parent")))
@@ -174,6 +175,7 @@ def test_a_tagged_parent_passes_on_the_tag_that_fits(call):
     )
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize(
     ("target", "metric"),

@@ -148,6 +148,7 @@ def test_the_cache_is_used_only_where_a_trial_finds_that_it_works(works, monkeyp
         assert not list(xla._folder.glob("*.pb"))
 
 
+@pytest.mark.slow
 def test_a_preflight_refuses_replicas_that_sum_wrongly(call, speck, monkeypatch):
     apply = Optimizer.apply
 

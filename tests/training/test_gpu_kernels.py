@@ -62,6 +62,7 @@ def lacking(nodes, xla=False):
     return {described(node) for node in computing if not has_kernel(node, devices)} - ON_THE_HOST
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("xla", ["off", "on"])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_the_update_stays_on_the_gpu(precision, xla):
@@ -76,6 +77,7 @@ def test_the_update_stays_on_the_gpu(precision, xla):
     assert lacking(around + nodes_of(train_step._apply.concrete)) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overrides", [LIKE_T5, ALL_OTHERS])
 def test_so_does_that_of_the_variants(overrides):
     assert lacking(nodes_of(make_train_step(overrides).gradient.traced)) == set()

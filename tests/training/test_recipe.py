@@ -19,6 +19,7 @@ from t2t_repro.training.reporting import validation
 from t2t_repro.training.update.train_step import TrainStep
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
     call, speck, monkeypatch
@@ -47,6 +48,7 @@ def test_the_best_weights_outlive_pruning_and_resuming_and_a_stall_ends_the_run(
     assert "Using step 6" in call(t2t_decoder, result.err.split()[-1]).err
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_an_evaluation_that_a_stop_cut_short_is_made_on_resuming(call, speck, monkeypatch):
     def interrupt(*arguments):
@@ -61,6 +63,7 @@ def test_an_evaluation_that_a_stop_cut_short_is_made_on_resuming(call, speck, mo
     )
 
 
+@pytest.mark.slow
 def test_mixed_precision_is_evaluated_and_stored_as_the_decoder_sees_it(call, speck):
     flags = ["--output_dir=run", "--hparams=precision=float16", "--local_eval_frequency=2"]
     assert "(float16)" in call(t2t_trainer, *speck, *flags, "--train_steps=4").err
@@ -71,6 +74,7 @@ def test_mixed_precision_is_evaluated_and_stored_as_the_decoder_sees_it(call, sp
     assert [dev["loss"], final["loss"]] == pytest.approx([loss, loss], rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_fine_tuning_starts_from_the_parents_weights_and_vocabulary_and_outlives_it(
     call, speck, copied_run
@@ -106,6 +110,7 @@ def test_fine_tuning_refuses_what_the_parent_does_not_fit(call, copied_run, flag
     assert [path.name for path in Path().iterdir()] == ["copy"]
 
 
+@pytest.mark.slow
 def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_nothing(
     call, speck, monkeypatch
 ):
@@ -137,6 +142,7 @@ def test_a_preflight_tries_the_longest_sentences_projects_the_run_and_leaves_not
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize(("minutes", "warned"), [(1e-6, True), (1000, False)])
 def test_a_budget_that_start_up_has_used_is_warned_of(call, speck, minutes, warned):
@@ -154,6 +160,7 @@ def test_chinese_is_scored_by_its_own_tokeniser_in_training(call):
     assert "(beam 4, tok:zh)" in call(t2t_trainer, *flags, "--train_steps=1").out
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize(("of_average", "kept"), [(8, "best-00000002"), (9, "average-00000008")])
 def test_after_a_stall_an_average_must_match_the_best(call, speck, monkeypatch, of_average, kept):

@@ -39,10 +39,11 @@ def assert_same_as_one_unbroken_run(flags, step, command=run_command):
     assert ours["progress/shard"] >= 2  # it crossed the ends of epochs
 
 
-def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_been_none(flags):
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_after_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_been_none(flags, kills):
     flags.append("--hparams=checkpoint_steps=1,average_checkpoints=1")
     rng, kills_while_saving = random.Random(0), 0
-    for kill in range(20):
+    for kill in range(kills):
         before, process = newest_step(), fork(run_eagerly, flags)
         if kill % 4 == 0:  # while it starts, or restores
             time.sleep(rng.uniform(0, 1))
@@ -59,11 +60,12 @@ def test_after_twenty_kills_the_run_opens_and_ends_bit_for_bit_as_if_there_had_b
             Checkpoint(path).read_through()
         if newest_step():
             assert Run.open(Path("run")).checkpoints.resumable_steps()[-1] >= before
-    assert kills_while_saving
-    assert_same_as_one_unbroken_run(flags, newest_step() + 3, run_eagerly)
+    assert kills_while_saving or kills < 20  # a few kills may all miss a save
+    assert_same_as_one_unbroken_run(flags, max(newest_step() + 3, 12), run_eagerly)
     assert not list(Path("run").rglob("*.partial"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_very_step_that_it_stops_at(flags, number):
     flags.append(
@@ -77,6 +79,7 @@ def test_a_signal_saves_the_very_step_that_it_stops_at(flags, number):
     assert_same_as_one_unbroken_run(flags, 2 * newest_step())
 
 
+@pytest.mark.slow
 def test_a_disk_without_room_leaves_the_last_good_checkpoint(flags, call):
     assert exit_code(fork(run_eagerly, [*flags, "--train_steps=2"])) == 0
     before = {path: path.read_bytes() for path in CHECKPOINTS.directory.iterdir()}

@@ -73,6 +73,7 @@ def expected():
     return plain_loss_and_gradients(make_train_step(PLAIN))
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize(
     ("overrides", "replicas", "parallel"),
     [
@@ -113,6 +114,7 @@ def test_replicas_exchange_nothing_until_the_update_is_applied():
     assert exchanges(train_step._accumulate) == 0 < exchanges(train_step._apply)
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize("xla", ["off", "on"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("bfloat16", 0.15), ("float16", 0.03)])
 def test_mixed_precision_gives_float32s_gradient_up_to_rounding(
@@ -174,6 +176,7 @@ def test_clipping_leaves_a_short_gradient_alone(expected):
     assert distance(applied_gradient(train_step), expected[1]) < 1e-5
 
 
+@pytest.mark.slow
 def test_each_shape_is_compiled_once_for_all_replicas_lengths_seeds_scales_and_restarts():
     short, long = [[3, 2], [8, 5, 5, 4]], [[20], [9, 31, 12]]
     updates = [short, short[::-1], [long[0], short[0]], long, [short[1], long[1]]]
@@ -185,6 +188,7 @@ def test_each_shape_is_compiled_once_for_all_replicas_lengths_seeds_scales_and_r
     assert results[0]["losses"] == results[1]["losses"]
 
 
+@pytest.mark.slow
 def test_one_trace_serves_all_replicas_and_the_calls_do_not_grow_with_the_layers(monkeypatch):
     def sizes(layers):
         train_step = make_train_step(f"num_hidden_layers={layers}", replicas=3)
@@ -202,6 +206,7 @@ def test_one_trace_serves_all_replicas_and_the_calls_do_not_grow_with_the_layers
     assert len(traces) == 2
 
 
+@pytest.mark.slow
 def test_replicas_draw_different_dropout_masks_and_keep_equal_weights():
     train_step = make_train_step("optimizer=muon,xla=on", replicas=2)
     train_step.accumulate([BUCKETS[1], BUCKETS[1]], step=1)

@@ -24,6 +24,7 @@ SMALL = (
 )
 
 
+@pytest.mark.slow
 def test_the_guides_model_trains_on_replicas_resumes_averages_and_exports(call, data_dir):
     Path("my_model").mkdir()
     [example] = (

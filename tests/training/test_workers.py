@@ -79,6 +79,7 @@ def test_one_replica_eight_and_two_workers_resume_to_the_same_gradient(call, spe
             np.testing.assert_allclose(other[name], one[name], atol=1e-6, err_msg=name)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told_to_stop(speck):
     flags = [*speck, "--local_eval_frequency=0"]  # the restart learns its hparams from the chief
     with two_workers(*flags, "--hparams=checkpoint_steps=10") as (chief, other):
@@ -97,6 +98,7 @@ def test_a_killed_worker_stops_the_other_and_a_restart_resumes_until_one_is_told
         assert f"Stopped at step {CHECKPOINTS.resumable_steps()[-1]:,}." in log
 
 
+@pytest.mark.slow
 def test_a_chief_that_goes_silent_stops_the_other(speck):
     with two_workers(*speck, "--local_eval_frequency=0") as (chief, other):
         wait_until(Path("folder0/metrics.jsonl").exists)
@@ -105,6 +107,7 @@ def test_a_chief_that_goes_silent_stops_the_other(speck):
     assert logs()[1].splitlines()[-1].startswith("error: another worker has stopped")
 
 
+@pytest.mark.slow
 def test_every_worker_reports_a_loss_that_is_not_finite(speck):
     with two_workers(*speck, "--hparams=learning_rate=1e9", "--local_eval_frequency=0") as workers:
         assert statuses(workers) == [2, 2], logs()
@@ -113,6 +116,7 @@ def test_every_worker_reports_a_loss_that_is_not_finite(speck):
     assert "the checkpoints are unharmed" in other
 
 
+@pytest.mark.slow
 def test_workers_end_a_budget_in_minutes_at_the_same_step(speck):
     flags = [*speck, "--train_minutes=0.1", "--hparams=learning_rate_schedule=linear"]
     with two_workers(*flags, "--local_eval_frequency=100") as workers:
@@ -136,6 +140,7 @@ def test_a_peer_may_vanish_during_the_last_exchange_but_not_the_one_before(monke
         part(lost)
 
 
+@pytest.mark.slow
 def test_a_preflight_runs_across_workers(speck):
     with two_workers(*speck, "--preflight", "--local_eval_frequency=0") as workers:
         assert statuses(workers) == [0, 0], logs()

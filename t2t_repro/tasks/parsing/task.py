@@ -55,13 +55,13 @@ class Parsing(Task):
         """In an evaluation, a line over the limit gets a flat tree, and so counts as a failure."""
         return [ids] if len(ids) < self.max_line_length else []
 
-    def too_long(self, tokens: int, parts: int, max_length: int) -> str:
+    def too_long(self, tokens: int, max_length: int) -> str:
         return f"the line has {tokens:,} tokens, and a sentence may have {self.max_line_length:,}"
 
     def check_source(self, line: str, place: str) -> None:
         [ids] = self.vocabulary.encode([self.source(line)])
         if len(ids) >= self.max_line_length:
-            cause = self.too_long(len(ids) + 1, 0, 0)
+            cause = self.too_long(len(ids) + 1, self.max_line_length)
             raise UserError(f"{place}: {cause}. Put each sentence on a line of its own.")
 
     def picture(self, output: str, is_mended: bool) -> str:

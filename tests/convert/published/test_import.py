@@ -88,7 +88,7 @@ def test_a_model_that_marian_trained_gives_its_scores_and_translations(shared_da
     pairs = list(zip(*sides, strict=True))
     scores = [-score.cross_entropy for score in translator._translator.score(pairs)]
     np.testing.assert_allclose(scores, np.loadtxt(marian / "val100.logprob"), atol=1e-3)
-    found = translator.translate([source for source, _ in pairs], beam_size=1)
+    found = translator.translate([source for source, _ in pairs], beam_size=1, repair=False)
     assert found == (marian / "val100.greedy.de").read_text().splitlines()
 
 
@@ -105,9 +105,9 @@ def test_the_models_own_penalty_divides_by_the_length():
 def test_a_saved_model_has_the_prefix_and_both_sides_also_for_a_long_line(call):
     run = imported("marian_mt")
     lines = [*SOURCES, "", "<é> " + " ".join(SOURCES * 3)]
-    search = "--decode_hparams=length_ratio=1,extra_length=0"
+    search = "--decode_hparams=length_ratio=1,extra_length=0,repair=false"
     decoded = call(t2t_decoder, "--output_dir=run", search, stdin="\n".join(lines).encode())
-    assert "It is translated in" in decoded.err
+    assert "is translated in parts" in decoded.err
     export = call(t2t_exporter, "--output_dir=run", search).out.strip()
     lines_out = decoded.out.splitlines()
     model = tf.saved_model.load(export)
@@ -337,6 +337,7 @@ def with_search(model, **settings):
     return ["--model=model", "--languages=en,de", "--output_dir=run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["t5", "marian_mt"])
 def test_a_ban_on_repeats_is_kept_on_both_engines_and_in_exports(call, model):
     def repeats(ids):
@@ -384,8 +385,8 @@ def test_an_import_that_is_terminated_leaves_no_unpacked_copy(tmp_path):
     shutil.make_archive("opus", "zip", RECORDED, "marian")
     program = """if True:
         import signal, t2t_repro
-        from t2t_repro.convert.published import runs
-        runs._read = lambda *_: signal.raise_signal(signal.SIGTERM)
+        from t2t_repro.convert import importer
+        importer._read = lambda *_: signal.raise_signal(signal.SIGTERM)
         t2t_repro.import_model("opus.zip", output_dir="run")
     """
     done = subprocess.run(

@@ -81,6 +81,7 @@ def usr_dir():
     return "--t2t_usr_dir=mine"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_the_walkthrough_runs_with_its_flags(call):
     Path("tmp").mkdir()

@@ -72,11 +72,14 @@ def test_logits_and_all_translations_are_the_originals(recorded, name):
         theirs = expected[f"logits_{k}"]
         np.testing.assert_allclose(logits[: len(theirs)], theirs, atol=1e-4, rtol=0)
     for file, beam_size in [("greedy.de", 1), ("beam4.de", 4)]:
-        ours = model.translate(lines(folder / "inputs.en"), beam_size=beam_size, extra_length=50)
+        ours = model.translate(
+            lines(folder / "inputs.en"), beam_size=beam_size, extra_length=50, repair=False
+        )
         assert len(ours) == 100
         assert ours == lines(folder / file)
 
 
+@pytest.mark.slow_after_the_first
 @BOTH
 def test_development_perplexity_is_the_originals(call, recorded, name):
     flags = [f"--output_dir={recorded / name}", "--decode_hparams=beam_size=1,extra_length=5"]
@@ -115,6 +118,7 @@ def test_bleu_smooths_as_the_original_does():
 def test_ctranslate2_gives_the_originals_greedy_translations(call, recorded, name):
     folder = recorded / name
     flags = ["--engine=ctranslate2", "--decode_hparams=beam_size=1,alpha=0.6,batch_size=32"]
+    flags.append("--decode_hparams=repair=false")
     done = call(
         t2t_decoder, "--output_dir", folder, "--decode_from_file", folder / "inputs.en", *flags
     )
@@ -122,6 +126,7 @@ def test_ctranslate2_gives_the_originals_greedy_translations(call, recorded, nam
     assert "decode hparam batch_size had no effect" in done.err
 
 
+@pytest.mark.slow
 def test_exports_go_beside_the_original_and_give_its_translations(call, recorded):
     folder = recorded / "prenorm"
     assert "--format=saved_model_ids" in call(t2t_exporter, "--output_dir", folder).refusal()
@@ -188,6 +193,7 @@ def test_averaging_leaves_out_step_zero_and_gives_a_run_of_ours(call, original):
         np.testing.assert_allclose(mean, 1.5 * single[name], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_original_shards_starts_at_its_loss_and_improves(call, recorded, old_data):
     """It trains on the development shard, the only one that was recorded."""
     flags = [

@@ -331,7 +331,7 @@ def test_a_language_that_is_not_there_is_refused(name):
     ids=["csv", "tmx", "sgml"],
 )
 def test_the_limit_on_a_line_holds_for_records_of_many_lines(files, monkeypatch):
-    for module in ("delimited", "tmx", "sgml"):
+    for module in ("spreadsheets", "tmx", "aligned"):
         monkeypatch.setattr(f"t2t_repro.data.readers.{module}.MAX_LINE", 1000)
     with pytest.raises(UserError, match="the limit of"):
         read(files)

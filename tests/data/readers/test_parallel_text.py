@@ -97,6 +97,7 @@ def test_a_pair_with_a_source_of_the_users_held_out_files_is_left_out(flag, name
     assert train == PAIRS[7:] * 2
 
 
+@pytest.mark.slow
 def test_the_evaluator_says_how_much_of_a_test_set_was_trained_on(call):
     save({"a.tsv": as_tsv(PAIRS[:90]), "dev.tsv": as_tsv(PAIRS[:1])})
     save({"b.tsv": as_tsv((en.lower(), de) for en, de in PAIRS[86:96])})
@@ -156,6 +157,7 @@ def test_a_mistake_is_refused_and_leaves_no_data(call, flags, message):
     assert not list(Path().glob("t2t_data/*/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_a_run_outlives_other_corpora_and_changes_to_its_files(call, tmp_path, monkeypatch):
     (folder := tmp_path / "one, two").mkdir()

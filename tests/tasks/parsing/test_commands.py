@@ -119,6 +119,7 @@ def test_the_papers_search_reports_its_repairs(parse):
     assert "Repaired 1 of 2 trees." in result.err
 
 
+@pytest.mark.slow
 def test_the_saved_model_gives_the_decoders_trees(call, parser):
     lines = [
         SENTENCE,
@@ -129,7 +130,8 @@ def test_the_saved_model_gives_the_decoders_trees(call, parser):
     ]
     folder = t2t_repro.export_model(parser.path, "served")
     answer, empty = ask("session", folder, [lines, []])
-    assert answer["text"] == t2t_repro.load(parser.path).translate(lines)
+    assert answer["text"][:-1] == t2t_repro.load(parser.path).translate(lines[:-1])
+    assert answer["text"][-1] == f"(TOP{' (XX x)' * 2100})"
     assert (answer["text"][0], empty["text"]) == (TREE, [])
 
     flags = [f"--output_dir={parser.path}", "--export_dir=other"]
@@ -149,6 +151,7 @@ def test_a_run_remembers_its_files_and_notices_when_they_change(call, parser):
     assert "has changed" in call(t2t_trainer, *flags, "--train_files=others").refusal()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 def test_the_wsj_trains_and_so_does_it_with_its_parsers_own_output(call, shared_data):
     for number, section in enumerate(range(1, 25)):  # 01 and 24 belong to no split
@@ -246,3 +249,12 @@ def test_an_export_that_could_write_malformed_trees_must_be_asked_for(call):
     assert "malformed" in call(t2t_exporter, "--format=ctranslate2").refusal()
     search = "--decode_hparams=constrained=false"
     assert call(t2t_exporter, "--format=ctranslate2", search).status == 0
+
+
+def test_a_sentence_past_the_limit_is_refused_before_the_model_loads(call, parser):
+    Path("long.txt").write_text(f"{SENTENCE}\n{'x ' * 2100}\n")
+    result = call(t2t_decoder, f"--output_dir={parser.path}", "--decode_from_file=long.txt")
+    assert "long.txt, line 2: the line has 4,201 tokens" in result.refusal()
+    assert "Using" not in result.err
+    with pytest.raises(t2t_repro.UserError, match="line 1: the line has"):
+        t2t_repro.load(parser.path).translate(["x " * 2100])

@@ -48,6 +48,7 @@ def parser(vocabulary, overrides=""):
     return model, Translator(TensorFlowEngine.of_models([model], task), task, 32)
 
 
+@pytest.mark.slow_after_the_first
 @pytest.mark.parametrize(
     "search",
     [
@@ -113,9 +114,9 @@ def test_an_unknown_label_keeps_its_role(vocabulary):
     assert vocabulary.decode(ids) == "<open:X> <tag:XX> <close:X>"
 
 
-def test_a_sentence_past_the_limit_gets_a_flat_tree_and_a_warning(vocabulary, monkeypatch, capsys):
+def test_a_sentence_past_the_limit_gets_a_flat_tree_and_a_doubt(vocabulary, monkeypatch):
     monkeypatch.setattr(Parsing, "max_line_length", 3)
     asked = requests(["the dogs bark", " "], DecodeHParams())
     [[flat], [blank]] = parser(vocabulary)[1].translate(asked)
     assert (flat.text, blank.text) == ("(TOP (XX the) (XX dogs) (XX bark))", "")
-    assert "line 1 has" in capsys.readouterr().err
+    assert [doubt.kind for doubt in flat.doubts] == ["long"]

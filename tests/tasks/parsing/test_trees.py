@@ -65,6 +65,7 @@ def test_a_tree_at_the_depth_limit_goes_through_everything():
     assert (written.leaves(), written.height()) == (["c"], 103)
 
 
+@pytest.mark.slow
 def test_every_real_tree_survives_linearising_ids_and_rebuilding(shared_data):
     files = [
         *(shared_data / "treebank").rglob("*.tree"),
