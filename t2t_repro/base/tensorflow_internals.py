@@ -36,7 +36,7 @@ class FastCall:
 
 
 def renamed(concrete: Any, name: str) -> Callable[..., list[tf.Tensor]]:
-    """The same traced function under a name of ours. TensorFlow's own names count earlier graphs."""
+    """A traced function under a name of ours. TensorFlow's own names count earlier graphs."""
     definition = type(concrete.function_def)()
     definition.CopyFrom(concrete.function_def)
     definition.signature.name = name

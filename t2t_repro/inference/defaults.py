@@ -11,7 +11,7 @@ from t2t_repro.text.vocabulary_kinds import target_tags
 
 
 def search_of(run: Run, changes: dict[str, Any], repair: bool = False) -> DecodeHParams:
-    """The run's search with the user's changes. `repair` is the default for one best translation."""
+    """The run's search with the user's changes. `repair` is the default for a single result."""
     search = run.settings.hparams.decoding().updated(changes)
     if "repair" not in changes:
         search.repair = repair and search.gives_one_best

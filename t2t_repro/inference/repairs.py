@@ -27,7 +27,7 @@ from t2t_repro.inference.phrases import (
 from t2t_repro.inference.requests import Doubt, Request, Result
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
-from t2t_repro.text.tags import split_tag
+from t2t_repro.text.tags import split_tag, tags_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 from t2t_repro.text.vocabulary_kinds import MappedSide
 
@@ -42,13 +42,14 @@ class Ladder:
     ) -> None:
         self._batches, self._vocabulary, self._max_length = batches, task.vocabulary, max_length
         self._checks = {k: check for k, check in CHECKS.items() if k in (*task.checks, *REQUIRED)}
-        self._directions, self._too_long = directions, task.too_long
+        self._directions, self._tags = directions, tags_of(task.vocabulary)
+        self._too_long = task.too_long
 
     def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
         """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
         blanks, search = [], requests[0].search
         for request in requests:
-            tag, text = split_tag(self._vocabulary, request.text)
+            tag, text = split_tag(self._tags, request.text) if self._tags else ("", request.text)
             source, target = request.languages or self._directions.get(tag) or ("en", "en")
             phrases = request.phrases or self._unreadable(text, search)
             blanks.append(

@@ -1,4 +1,4 @@
-"""What every request passes through: its origin, the limits, its client's leaving, and the metrics."""
+"""What every request passes through: origin, limits, its client's leaving, and the metrics."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""What the server takes, and what is too long for its event loop. docs/server.md states the limits."""
+"""What the server takes, and what is too long for its event loop. See docs/server.md."""
 
 import asyncio
 from collections.abc import Callable, Sequence, Sized

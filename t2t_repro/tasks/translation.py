@@ -61,8 +61,8 @@ class Task:
         """The ids of each search that the line needs."""
         if len(ids) < max_length:
             return [ids]
-        tag, source = split_tag(self.vocabulary, source)
-        prefix = [tags_of(self.vocabulary)[tag]] if tag else self.vocabulary.prefix
+        tag, source = split_tag(tags := tags_of(self.vocabulary), source)
+        prefix = [tags[tag]] if tag else self.vocabulary.prefix
         parts = split_line(source, self.vocabulary.source, max(max_length - 1 - len(prefix), 1))
         return [[*prefix, *part] for part in parts]
 

@@ -66,9 +66,9 @@ def tags_of(vocabulary: Vocabulary) -> dict[str, int]:
     return vocabulary.tags if isinstance(vocabulary, TaggedVocabulary) else {}
 
 
-def split_tag(vocabulary: Vocabulary, source: str) -> tuple[str, str]:
+def split_tag(tags: Iterable[str], source: str) -> tuple[str, str]:
     """The tag that a source begins with, if any, and the rest."""
-    for tag in tags_of(vocabulary):
+    for tag in tags:
         if source.lstrip().startswith(tag):
             return tag, source.lstrip().removeprefix(tag).lstrip()
     return "", source

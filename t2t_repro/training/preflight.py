@@ -1,4 +1,4 @@
-"""A trial of a run on the hardware at hand: does it compute right, will it fit, how long will it take?"""
+"""A trial of a run on the hardware at hand: is it right, will it fit, how long will it take?"""
 
 import dataclasses
 import gc

@@ -1,4 +1,4 @@
-"""transformers' MarianMT, in and out. It holds the paper's model, with any biases and activation."""
+"""transformers' MarianMT, in and out. It holds the paper's model, with any biases or activation."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -171,7 +171,7 @@ class Overrides(NamedTuple):
 
 
 def read_overrides(text: str, original: Values | None, frequency: int | None = None) -> Overrides:
-    """--hparams, for a set that has `original` changes if it is written in tensor2tensor's terms."""
+    """--hparams, for a set that has `original` changes if it is in tensor2tensor's terms."""
     if original is None:
         return Overrides(text)
     changed, ours = with_overrides(original, text)

@@ -1,4 +1,4 @@
-"""From the paths in a files flag to corpora: which files belong together, and in which languages."""
+"""From the paths in a files flag to corpora: which files belong together, in which languages."""
 
 import contextlib
 import itertools

@@ -44,7 +44,7 @@ def suit(members: Members) -> bool:
 
 
 class StoredGraphs:
-    """A graph that is not yet in the cache is traced when it is first run. All share the weights."""
+    """A graph that is not yet in the cache is traced at its first run. All share the weights."""
 
     def __init__(self, members: Members, task: Task, threads: Threads) -> None:
         self.parallel_batches = max(MIN_SEARCHES, threads.batches)
@@ -65,7 +65,7 @@ class StoredGraphs:
         return session.run(dict(zip(inputs, arguments, strict=True)), outputs)
 
     def key(self, name: str) -> str:
-        """Of all that the graph depends on. Our own source is among it, as researchers edit that."""
+        """Of all that the graph depends on. Our own source is among it: researchers edit that."""
         vocabulary = self._task.vocabulary
         ingredients = [
             [run.hparams.spelt(run.hparams.architecture()) for run in self._runs],

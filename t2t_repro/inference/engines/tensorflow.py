@@ -98,7 +98,7 @@ class TensorFlowEngine:
     def _search(
         self, graph: str, hparams: DecodeHParams, *arguments: Any
     ) -> list[list[Hypothesis]]:
-        """The graph gives [sentences, beams, length] and [sentences, beams], with unfilled places."""
+        """The graph gives [sentences, beams, length] and [sentences, beams], with empty places."""
         settings = {name: v for name, v in vars(hparams).items() if name not in NOT_IN_GRAPH}
         advice = f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."
         with as_user_error(f"{NO_MEMORY} {advice}", MemoryError):

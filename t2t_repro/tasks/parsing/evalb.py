@@ -1,4 +1,4 @@
-"""Labelled bracket F1 as EVALB (Sekine and Collins 1997) counts it, with its files and its report."""
+"""Labelled bracket F1 as EVALB (Sekine and Collins 1997) counts it, with its files and report."""
 
 import dataclasses
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""Loss and speed as training goes: for the bar, metrics.jsonl, TensorBoard and the curves' picture."""
+"""Loss and speed as training goes: for the bar, metrics.jsonl, TensorBoard and curves.png."""
 
 import collections
 import json

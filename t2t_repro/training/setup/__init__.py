@@ -1,1 +1,1 @@
-"""From flags to the settings of a new, resumed or fine-tuned run. Nothing here imports TensorFlow."""
+"""From flags to the settings of a new, resumed or fine-tuned run. It needs no TensorFlow."""

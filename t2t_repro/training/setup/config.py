@@ -96,7 +96,7 @@ class TrainingConfig:
 
 
 def cpu_precision_for(hparams: HParams) -> Literal["float32", "bfloat16"]:
-    """What `precision=auto` is to mean for a new run, for good. A cluster's processors may differ."""
+    """What `precision=auto` is to mean for a new run. A cluster's processors may differ."""
     alone = Cluster.from_environment().size == 1
     return "bfloat16" if alone and bfloat16_pays(hparams) else "float32"
 

@@ -1,4 +1,4 @@
-"""XLA: whether it is worth its time, compiling every shape at the start, and keeping the programs."""
+"""XLA: whether it is worth its time, compiling every shape at the start, and its cache."""
 
 import contextlib
 import hashlib
