@@ -17,12 +17,12 @@ from t2t_repro.base import __version__, console
 from t2t_repro.base.errors import UserError, unknown_name
 from t2t_repro.base.options import PATH, TEXT, WHOLE, Kind, Merged, Options
 from t2t_repro.base.runtime import own_the_process
-from t2t_repro.base.settings import adapter
-from t2t_repro.convert.problems import load_user_directory
+from t2t_repro.base.settings import validator
+from t2t_repro.convert.locating import load_user_directory
 from t2t_repro.convert.tensor2tensor import flags as original_flags
 from t2t_repro.metrics.bleu import checked_tokenizer
 
-BOOLEAN = Kind("BOOL", "true or false", lambda text: adapter(bool).validate_python(text))
+BOOLEAN = Kind("BOOL", "true or false", lambda text: validator(bool).validate_python(text))
 SENTENCE = Kind(
     "TEXT",
     "text in the locale's encoding",

@@ -17,7 +17,6 @@ from t2t_repro.base.storage import atomic_file
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.convert.locating import EnsembleOptions
 from t2t_repro.data.sources import Sources
-from t2t_repro.inference.defaults import translates
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.requests import Request, Result
 from t2t_repro.inference.translator import Translator
@@ -47,7 +46,7 @@ def main(argv: Arguments) -> None:
     options = EnsembleOptions.from_flags(flags)
     members, engine = options.members(), EngineOptions.from_flags(flags)
     run = members[0][0]
-    engine.check(search := options.search(run, repair=translates(run)))
+    engine.check(search := options.search(run, repairing=True))
     task = registry.task_of(run)
     task.check_search(search)
     prepare = task.tokenizer() if flags.tokenize else str

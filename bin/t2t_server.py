@@ -3,11 +3,10 @@
 import dataclasses
 from typing import Annotated
 
-from pydantic import Field
-
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT, Kind, of_type
+from t2t_repro.base.settings import Bounds
 from t2t_repro.base.signals import handling_stops
 from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.inference.engines import EngineOptions
@@ -15,7 +14,7 @@ from t2t_repro.server.access import Access, origin_of, read_keys
 
 from .command import Arguments, Flags, command
 
-PORT = Kind("N", "a port from 0 to 65535", int, of_type(Annotated[int, Field(ge=0, lt=2**16)]))
+PORT = Kind("N", "a port from 0 to 65535", int, of_type(Annotated[int, Bounds(ge=0, lt=2**16)]))
 ORIGIN = Kind("URL", "an origin such as https://example.org, or *", origin_of)
 
 

@@ -16,7 +16,6 @@ from t2t_repro.documents.document import DocumentReader, TranslatedDocument, rea
 from t2t_repro.documents.formats import format_of
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.translating import DocumentJob
-from t2t_repro.inference.defaults import translates
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.translator import Translator
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
@@ -43,7 +42,7 @@ def main(argv: Arguments) -> None:
     options = ModelOptions.from_flags(flags)
     run, checkpoint = options.find()
     engine, reader = EngineOptions.from_flags(flags), DocumentReader(run, flags.languages)
-    engine.check(search := options.search(run, repair=translates(run, reader.languages)))
+    engine.check(search := options.search(run, repairing=True, languages=reader.languages))
     glossary = Glossary()
     if flags.glossary:
         glossary = read_glossary(flags.glossary, reader.languages, flags.encoding)

@@ -24,7 +24,7 @@ from t2t_repro.documents.document import DocumentReader, TranslatedDocument
 from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.translating import DocumentJob
-from t2t_repro.inference.defaults import search_of, translates
+from t2t_repro.inference.defaults import search_of
 from t2t_repro.inference.engines import EngineName, EngineOptions
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.evaluation import all_scores
@@ -67,7 +67,7 @@ class TrainedModel:
         # For TensorFlow, that would change the threads of the caller's whole process.
         self._translator = Translator.open(members, engine, in_bulk=engine.name == "ctranslate2")
         self._run, self._checkpoint = members[0]
-        self._runs, self._translates = [run for run, _ in members], translates(self._run)
+        self._runs = [run for run, _ in members]
         self._readers: dict[str | None, DocumentReader] = {}
 
     def translate(
@@ -82,7 +82,7 @@ class TrainedModel:
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
         search |= {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
-        settings = self._search(search | {"constrained": constrained}, self._translates)
+        settings = self._search(search | {"constrained": constrained}, repairing=True)
         return [results[0].text for results in self._results(lines, settings)]
 
     def n_best(self, lines: Iterable[str], **search: Any) -> list[list[Hypothesis]]:
@@ -129,7 +129,7 @@ class TrainedModel:
         else:
             terms = Glossary((_text(a), _text(b)) for a, b in dict(glossary or {}).items())
         document = reader.read(text, format, "the text")
-        search = search_of(self._run, {}, translates(self._run, reader.languages))
+        search = search_of(self._run, {}, repairing=True, languages=reader.languages)
         job = DocumentJob(self._translator, search, terms, reader.languages)
         return document.translated(job.translate(document.sentences))
 
@@ -147,11 +147,11 @@ class TrainedModel:
             raise UserError("an ensemble is not one Transformer. Load a member by itself.")
         return self._translator.task.load_model(self._run.settings.hparams, self._checkpoint)
 
-    def _search(self, given: dict[str, Any], repair: bool = False, **own: Any) -> DecodeHParams:
+    def _search(self, given: dict[str, Any], repairing: bool = False, **own: Any) -> DecodeHParams:
         if given.keys() & {"return_beams", "write_beam_scores"}:
             raise UserError("for several translations and their scores, call n_best.")
         changes = {name: value for name, value in _plain(given).items() if value is not None}
-        return search_of(self._run, changes | own, repair)
+        return search_of(self._run, changes | own, repairing)
 
     def _results(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[list[Result]]:
         if isinstance(lines, str):

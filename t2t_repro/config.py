@@ -3,27 +3,25 @@
 import dataclasses
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, FiniteFloat
-
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.settings import LARGE, Settings, validated
+from t2t_repro.base.settings import LARGE, Bounds, Settings, validated
 
 MAX_BEAM_SIZE = 1000
 MAX_FORCED_LENGTH = 1000
 MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in parts, and attention's memory is quadratic
 
-Count = Annotated[int, Field(ge=0, lt=LARGE)]
-Positive = Annotated[int, Field(ge=1, lt=LARGE)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Rate = Annotated[float, Field(ge=0, lt=LARGE)]
-Epsilon = Annotated[float, Field(ge=1e-30, lt=LARGE)]
-Alpha = Annotated[float, Field(ge=0, lt=10)]
-ExtraLength = Annotated[int, Field(ge=0, lt=10_000)]
-LengthRatio = Annotated[int, Field(ge=1, lt=10)]
-NgramSize = Annotated[int, Field(ge=0, lt=100)]
+Count = Annotated[int, Bounds(ge=0, lt=LARGE)]
+Positive = Annotated[int, Bounds(ge=1, lt=LARGE)]
+Fraction = Annotated[float, Bounds(ge=0, lt=1)]
+Rate = Annotated[float, Bounds(ge=0, lt=LARGE)]
+Epsilon = Annotated[float, Bounds(ge=1e-30, lt=LARGE)]
+Alpha = Annotated[float, Bounds(ge=0, lt=10)]
+ExtraLength = Annotated[int, Bounds(ge=0, lt=10_000)]
+LengthRatio = Annotated[int, Bounds(ge=1, lt=10)]
+NgramSize = Annotated[int, Bounds(ge=0, lt=100)]
 Added = Annotated[
-    dict[str, bool | int | FiniteFloat | str],
-    Field(description="numbers, text or booleans, given to add_hparam"),
+    dict[str, bool | int | float | str],
+    Bounds("numbers, text or booleans, given to add_hparam"),
 ]
 Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", "relative"]
 
@@ -71,7 +69,7 @@ class HParams(Architecture):
     tokens_per_update: Positive = 25_000  # real target tokens
     tokens_per_bucket: Positive = 3_125  # of one length, in an update
     update_scales_with_replicas: bool = False  # tokens_per_update is then for each replica
-    max_length: Annotated[int, Field(ge=2, lt=LARGE)] = 256
+    max_length: Annotated[int, Bounds(ge=2, lt=LARGE)] = 256
 
     # Hardware. These change memory and speed, and what is learned only by rounding.
     batch_size: Positive = 6144  # padded tokens on one replica at a time
@@ -220,8 +218,8 @@ class DecodeHParams(Settings):
     early_stopping: bool = False  # stop once beam_size hypotheses have ended
     no_repeat_ngram_size: NgramSize = 0  # in pieces; 0 allows repeats
     sampling_method: Literal["argmax", "random"] = "argmax"
-    sampling_temp: Annotated[float, Field(ge=1e-3, lt=1000)] = 1.0
-    sampling_keep_top_k: Annotated[int, Field(ge=-1, lt=LARGE)] = -1  # -1 and 0 keep every piece
+    sampling_temp: Annotated[float, Bounds(ge=1e-3, lt=1000)] = 1.0
+    sampling_keep_top_k: Annotated[int, Bounds(ge=-1, lt=LARGE)] = -1  # -1 and 0 keep every piece
     seed: Count = 0  # of the samples
 
     @property

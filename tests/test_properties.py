@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.settings import adapter
+from t2t_repro.base.settings import schema_of
 from t2t_repro.config import DecodeHParams, HParams
 from t2t_repro.convert.tensor2tensor.hparams import changes_of, read_overrides
 from t2t_repro.convert.tensor2tensor.values import BASE
@@ -67,12 +67,12 @@ def test_so_is_one_in_tensor2tensors_terms(text, name):
 
 
 def values_of(field):
-    schema = adapter(field.type).json_schema()
-    schema = schema.get("anyOf", [schema])[0]
-    if "minimum" not in schema:
+    schema = schema_of(field.type)
+    schema = schema.get("choices", [schema])[0]
+    if "ge" not in schema:
         return st.just({}) if field.name == "added" else st.from_type(field.type)
-    least, below = schema["minimum"], schema["exclusiveMaximum"]
-    if schema["type"] == "integer":
+    least, below = schema["ge"], schema["lt"]
+    if schema["type"] == "int":
         return st.integers(least, below - 1)
     return st.floats(least, below, exclude_max=True) | st.just(field.default)
 

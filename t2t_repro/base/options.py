@@ -7,10 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, FiniteFloat
-
 from t2t_repro.base.errors import UserError, unknown_name
-from t2t_repro.base.settings import adapter
+from t2t_repro.base.settings import Bounds, validator
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 
@@ -67,7 +65,7 @@ def of_type(kind: Any) -> Callable[[Any], Any]:
     """A Kind's `accept`. pydantic's refusal is a ValueError."""
 
     def accept(value: Any) -> Any:
-        adapter(kind).validate_python(value, strict=True)
+        validator(kind).validate_python(value, strict=True)
         return value
 
     return accept
@@ -105,7 +103,7 @@ def _items(value: Any) -> list[str]:
 
 
 def _whole(expected: str, least: int) -> Kind:
-    accept = of_type(Annotated[int, Field(ge=least, lt=2**31)])
+    accept = of_type(Annotated[int, Bounds(ge=least, lt=2**31)])
     return Kind("N", f"a whole number {expected} and below 2³¹", int, accept)
 
 
@@ -114,5 +112,5 @@ PATH = Kind("PATH", "a path that is not empty", _typed_path, local_path)
 PATHS = Kind("PATHS", "a path or a list of them", str, _uses, repeated=True)
 LIST = Kind("LIST", "values with commas, or a list", str, _items, repeated=True)
 WHOLE, POSITIVE_WHOLE = _whole("from 0", 0), _whole("above 0", 1)
-NUMBER = Kind("N", "a number from 0", float, of_type(Annotated[FiniteFloat, Field(ge=0)]))
-POSITIVE = Kind("N", "a number above 0", float, of_type(Annotated[FiniteFloat, Field(gt=0)]))
+NUMBER = Kind("N", "a number from 0", float, of_type(Annotated[float, Bounds(ge=0)]))
+POSITIVE = Kind("N", "a number above 0", float, of_type(Annotated[float, Bounds(gt=0)]))

@@ -3,43 +3,61 @@
 import contextlib
 import dataclasses
 import functools
+import typing
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-import pydantic
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from t2t_repro.base.errors import UserError, unknown_name
 
 LARGE = 2**31  # a bound that is not worth mentioning
-KINDS = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
-KINDS |= {"string": "text", "array": "a list", "object": "a dict"}
+KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false"}
+KINDS |= {"str": "text", "list": "a list", "dict": "a dict"}
+
+
+class Bounds:
+    """For `Annotated`: pydantic's constraints, and words for them if they are not just bounds."""
+
+    def __init__(self, words: str = "", **constraints: float) -> None:
+        self.schema = {"metadata": {"words": words}, **constraints}
 
 
 def validated(what: str, value: Any, kind: Any, from_text: bool = False) -> Any:
     """`from_text` reads 4 from "4", and true from "yes". Otherwise a value must have its type."""
     try:
-        return adapter(kind).validate_python(value, strict=not from_text)
-    except pydantic.ValidationError:
-        expected = _expectation(adapter(kind).json_schema())
-        raise UserError(f"{what} must be {expected}, not {value!r:.80}.") from None
-
-
-def _expectation(schema: dict[str, Any]) -> str:
-    """The whole of what is allowed. pydantic's own message names only the rule that was broken."""
-    schema = schema.get("anyOf", [schema])[0]
-    words = (
-        " or ".join(schema.get("enum", ())) or schema.get("description") or KINDS[schema["type"]]
-    )
-    if "minimum" in schema:
-        words += f", at least {schema['minimum']:g}"
-    if schema.get("exclusiveMaximum", LARGE) < LARGE:
-        words += f" and below {schema['exclusiveMaximum']:g}"
-    return words
+        return validator(kind).validate_python(value, strict=not from_text)
+    except ValidationError:
+        raise UserError(
+            f"{what} must be {_in_words(schema_of(kind))}, not {value!r:.80}."
+        ) from None
 
 
 @functools.cache
-def adapter(kind: Any) -> pydantic.TypeAdapter:
-    return pydantic.TypeAdapter(kind)
+def validator(kind: Any) -> SchemaValidator:
+    return SchemaValidator(schema_of(kind))
+
+
+def schema_of(kind: Any) -> Any:
+    """pydantic's TypeAdapter would do this, but would add a tenth of a second to every command."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Annotated:
+        return schema_of(arguments[0]) | arguments[1].schema
+    if origin is Literal:
+        return core_schema.literal_schema(list(arguments))
+    if origin in (list, dict):
+        return getattr(core_schema, f"{origin.__name__}_schema")(*map(schema_of, arguments))
+    if origin:
+        return core_schema.union_schema(list(map(schema_of, arguments)))
+    return {"type": kind.__name__.lower().removesuffix("type"), "allow_inf_nan": False}
+
+
+def _in_words(schema: Any) -> str:
+    schema = schema.get("choices", [schema])[0]
+    words = schema.get("metadata", {}).get("words") or " or ".join(schema.get("expected", ()))
+    least = f", at least {schema['ge']:g}" if "ge" in schema else ""
+    below = f" and below {schema['lt']:g}" if schema.get("lt", LARGE) < LARGE else ""
+    return f"{words or KINDS[schema['type']]}{least}{below}"
 
 
 @dataclasses.dataclass

@@ -9,8 +9,8 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, PATHS, TEXT, Options, flag, local_path
 from t2t_repro.config import DecodeHParams
-from t2t_repro.convert.problems import load_user_directory
 from t2t_repro.convert.tensor2tensor import folders, runs
+from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.data.sources import listed
 from t2t_repro.inference.defaults import search_of
 from t2t_repro.run import averaging, locating
@@ -65,14 +65,15 @@ class ModelOptions(Options):
             self._take_flags_for(run)
         return run.tagged(self.tag), checkpoint
 
-    def search(self, run: Run, repair: bool = False) -> DecodeHParams:
-        """`repair` is the default where one best translation is asked for."""
+    def search(
+        self, run: Run, repairing: bool = False, languages: Languages | None = None
+    ) -> DecodeHParams:
         changes = DecodeHParams().parsed(self.decode_hparams)
         if "constrained" in changes and not registry.task_class(run).is_constrained:
             console.warn(f"constrained has no effect on {run.settings.task}.")
         if "allow_unk" in changes and run.settings.vocabulary_kind == "subwords":
             raise UserError("a .subwords vocabulary has no unknown piece. Leave out allow_unk.")
-        search = search_of(run, changes, repair)
+        search = search_of(run, changes, repairing, languages)
         is_idle = search.samples and search.beam_size > 1 and not search.return_beams
         if is_idle and "beam_size" in changes:
             console.warn("beam_size has no effect on sampling. With return_beams, it is the count.")
@@ -206,3 +207,12 @@ def checked(members: Members) -> Members:
         if run.settings.tags.keys() != first.settings.tags.keys():
             raise UserError(f"{run.path} was trained with other tags than {first.path}.")
     return list(members)
+
+
+def load_user_directory(directory: Path | None) -> None:
+    """It may be written for us or for tensor2tensor."""
+    if directory:
+        from t2t_repro.convert.tensor2tensor.user_folders import original_names
+
+        with original_names():
+            registry.load_user_directory(directory)

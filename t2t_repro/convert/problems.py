@@ -42,12 +42,3 @@ def find_problem(name: str, sources: Sources, data_dir: Path) -> Problem:
     problem.sources = sources
     problem.check()
     return problem
-
-
-def load_user_directory(directory: Path | None) -> None:
-    """It may be written for us or for tensor2tensor."""
-    if directory:
-        from t2t_repro.convert.tensor2tensor.user_folders import original_names
-
-        with original_names():
-            registry.load_user_directory(directory)

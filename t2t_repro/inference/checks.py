@@ -19,16 +19,18 @@ NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 SPACED_NUMBER = re.compile(r"\d+(?:[.,:'’ ]\d+){0,20}")  # as any language groups it
 AFTERNOON = re.compile(r"(?i)(?<![\d.:])(\d\d?)(?=(?:[.:]\d\d)? ?p\.? ?m\b)")
 MYRIADS = re.compile(r"(?i)\d ?(?:[万萬亿億만억]|lakh|crore|लाख|करोड़)")
+SPELT_NUMBERS = {str(number) for number in range(13)}  # as style guides have it
 SHORTEST = 0.4  # of the source's width
 MIN_JUDGED = 30  # a narrower source may well have a much shorter translation
 LONGEST_LOOP = 12  # words
 
-Fault = tuple[str, str]  # a check's kind, and a message
+Fault = tuple[str, str]  # a check's name, and a message
 
 
 class Rung(enum.IntEnum):
     """The repairs, from cheap to dear."""
 
+    NONE = 0
     OTHER_HYPOTHESIS = 1
     CONSTRAINED_SEARCH = 2
     SMALLER_PARTS = 3
@@ -57,6 +59,7 @@ class Draft:
 class Check(NamedTuple):
     find: Callable[[Draft], Iterator[str]]
     dearest: Rung  # the last repair that is worth trying
+    kind: str = ""  # of its doubts, if that is not its name
 
 
 def sentences(draft: Draft) -> Iterator[str]:
@@ -98,23 +101,19 @@ def characters(draft: Draft) -> Iterator[str]:
 
 
 def numbers(draft: Draft) -> Iterator[str]:
-    """25,000 may become 25.000, 25 000 or 2.5万, and 5 p.m. may become 17:00."""
-    source, target = draft.request.text, draft.text
-    if not (wanted := NUMBER.findall(source)):
-        return
-    found = set()
-    for groups in map(_groups, SPACED_NUMBER.findall(target)):
-        for end in range(1, len(groups) + 1):
-            found |= {"".join(groups[start:end]).lstrip("0") for start in range(end)}
-    found |= {str(int(h)) for h in AFTERNOON.findall(source) if str(int(h) + 12) in found}
-    found |= {str(int(hour) + 12) for hour in AFTERNOON.findall(target)}
-    trim = str.strip if MYRIADS.search(f"{source} {target}") else str.lstrip
-    found = {trim(number, "0") for number in found}
-    if lost := [number for number in wanted if trim("".join(_groups(number)), "0") not in found]:
+    lost = _lost_numbers(draft.request.text, draft.text)
+    if lost and not _may_be_spelt(lost, draft):
         yield f"the number {', '.join(lost)} is lost or changed"
 
 
-# By kind, the gravest first. Of two drafts, the better has fewer faults of the gravest kind.
+def small_numbers(draft: Draft) -> Iterator[str]:
+    """A repair could only put a digit in place of a right word."""
+    lost = _lost_numbers(draft.request.text, draft.text)
+    if lost and _may_be_spelt(lost, draft):
+        yield f"the number {', '.join(lost)} is lost, or is written as a word"
+
+
+# The gravest first. Of two drafts, the better has fewer faults in the first check that differs.
 CHECKS = {
     "sentences": Check(sentences, Rung.SMALLER_PARTS),
     "cut_off": Check(cut_off, Rung.SMALLER_PARTS),
@@ -124,13 +123,33 @@ CHECKS = {
     "short": Check(short, Rung.SMALLER_PARTS),
     "character": Check(characters, Rung.OTHER_HYPOTHESIS),
     "number": Check(numbers, Rung.OTHER_HYPOTHESIS),
+    "small_number": Check(small_numbers, Rung.NONE, "number"),
 }
 REQUIRED = ("placeholder", "term")  # a request asks for these, whatever its task and its search
 
 
 def gravity(draft: Draft) -> list[int]:
-    kinds = [kind for kind, _ in draft.faults]
-    return [kinds.count(kind) for kind in CHECKS]
+    names = [name for name, _ in draft.faults]
+    return [names.count(name) for name, check in CHECKS.items() if check.dearest]
+
+
+def _may_be_spelt(lost: list[str], draft: Draft) -> bool:
+    return SPELT_NUMBERS.issuperset(lost) and not _lost_numbers(draft.text, draft.request.text)
+
+
+def _lost_numbers(source: str, target: str) -> list[str]:
+    """25,000 may become 25.000, 25 000 or 2.5万, and 5 p.m. may become 17:00."""
+    if not (wanted := NUMBER.findall(source)):
+        return []
+    found = set()
+    for groups in map(_groups, SPACED_NUMBER.findall(target)):
+        for end in range(1, len(groups) + 1):
+            found |= {"".join(groups[start:end]).lstrip("0") for start in range(end)}
+    found |= {str(int(h)) for h in AFTERNOON.findall(source) if str(int(h) + 12) in found}
+    found |= {str(int(hour) + 12) for hour in AFTERNOON.findall(target)}
+    trim = str.strip if MYRIADS.search(f"{source} {target}") else str.lstrip
+    found = {trim(number, "0") for number in found}
+    return [number for number in wanted if trim("".join(_groups(number)), "0") not in found]
 
 
 def _groups(number: str) -> list[str]:

@@ -5,16 +5,19 @@ from typing import Any
 from t2t_repro import registry
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
+from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.run.directory import Run
 from t2t_repro.text.languages import are_languages, english_name, language_code
 from t2t_repro.text.vocabulary_kinds import target_tags
 
 
-def search_of(run: Run, changes: dict[str, Any], repair: bool = False) -> DecodeHParams:
-    """The run's search with the user's changes. `repair` is the default for a single result."""
+def search_of(
+    run: Run, changes: dict[str, Any], repairing: bool = False, languages: Languages | None = None
+) -> DecodeHParams:
+    """The run's search with the user's changes. Only a `repairing` caller repairs by default."""
     search = run.settings.hparams.decoding().updated(changes)
     if "repair" not in changes:
-        search.repair = repair and search.gives_one_best
+        search.repair = repairing and search.gives_one_best and translates(run, languages)
     elif search.repair and not search.gives_one_best:
         raise UserError(
             "repair=true is for one best translation. N-best lists, scores and samples are always "
@@ -25,7 +28,7 @@ def search_of(run: Run, changes: dict[str, Any], repair: bool = False) -> Decode
     return search
 
 
-def translates(run: Run, languages: tuple[str, str] | None = None) -> bool:
+def translates(run: Run, languages: Languages | None = None) -> bool:
     """Whether it is between two real languages, unlike a summariser or a spelling corrector."""
     settings = run.settings
     for source, target in [languages or settings.languages, *settings.tags.values()]:

@@ -53,7 +53,7 @@ class Speller:
         self, text: str, source: str, language: str, likelihoods: Likelihoods
     ) -> tuple[str, list[str]]:
         """The text with as many gaps filled as can be, and the letters that are guesses."""
-        text, guesses = _copied(text, self._words(source)), []
+        text, guesses = _copied(text, self._words(source)), list[str]()
         for at in reversed([at for at, c in enumerate(text) if c == GAP][:MAX_GUESSES]):
             before, after, choices = text[:at], text[at + 1 :], dict[str, str]()
             for letter, spelling in self._choices(language):

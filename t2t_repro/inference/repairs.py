@@ -84,8 +84,11 @@ class Ladder:
         for at, [draft] in zip(fitting + long, first + in_parts, strict=True):
             drafts[at] = draft
 
-        repairs = self._other_hypotheses, self._constrained, self._in_parts
-        for rung, repair in zip(Rung, repairs, strict=True):
+        for rung, repair in [
+            (Rung.OTHER_HYPOTHESIS, self._other_hypotheses),
+            (Rung.CONSTRAINED_SEARCH, self._constrained),
+            (Rung.SMALLER_PARTS, self._in_parts),
+        ]:
             if failing := [at for at in fitting if self._climbs_to(rung, drafts[at])]:
                 found = repair([drafts[at] for at in failing], search)
                 for at, others in zip(failing, found, strict=True):
@@ -97,8 +100,8 @@ class Ladder:
         return drafts
 
     def _climbs_to(self, rung: Rung, draft: Draft) -> bool:
-        kinds = [k for k, _ in draft.faults if draft.request.search.repair or k in REQUIRED]
-        return any(CHECKS[kind].dearest >= rung for kind in kinds)
+        names = [n for n, _ in draft.faults if draft.request.search.repair or n in REQUIRED]
+        return any(CHECKS[name].dearest >= rung for name in names)
 
     # The rungs. Each gives some other translations of each draft, which may be none.
 
@@ -252,7 +255,8 @@ def _joined(whole: Draft, parts: list[Draft]) -> Draft:
 
 def _result(draft: Draft) -> Result:
     line, source = draft.request.line, draft.request.text
-    faults = dict.fromkeys(draft.notes + draft.faults)
+    named = ((CHECKS[name].kind or name, message) for name, message in draft.faults)
+    faults = dict.fromkeys([*draft.notes, *named])
     return Result(
         draft.text, draft.score, tuple(Doubt(line, *f, source, draft.text) for f in faults)
     )

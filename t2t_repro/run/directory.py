@@ -8,11 +8,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.settings import validated
+from t2t_repro.base.settings import Bounds, validated
 from t2t_repro.base.storage import read_versioned, write_atomically, write_versioned
 from t2t_repro.config import HParams, Positive
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, Identity
@@ -33,9 +31,7 @@ UNNAMED = "tensor2tensor"  # the problem or set of a converted model that did no
 BUILT_IN_MODEL = "transformer"
 RESTORE = "Restore it from a copy."
 
-Direction = Annotated[
-    list[str], Field(min_length=2, max_length=2, description="a source and a target")
-]
+Direction = Annotated[list[str], Bounds("a source and a target", min_length=2, max_length=2)]
 
 
 @dataclasses.dataclass(frozen=True)

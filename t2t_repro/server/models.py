@@ -19,7 +19,6 @@ from t2t_repro.documents.formats import Format
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.documents.translating import DocumentJob
-from t2t_repro.inference.defaults import translates
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.translator import Translator
 from t2t_repro.run.checkpoints import Checkpoint
@@ -53,7 +52,7 @@ def load_models(
     readers = _readers(runs, languages)
     pairs = _pairs(runs, readers)
     searches = [
-        choice.search(run, repair=translates(run, reader.languages))
+        choice.search(run, repairing=True, languages=reader.languages)
         for (run, _, choice), reader in zip(each, readers, strict=True)
     ]
     glossaries, models = _glossaries(terms, [r.languages for r in readers if r.languages]), []

@@ -24,7 +24,8 @@ class Task:
 
     metric = BLEU
     # The names of those in inference/checks.py that apply.
-    checks: tuple[str, ...] = ("sentences", "cut_off", "loop", "short", "character", "number")
+    checks: tuple[str, ...] = ("sentences", "cut_off", "loop", "short", "character")
+    checks += ("number", "small_number")
     is_constrained = False  # whether `constraint` restricts the search
     max_line_length: int | None = None  # in tokens, if a long line cannot be taken in parts
 

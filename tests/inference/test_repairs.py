@@ -106,10 +106,10 @@ def test_a_sentence_that_loops_in_every_hypothesis_is_translated_by_clauses():
 
 def test_what_no_repair_betters_stays_with_its_doubt():
     engine = Scripted(
-        {"Take 2, not 3.": ["Nimm zwei, nicht 3.", "Nimm zwei, nicht drei drei drei."]}
+        {"Take 20, not 3.": ["Nimm 30, nicht 3.", "Nimm zwei, nicht drei drei drei."]}
     )
-    assert result_of(engine, "Take 2, not 3.") == ("Nimm zwei, nicht 3.", ["number"])
-    assert set(engine.read) == {"Take 2, not 3."}  # a number is not worth cutting a sentence for
+    assert result_of(engine, "Take 20, not 3.") == ("Nimm 30, nicht 3.", ["number"])
+    assert set(engine.read) == {"Take 20, not 3."}  # a number is not worth cutting a sentence for
 
 
 @pytest.mark.parametrize("repair", [False, True])
@@ -126,6 +126,12 @@ def test_a_term_climbs_from_the_cheapest_repair_to_pasting(other, constrained, e
     engine.dictionary = {"the": "die", "cat": "mieze", "sleeps": "schläft"}
     term = Phrase("Katze", 4, 7, "term")
     assert result_of(engine, "The cat sleeps.", phrases=(term,), repair=repair) == expected
+
+
+def test_a_small_number_that_may_be_spelt_is_doubted_and_not_repaired():
+    engine = Scripted({"4 dogs": ["Vier Hunde", "4 Hunde"], "3 cats": ["8 Katzen", "Drei Katzen"]})
+    assert result_of(engine, "4 dogs") == ("Vier Hunde", ["number"])
+    assert result_of(engine, "3 cats") == ("Drei Katzen", ["number"])
 
 
 def test_one_call_may_mix_requests_with_and_without_repairs():
@@ -161,7 +167,7 @@ def test_and_not_for_a_prefix_of_the_users_own(prefix, expected):
     "changes", [{"return_beams": True}, {"write_beam_scores": True}, {"sampling_method": "random"}]
 )
 def test_lists_scores_and_samples_are_the_models_own(trained_run, changes):
-    assert not search_of(trained_run, changes, repair=True).repair
+    assert not search_of(trained_run, changes, repairing=True).repair
     with pytest.raises(UserError, match="one best translation"):
         search_of(trained_run, changes | {"repair": True})
 
