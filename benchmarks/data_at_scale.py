@@ -67,8 +67,8 @@ def feed(data: DataDirectory, count: int) -> None:
     """Everything that happens to an update before the model gets it, for eight replicas."""
     own_the_process()
     start_tensorflow()
+    from t2t_repro.data.batches import FixedShapes, of_any_shape
     from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
-    from t2t_repro.training.update.micro_batches import FixedShapes, of_any_shape
 
     hparams = HParams()
     pipeline = Pipeline(data.shards, hparams, seed=1)

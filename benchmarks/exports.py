@@ -19,7 +19,7 @@ from t2t_repro.metrics.bleu import sacrebleu_score
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair
 
-CLIENT = Path(__file__).parents[1] / "tests/export/client.py"
+CLIENT = Path(__file__).parents[1] / "tests/convert/client.py"
 THREADS = 4
 
 Translate = Callable[[], list[str]]

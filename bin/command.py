@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from t2t_repro import registry
 from t2t_repro.base import __version__, console
 from t2t_repro.base.errors import UserError, unknown_name
-from t2t_repro.base.options import PATH, TEXT, WHOLE, Kind, Merged, Options
+from t2t_repro.base.options import PATH, TEXT, WHOLE, Kind, Options
 from t2t_repro.base.runtime import own_the_process
 from t2t_repro.base.settings import validator
 from t2t_repro.convert.locating import load_user_directory
@@ -93,7 +93,7 @@ class Flags(argparse.ArgumentParser):
             if name not in MERGED:
                 _warn_of_loss(f"--{name}", values[:-1], values[-1])
                 continue
-            setattr(flags, name, merged := Merged.of(values))
+            setattr(flags, name, merged := ",".join(filter(None, values)))
             items = defaultdict(list)
             for item in filter(str.strip, merged.split(",")):
                 items[item.partition("=")[0].strip()].append(item.strip())

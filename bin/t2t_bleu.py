@@ -7,10 +7,9 @@ import json
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
-from t2t_repro.convert.tensor2tensor.bleu import OriginalBleu
 from t2t_repro.data.sources import Sources
 from t2t_repro.metrics import Scores, significance
-from t2t_repro.metrics.bleu import BLEU, Row, Scorer, chunks, tokenizer_of_script
+from t2t_repro.metrics.bleu import BLEU, OriginalBleu, Row, Scorer, chunks, tokenizer_of_script
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.pairs import side_by_side
 

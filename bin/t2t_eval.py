@@ -71,7 +71,7 @@ def main(argv: Arguments) -> None:
     translator = Translator.open([(run, checkpoint), *others], engine, in_bulk=True)
     metric, synthetic = translator.task.metric, settings.synthetic and not flags.test_files
     search = "sampled" if hparams.samples else f"beam {hparams.beam_size}"
-    search += ", repaired" if hparams.repair else ""
+    search += ", repaired" * hparams.repair
     model = f"an ensemble of {1 + len(others)}" if others else f"step {checkpoint.step:,}"
     rows = {}
     for name, pairs in sets.items():

@@ -6,11 +6,11 @@ from typing import Annotated
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT, Kind, of_type
+from t2t_repro.base.runtime import handling_stops
 from t2t_repro.base.settings import Bounds
-from t2t_repro.base.signals import handling_stops
 from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.inference.engines import EngineOptions
-from t2t_repro.server.access import Access, origin_of, read_keys
+from t2t_repro.server.gate import Access, origin_of, read_keys
 
 from .command import Arguments, Flags, command
 

@@ -4,7 +4,7 @@ import shlex
 
 from t2t_repro.base import console
 from t2t_repro.inference.evaluation import Evaluation
-from t2t_repro.training.result import TrainingResult
+from t2t_repro.training.reporting import TrainingResult
 from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.trainer import preflight, train
 

@@ -1,5 +1,5 @@
 """How to learn: the registered hparam sets, each a few changes to its parent."""
 
-from . import laptop, paper, table3, tensor2tensor
+from . import laptop, paper, tensor2tensor
 
-__all__ = ["laptop", "paper", "table3", "tensor2tensor"]
+__all__ = ["laptop", "paper", "tensor2tensor"]

@@ -1,6 +1,7 @@
-"""The paper's models. These never change: a variation gets a name of its own."""
+"""The paper's models, and the rows of its Table 3. These never change."""
 
 from t2t_repro import registry
+from t2t_repro.analysis.table3 import ROWS, Row
 from t2t_repro.config import HParams
 
 
@@ -46,3 +47,18 @@ def transformer_parsing() -> HParams:
     hparams.learning_rate_warmup_steps = 16_000
     hparams.max_length = 512
     return hparams
+
+
+def _register(row: Row) -> None:
+    def hparams_set() -> HParams:
+        hparams = row.applied_to(transformer_base())
+        hparams.average_checkpoints = 1  # the table's scores are of single checkpoints
+        return hparams
+
+    hparams_set.__name__ = f"table3_{row.name}"
+    hparams_set.__doc__ = f"Table 3 ({row.group}): published BLEU {row.bleu} on newstest2013."
+    registry.register_hparams(hparams_set)
+
+
+for row in ROWS:
+    _register(row)

@@ -101,10 +101,8 @@ class ParallelText(TranslationProblem):
 
     def corpus_tags(self) -> dict[str, list[str]]:
         wanted = None if self.languages == TranslationProblem.languages else self.languages
-        tags, order = (
-            self._languages_by_tag(self._parts["train"], wanted),
-            -1 if self.reverse else 1,
-        )
+        tags = self._languages_by_tag(self._parts["train"], wanted)
+        order = -1 if self.reverse else 1
         return {t: list((own or self.languages)[::order]) for t, own in tags.items() if any(tags)}
 
     def report(self) -> str:
@@ -158,11 +156,9 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def _parts(self) -> dict[Split, list[Part]]:
         """The first corpus that names its languages sets them for the rest."""
-        wanted, shares, encoding = (
-            self.sources.language_pair(),
-            self.sources.shares(),
-            self.sources.encoding,
-        )
+        wanted = self.sources.language_pair()
+        shares = self.sources.shares()
+        encoding = self.sources.encoding
         parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
         for use, share in zip(self.sources.uses("train_files"), shares, strict=True):
             corpora = formats.open_for_training(use, share.tag, wanted, self.reverse, encoding)

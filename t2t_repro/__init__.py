@@ -7,38 +7,17 @@ from t2t_repro.base import __version__ as __version__
 from t2t_repro.base.errors import UserError
 
 if TYPE_CHECKING:
-    from t2t_repro.api import (
-        TrainedModel,
-        compare_sets,
-        export_model,
-        generate_data,
-        import_model,
-        load,
-        paired_bootstrap,
-        save,
-        train,
-    )
+    from t2t_repro.api import *  # noqa: F403
 
-__all__ = [
-    "TrainedModel",
-    "UserError",
-    "compare_sets",
-    "export_model",
-    "generate_data",
-    "import_model",
-    "load",
-    "paired_bootstrap",
-    "save",
-    "train",
-]
+__all__ = ["TrainedModel", "UserError", "load", "save", "train", "generate_data"]  # noqa: F405, RUF022
+__all__ += ["compare_sets", "export_model", "import_model", "paired_bootstrap"]  # noqa: F405
 
 
 def __getattr__(name: str) -> Any:
     """The API is imported at its first use, so that a command loads only what it needs."""
+    if name in ("config", "data", "registry", "text"):  # the docs name these too
+        importlib.import_module("t2t_repro.registry")
+        return importlib.import_module(f"t2t_repro.{name}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module("t2t_repro.api"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

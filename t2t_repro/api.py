@@ -15,8 +15,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import LIST, local_path
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.exporter import Format, export
-from t2t_repro.convert.importer import ImportOptions
-from t2t_repro.convert.keras_model import save_as_run
+from t2t_repro.convert.importer import ImportOptions, save_as_run
 from t2t_repro.convert.locating import ModelOptions, checked, default_export_dir, find_weights
 from t2t_repro.convert.problems import DataOptions, generate
 from t2t_repro.data.sources import Sources

@@ -127,3 +127,14 @@ def test_a_layers_dropout_follows_the_training_flag_of_the_model_around_it():
     x = np.random.default_rng(0).normal(size=(2, 4, 16))
     np.testing.assert_array_equal(model(x), model(x))
     assert not np.allclose(model(x, training=True), model(x), atol=0.01)
+
+
+def test_the_modules_that_the_guide_names_need_only_the_package_imported():
+    names = (
+        "registry.hparams",
+        "config.HParams",
+        "data.problem.TranslationProblem",
+        "text.pairs.read_aligned",
+    )
+    program = f"import t2t_repro; {'; '.join(f't2t_repro.{name}' for name in names)}"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,6 +1,8 @@
 import dataclasses
+import decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from t2t_repro import registry
@@ -92,3 +94,15 @@ def test_heads_need_not_divide_the_model_if_their_channels_are_given():
 def test_every_hparam_is_documented(settings):
     docs = (Path(__file__).parents[1] / "docs/hparams.md").read_text(encoding="utf-8")
     assert [f.name for f in dataclasses.fields(settings) if f"`{f.name}`" not in docs] == []
+
+
+@pytest.mark.parametrize("value", [np.float32(0.1), np.int64(0), decimal.Decimal("0.1")])
+def test_a_number_that_a_run_could_not_store_is_refused_at_once(value):
+    with pytest.raises(UserError, match="must be a number"):
+        HParams().label_smoothing = value
+    with pytest.raises(UserError, match="must be numbers"):
+        HParams().add_hparam("mine", value)
+
+
+def test_an_added_hparam_may_be_infinite():
+    assert HParams.stored({"added": {"limit": float("inf")}}).limit == float("inf")

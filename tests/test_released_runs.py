@@ -67,14 +67,11 @@ def test_the_same_command_goes_on_with_its_own_set_and_data(call, monkeypatch, n
 @pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize(("name", "command"), [("stopped", t2t_trainer), ("ablation", t2t_ablate)])
-def test_so_it_does_with_hparams_that_were_dropped_and_files_that_are_now_refused(
-    call, monkeypatch, name, command
-):
+def test_so_it_does_with_files_that_are_now_refused(call, monkeypatch, name, command):
     refuse = mock.Mock(side_effect=UserError("this release cannot read it."))
     monkeypatch.setattr("t2t_repro.data.readers.formats.open_corpora", refuse)
-    result = call(command, "--hparams=num_decoder_layers=2", *EXPECTED[name]["flags"])
+    result = call(command, *EXPECTED[name]["flags"])
     assert (result.status, refuse.called) == (0, True), result.err
-    assert "began with only its last --hparams" in result.err
     assert "cannot read it" in call(command, *EXPECTED[name]["flags"], "--output_dir=new").refusal()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from benchmarks.peers.environments import python_of, variables
 from t2t_repro import registry
 from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.data.batches import padding
 
 CARDS = ("A100", "H100")
 WITHOUT_A_DEVICE = {
@@ -43,7 +44,6 @@ def main() -> None:
     start_tensorflow()
     from t2t_repro.data.batches import Shape
     from t2t_repro.training import cost
-    from t2t_repro.training.update import micro_batches
 
     from .programs import Programs
 
@@ -59,7 +59,7 @@ def main() -> None:
     print("|---" * 6 + "|")
     largest = max(programs.fixed.pieces.values(), key=estimate)
     for shape in [usual, largest] if flags.largest else [usual]:
-        text = programs.pass_as_text(micro_batches.padding(shape))
+        text = programs.pass_as_text(padding(shape))
         for card in CARDS:
             account = compiled(text, card)
             print(

@@ -9,10 +9,9 @@ import tensorflow as tf
 
 from t2t_repro import registry
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import Batch
+from t2t_repro.data.batches import Batch, FixedShapes
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
-from t2t_repro.training.update.micro_batches import FixedShapes
 from t2t_repro.training.update.train_step import TrainStep
 
 REPLICAS = 8

@@ -86,11 +86,8 @@ class Table:
             ]
             for r in self.records
         ]
-        notes = [
-            note
-            for test, note in NOTES.items()
-            if test in (r["p_value_over"] for r in self.records)
-        ]
+        tests = {record["p_value_over"] for record in self.records}
+        notes = [note for test, note in NOTES.items() if test in tests]
         parts = [
             f"Development set: {markdown_text(self.title)}.",
             markdown_table(heads, rows),

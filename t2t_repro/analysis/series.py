@@ -25,7 +25,6 @@ from t2t_repro.metrics import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET, keeps_the_earlier_set
 from t2t_repro.training.setup.config import Row
-from t2t_repro.training.setup.configuring import hparams_flag
 from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.trainer import train
 
@@ -78,11 +77,7 @@ class Series:
         self.problem = find_problem(self.problem_name, options, options.data_dir)
         self.name = name or self._default_set()
         self.path = options.output_dir or ROOT / f"{self.problem_name}-{self.name}"
-        if begun := self._begun():
-            self.options = dataclasses.replace(
-                options, hparams=hparams_flag(options, begun.settings)
-            )
-        else:
+        if not self._begun():
             direction_of(self.problem)  # refuses unreadable files before anything is written
 
     @property

@@ -10,6 +10,8 @@ from t2t_repro.config import HParams
 DROPOUT = "layer_prepostprocess_dropout"
 CHANNELS = ("attention_key_channels", "attention_value_channels")
 
+BIG = {"hidden_size": 1024, "filter_size": 4096, "num_heads": 16, DROPOUT: 0.3}
+
 
 @dataclasses.dataclass(frozen=True)
 class Row:
@@ -41,7 +43,6 @@ class Row:
             raise UserError(f"the row {self.name} does not fit this set: {error}") from None
 
 
-BIG = {"hidden_size": 1024, "filter_size": 4096, "num_heads": 16, DROPOUT: 0.3}
 ROWS = (
     Row("base", "base", {}, 4.92, 25.8, 65),
     Row("A", "heads_1", {"num_heads": 1}, 5.29, 24.9),

@@ -1,9 +1,10 @@
 """Flags, each declared once, as a field. The commands, their help and the API all read those."""
 
 import dataclasses
+import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -47,18 +48,6 @@ class Options:
     def from_flags(cls, flags: object) -> Self:
         """From what a command has parsed, which may lack some of these and have others."""
         return cls(**{k: v for k, v in vars(flags).items() if k in cls.__dataclass_fields__})
-
-
-class Merged(str):
-    """The lists of settings from several uses of a flag, as one."""
-
-    last: str
-
-    @classmethod
-    def of(cls, values: Sequence[str]) -> "Merged":
-        merged = cls(",".join(filter(None, values)))
-        merged.last = values[-1]
-        return merged
 
 
 def of_type(kind: Any) -> Callable[[Any], Any]:
@@ -112,5 +101,7 @@ PATH = Kind("PATH", "a path that is not empty", _typed_path, local_path)
 PATHS = Kind("PATHS", "a path or a list of them", str, _uses, repeated=True)
 LIST = Kind("LIST", "values with commas, or a list", str, _items, repeated=True)
 WHOLE, POSITIVE_WHOLE = _whole("from 0", 0), _whole("above 0", 1)
-NUMBER = Kind("N", "a number from 0", float, of_type(Annotated[float, Bounds(ge=0)]))
-POSITIVE = Kind("N", "a number above 0", float, of_type(Annotated[float, Bounds(gt=0)]))
+NUMBER = Kind("N", "a number from 0", float, of_type(Annotated[float, Bounds(ge=0, lt=math.inf)]))
+POSITIVE = Kind(
+    "N", "a number above 0", float, of_type(Annotated[float, Bounds(gt=0, lt=math.inf)])
+)

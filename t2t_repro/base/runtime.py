@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, and starting TensorFlow on them.
+"""The process: its cores and memory, starting TensorFlow on them, and the signals that stop it.
 
 A few cores get more done with a batch each than by sharing every small op.
 """
@@ -10,10 +10,12 @@ import importlib
 import logging
 import os
 import platform
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from t2t_repro.base.errors import UserError
 
@@ -27,6 +29,8 @@ MAX_PARALLEL_BATCHES = 4  # in training, each holds a copy of the gradient
 MIN_SEARCHES = 2  # at a time on a CPU: a step's ops are too small to keep the cores busy
 
 _is_a_command = False
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Threads(NamedTuple):
@@ -191,3 +195,31 @@ def _without_stderr() -> Iterator[None]:
         sys.stderr = python
         os.dup2(original, 2)
         os.close(original)
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """A list that receives the first signal. A second Ctrl-C stops the process at once."""
+    received: list[int] = []
+    usual = signal.getsignal(signal.SIGINT)
+
+    def request_stop(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(signal.SIGINT, usual)
+        if len(received) == 1:
+            with contextlib.suppress(OSError):  # the same signal may have ended a `| tee`
+                os.write(2, b"\nSaving after this update. Ctrl-C again stops without saving.\n")
+
+    with handling_stops(request_stop):
+        yield received
+
+
+@contextlib.contextmanager
+def handling_stops(handler: Any) -> Iterator[None]:
+    may_set = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, handler) for number in STOP_SIGNALS if may_set}
+    try:
+        yield
+    finally:
+        for number, usual in previous.items():
+            signal.signal(number, usual)

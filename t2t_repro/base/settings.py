@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import json
 import typing
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
@@ -26,8 +27,9 @@ class Bounds:
 def validated(what: str, value: Any, kind: Any, from_text: bool = False) -> Any:
     """`from_text` reads 4 from "4", and true from "yes". Otherwise a value must have its type."""
     try:
+        json.dumps(value)  # a run stores it, and pydantic would take NumPy's numbers
         return validator(kind).validate_python(value, strict=not from_text)
-    except ValidationError:
+    except (TypeError, ValidationError):
         raise UserError(
             f"{what} must be {_in_words(schema_of(kind))}, not {value!r:.80}."
         ) from None
@@ -49,7 +51,7 @@ def schema_of(kind: Any) -> Any:
         return getattr(core_schema, f"{origin.__name__}_schema")(*map(schema_of, arguments))
     if origin:
         return core_schema.union_schema(list(map(schema_of, arguments)))
-    return {"type": kind.__name__.lower().removesuffix("type"), "allow_inf_nan": False}
+    return {"type": kind.__name__.lower().removesuffix("type")}
 
 
 def _in_words(schema: Any) -> str:
@@ -121,7 +123,7 @@ class Settings:
 def parse_value(name: str, text: str, kind: Any) -> Any:
     """A whole number may be written as 1e5."""
     value: Any = text
-    if kind not in (str, bool):
+    if kind not in (str, bool) and typing.get_origin(kind) is not Literal:
         with contextlib.suppress(ValueError):
             value = None if text.lower() == "none" else float(text)
             value = int(value) if value is not None and value.is_integer() else value

@@ -1,25 +1,32 @@
-"""t2t-import: from a published model's files to a run."""
+"""Making a run of a published model's files, or of a Keras model that was trained under `fit`."""
 
 import dataclasses
 import hashlib
 import os
 import re
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import TEXT, Options, flag
 from t2t_repro.convert import marian
 from t2t_repro.convert.huggingface import marian_mt, t5
 from t2t_repro.convert.published.files import Files, opened
-from t2t_repro.convert.published.languages import Asked
-from t2t_repro.convert.published.model import Published, chosen_search
+from t2t_repro.convert.published.model import Asked, Published, chosen_search
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.averaging import new_run_folder
-from t2t_repro.run.directory import Run, RunSettings
+from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
 from t2t_repro.run.locating import RUNS_ROOT
 from t2t_repro.run.outputs import OUTPUT
+from t2t_repro.run.sharing import create_copy
+
+if TYPE_CHECKING:
+    from t2t_repro.model.transformer import Transformer
 
 READERS = {"marian": marian_mt.read, "t5": t5.read}  # by transformers' model_type
 PROBLEM, HPARAMS_SET = "parallel_text", "imported"  # what fine-tuning takes by default
@@ -109,3 +116,30 @@ class ImportOptions(Options):
             self.decode_hparams,
             path,
         ).path
+
+
+def save_as_run(model: "Transformer", like: Run, path: Path) -> Run:
+    """It has no optimizer's state, so it can be fine-tuned but not resumed."""
+    if not hasattr(model, "named_weights") or not model.built:
+        raise UserError("save takes a layers.Transformer that has been built or called.")
+    kind, vocabulary = type(model), like.vocabulary()
+    name = (
+        BUILT_IN_MODEL if kind.__module__.startswith("t2t_repro.") else registry.name_of_model(kind)
+    )
+    if not name:
+        raise UserError(f"{kind.__name__} needs @registry.register_model, or no run could name it.")
+    if model.vocab_size != len(vocabulary):
+        raise UserError(
+            f"the model has {model.vocab_size:,} ids, and the vocabulary of {like.path} has "
+            f"{len(vocabulary):,}. Give the run whose vocabulary it was trained with."
+        )
+    # Layers that were frozen for `fit` are weights all the same.
+    weights = {weight.path.removeprefix(f"{model.path}/"): weight for weight in model.weights}
+    with new_run_folder(path) as partial:
+        run = create_copy(like, partial, hparams=model.hparams, model=name, original_hparams=None)
+        run.checkpoints.write(
+            "best", 0, ((n, np.asarray(w, np.float32)) for n, w in weights.items())
+        )
+        with run.checkpoints.for_decoding() as written:  # refuses a model whose layers were swapped
+            registry.task_of(run).load_model(model.hparams, written)
+    return Run.open(path)

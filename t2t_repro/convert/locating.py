@@ -39,7 +39,7 @@ class ModelOptions(Options):
     checkpoint_path: Path | Choice | None = flag(
         CHECKPOINT, "best, last, average or a file (default: a final average, or else the best)"
     )
-    decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,alpha=0.6", "")
+    decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,repair=false", "")
     tag: str | None = flag(TEXT, "one of the run's --corpus_tags, to translate with")
     data_dir: Path | None = flag(PATH, "for a tensor2tensor model: its vocabulary and dev shards")
     hparams: str = flag(TEXT, "for a tensor2tensor model: what it was trained with", "")

@@ -13,9 +13,8 @@ import yaml
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.published import languages
 from t2t_repro.convert.published.files import Files, Tensors
-from t2t_repro.convert.published.model import Published, lacking_search, require
+from t2t_repro.convert.published.model import Asked, Published, lacking_search, require, tagged
 from t2t_repro.run.weights import KERNELS, embedding_names, sublayers, weight_shapes
 from t2t_repro.text.vocabulary_kinds import UNKNOWN, MappedSide, MappedVocabulary
 
@@ -86,7 +85,7 @@ def is_model(files: Files) -> bool:
     return bool(files.matching("*.npz"))
 
 
-def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
+def read(files: Files, asked: Asked, prefix: str | None) -> Published:
     decoder = _decoder_settings(files)
     models = [PurePath(name).name for name in decoder.get("models", files.matching("*.npz"))]
     if len(models) != 1:
@@ -132,7 +131,7 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     ]
     if files.matching("*.bpe") and not files.find(cutters[0]):
         raise UserError(f"{files.name} has .bpe files. Only releases with .spm are supported.")
-    pair, tag = languages.tagged(files.name, asked, _languages(files), source.pieces)
+    pair, tag = tagged(files.name, asked, _languages(files), source.pieces)
     vocabulary = MappedVocabulary.of(source.side(cutters[0]), target.side(cutters[1]), tag, prefix)
     weights = _weights(tensors, hparams, source, target, config.get("tied-embeddings", False))
     lacking = lacking_search({"word_penalty": decoder.get("word-penalty")})
@@ -173,7 +172,7 @@ def _ids(files: Files, file: str) -> dict[str, int]:
             return {piece: n for n, piece in enumerate(re.split(r"\r?\n", text.rstrip("\r\n")))}
         # This loader leaves keys as text, where another would make `no` false and `1.0` a number.
         ids = yaml.load(text.translate(HIDDEN), yaml.CBaseLoader)
-        shown = {stand_in: code for code, stand_in in HIDDEN.items()}
+        shown = {placeholder: code for code, placeholder in HIDDEN.items()}
         return {piece.translate(shown): int(number) for piece, number in ids.items()}
 
 
@@ -206,9 +205,7 @@ def _weights(
             parts |= {f"kernel_{number}": [f"W{number}"], f"bias_{number}": [f"b{number}"]}
         for name, endings in parts.items():
             *height, width = shape = shapes[part.ours(name)]  # their vectors are [1, width]
-            each, layer = (
-                (*(height or [1]), width // len(endings)),
-                f"{part.stack}_l{part.layer + 1}",
-            )
+            each = (*(height or [1]), width // len(endings))
+            layer = f"{part.stack}_l{part.layer + 1}"
             side_by_side = [tensors.take(f"{layer}_{own}_{ending}", *each) for ending in endings]
             yield part.ours(name), np.hstack(side_by_side).reshape(shape)

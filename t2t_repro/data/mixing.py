@@ -13,8 +13,7 @@ from typing import NamedTuple
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.tags import spelt
-from t2t_repro.text.vocabulary_kinds import MappedSide
+from t2t_repro.text.vocabulary_kinds import MappedSide, spelt
 
 MAX_COPIES = 1000
 

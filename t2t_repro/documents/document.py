@@ -22,14 +22,8 @@ from t2t_repro.text.languages import language_code
 from t2t_repro.text.segmentation import is_unspaced
 
 MAX_BYTES = 20_000_000
-MARKED = (
-    "utf-32-le",
-    "utf-32-be",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-8",
-)  # the first begins as the third
-
+# By their byte-order marks, of which the first begins as the third.
+MARKED = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"
 MAX_CHARACTERS = 20_000_000
 
 CODE = r"[a-z]{2,3}([-_][A-Za-z0-9]+)*"

@@ -19,12 +19,15 @@ NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 SPACED_NUMBER = re.compile(r"\d+(?:[.,:'’ ]\d+){0,20}")  # as any language groups it
 AFTERNOON = re.compile(r"(?i)(?<![\d.:])(\d\d?)(?=(?:[.:]\d\d)? ?p\.? ?m\b)")
 MYRIADS = re.compile(r"(?i)\d ?(?:[万萬亿億만억]|lakh|crore|लाख|करोड़)")
+QUOTED_END = re.compile(r"[?!] ?[\"'”“’»«)](?:,| [a-zà-ÿа-я])")  # as in: "Why?" she asked.
 SPELT_NUMBERS = {str(number) for number in range(13)}  # as style guides have it
 SHORTEST = 0.4  # of the source's width
 MIN_JUDGED = 30  # a narrower source may well have a much shorter translation
 LONGEST_LOOP = 12  # words
 
 Fault = tuple[str, str]  # a check's name, and a message
+
+REQUIRED = ("placeholder", "term")  # a request asks for these, whatever its task and its search
 
 
 class Rung(enum.IntEnum):
@@ -47,6 +50,7 @@ class Draft:
     text: str = ""
     score: float = 0.0
     is_cut_off: bool = False
+    is_empty: bool = False  # the model wrote nothing, and the text is the source's
     lacks_characters: bool = False  # the model wrote its unknown subword, and it stayed unknown
     faults: list[Fault] = dataclasses.field(default_factory=list)
     notes: list[Fault] = dataclasses.field(default_factory=list)  # doubts that no repair can lift
@@ -64,9 +68,16 @@ class Check(NamedTuple):
 
 def sentences(draft: Draft) -> Iterator[str]:
     """A model that was trained on single sentences drops most of a paragraph."""
-    wanted = len(sentences_of(draft.request.text, draft.languages[0]))
-    if wanted > 1 and len(sentences_of(draft.text, draft.languages[1])) < wanted:
-        yield f"the translation has fewer sentences than the {wanted} of its source"
+    source, target = draft.request.text, draft.text
+    if (wanted := len(sentences_of(source, draft.languages[0], in_quotes=True))) > 1:
+        found = len(sentences_of(target, draft.languages[1], in_quotes=True))
+        if found + len(QUOTED_END.findall(target)) < wanted + len(QUOTED_END.findall(source)):
+            yield f"the translation has fewer sentences than the {wanted} of its source"
+
+
+def empty(draft: Draft) -> Iterator[str]:
+    if draft.is_empty:
+        yield "the model wrote nothing, so the source is kept"
 
 
 def cut_off(draft: Draft) -> Iterator[str]:
@@ -103,18 +114,19 @@ def characters(draft: Draft) -> Iterator[str]:
 def numbers(draft: Draft) -> Iterator[str]:
     lost = _lost_numbers(draft.request.text, draft.text)
     if lost and not _may_be_spelt(lost, draft):
-        yield f"the number {', '.join(lost)} is lost or changed"
+        yield f"the number {' and '.join(lost)} is lost or changed"
 
 
 def small_numbers(draft: Draft) -> Iterator[str]:
     """A repair could only put a digit in place of a right word."""
     lost = _lost_numbers(draft.request.text, draft.text)
     if lost and _may_be_spelt(lost, draft):
-        yield f"the number {', '.join(lost)} is lost, or is written as a word"
+        yield f"the number {' and '.join(lost)} is lost, or is written as a word"
 
 
 # The gravest first. Of two drafts, the better has fewer faults in the first check that differs.
 CHECKS = {
+    "empty": Check(empty, Rung.OTHER_HYPOTHESIS, "short"),
     "sentences": Check(sentences, Rung.SMALLER_PARTS),
     "cut_off": Check(cut_off, Rung.SMALLER_PARTS),
     "placeholder": Check(functools.partial(phrases, "placeholder"), Rung.CONSTRAINED_SEARCH),
@@ -125,7 +137,6 @@ CHECKS = {
     "number": Check(numbers, Rung.OTHER_HYPOTHESIS),
     "small_number": Check(small_numbers, Rung.NONE, "number"),
 }
-REQUIRED = ("placeholder", "term")  # a request asks for these, whatever its task and its search
 
 
 def gravity(draft: Draft) -> list[int]:

@@ -1,7 +1,7 @@
 """Letters that a published vocabulary lacks. T5's has no Ö, œ or ñ, and writes "unknown" for them.
 
-A word that the source had is copied from there. In any other word, the model chooses among the
-letters of the language, by how likely it finds the word when the letter is spelled out.
+A word that the source had is copied from there. Any other is looked up among the language's words.
+Failing that, the model chooses a letter, by how likely it finds the word with that spelled out.
 """
 
 import functools
@@ -11,13 +11,18 @@ from typing import NamedTuple
 
 import regex
 
-from t2t_repro.inference.phrases import Phrase
-from t2t_repro.text.languages import letters_of
+from t2t_repro.inference.phrases import MAX_ENDING, Phrase
+from t2t_repro.text.languages import language_code, letters_of
 from t2t_repro.text.vocabulary import alphabet_of
 from t2t_repro.text.vocabulary_kinds import MappedSide
 
 GAP = "\ufffc"  # stands for the unknown subword in a text
-LONE_GAP = regex.compile(rf"(?<![\p{{L}}{GAP}]){GAP}+(?![\p{{L}}{GAP}])")
+# SentencePiece turns these into plain characters, so that 2³ would come back as 23.
+FLATTENED = r"\w*[\p{No}™℠]+\w*"
+QUOTE = regex.compile(r"(?<!\w)\p{Quotation_Mark}|\p{Quotation_Mark}(?!\w)")
+MAX_DRIFT = 0.6  # of a sentence's length: a lone gap further from a symbol is not its copy
+MAX_WORD = 40  # letters on either side of a gap
+MIN_STEM = 5  # letters after a gap, for a word to be known by its beginning
 MAX_GUESSES = 8  # in a sentence
 
 Likelihoods = Callable[[list[str]], list[float]]  # of some translations of the sentence
@@ -29,6 +34,10 @@ class Word(NamedTuple):
     text: str
     start: int
     copied: str  # as the model would copy it, with gaps
+
+    @property
+    def is_unreadable(self) -> bool:
+        return not self.copied.strip(f"{GAP} ")
 
 
 class Speller:
@@ -43,7 +52,7 @@ class Speller:
         return tuple(
             Phrase(word.text, word.start, word.start + len(word.text), "character")
             for word in self._words(source)
-            if not word.copied.strip(GAP)
+            if word.is_unreadable
         )
 
     def with_gaps(self, ids: list[int]) -> str:
@@ -52,27 +61,32 @@ class Speller:
     def filled(
         self, text: str, source: str, language: str, likelihoods: Likelihoods
     ) -> tuple[str, list[str]]:
-        """The text with as many gaps filled as can be, and the letters that are guesses."""
-        text, guesses = _copied(text, self._words(source)), list[str]()
+        """The text with as many gaps filled as can be, and what in it is a guess."""
+        text, guesses = _copied(text, source, self._words(source))
         for at in reversed([at for at, c in enumerate(text) if c == GAP][:MAX_GUESSES]):
-            before, after, choices = text[:at], text[at + 1 :], dict[str, str]()
-            for letter, spelling in self._choices(language):
-                if _fits(letter, before, after):  # of two with one spelling, that alone is sure
-                    choices[spelling] = spelling if spelling in choices else letter
-            if choices:
-                texts = [f"{before}{spelling}{after}".replace(GAP, "") for spelling in choices]
-                _, letter = max(zip(likelihoods(texts), choices.values(), strict=True))
-                text = f"{before}{letter}{after}"
-                guesses.insert(0, letter)
+            before, after = text[:at], text[at + 1 :]
+            fitting = {c: way for c, way in self._choices(language) if _fits(c, before, after)}
+            is_inside = before[-1:].isalpha() and after[:1].isalpha()
+            if is_inside:  # trained on damaged text, a model may lose an accent that it has
+                accents = (c for c in letters_of(language) if c > "z" and _fits(c, before, after))
+                fitting = {c: c for c in accents if c in self._writable} | fitting
+            may_be_quote = not is_inside and len(QUOTE.findall(text)) < len(QUOTE.findall(source))
+            letter, is_sure = _looked_up(before, after, list(fitting), language)
+            if fitting and (not letter or (may_be_quote and not is_sure)):
+                fitting |= {GAP: ""} if may_be_quote else {}
+                letter = _likeliest(before, after, fitting, likelihoods)
+            text = f"{before}{letter or GAP}{after}"
+            guesses += [letter] if letter not in ("", GAP) and not is_sure else []
         return text, guesses
 
     def _words(self, source: str) -> list[Word]:
         if not (unknown := set(source) - self._known):
             return []
         lacking = {c for c in unknown if GAP in self._as_copied(c)}
-        pattern = rf"[\p{{L}}\p{{M}}{regex.escape(''.join(sorted(lacking)))}]+"
-        words = (m for m in regex.finditer(pattern, source) if lacking.intersection(m[0]))
-        return [Word(m[0], m.start(), self._as_copied(m[0])) for m in words]
+        pattern = rf"{FLATTENED}|[\p{{L}}\p{{M}}\p{{Cf}}{regex.escape(''.join(sorted(lacking)))}]+"
+        found = (match for match in regex.finditer(pattern, source) if unknown & {*match[0]})
+        words = (Word(match[0], match.start(), self._as_copied(match[0])) for match in found)
+        return [w for w in words if GAP in w.copied or regex.fullmatch(FLATTENED, w.text)]
 
     def _as_copied(self, text: str) -> str:
         for side in self._sides:
@@ -97,21 +111,78 @@ class Speller:
         return choices
 
 
-def _copied(text: str, words: list[Word]) -> str:
-    """With those words as the source had them, wherever the model has copied them."""
-    for word in sorted(words, key=lambda word: -len(word.copied)):
-        bare = word.copied.replace(GAP, "")
-        if not bare:
-            text = LONE_GAP.sub(lambda _, word=word: word.text, text, count=1)
-            continue
-        forms = [rf"(?<![\p{{L}}{GAP}]){regex.escape(word.copied)}"]
-        if len(bare) >= (2 if word.text[0].isupper() else 4):  # it may leave out the gaps
-            forms.append(rf"(?<![\p{{L}}{GAP}]){regex.escape(bare)}(?![\p{{L}}{GAP}])")
-        for form in forms if word.text not in text else ():
-            text, count = regex.subn(form, lambda _, word=word: word.text, text)
-            if count:
-                break
-    return text
+def _looked_up(before: str, after: str, letters: list[str], language: str) -> tuple[str, bool]:
+    """The letter of the commonest word that fits, and whether it is whole and not tiny."""
+    if not letters:
+        return "", False
+    head = regex.findall(rf"(?r)[\p{{L}}{GAP}]*\Z", before[-MAX_WORD:])[0].lower()
+    tail = regex.findall(rf"\A[\p{{L}}{GAP}]*", after[:MAX_WORD])[0].lower()
+    small = {letter.lower(): letter for letter in reversed(letters)}
+    for end in [f"{tail}\n", *(tail[:size] for size in range(len(tail), MIN_STEM - 1, -1))]:
+        pattern = f"\n{head}([{''.join(small)}]){end}".replace(GAP, r"[^\0-z]")
+        if found := regex.search(pattern, _accented_words(language)):
+            return small[found[1]], end.endswith("\n") and len(head + tail) > 2
+    return "", False
+
+
+@functools.cache
+def _accented_words(language: str) -> str:
+    """Each on a line, the commonest first."""
+    import wordfreq
+
+    is_listed = (code := language_code(language)) in wordfreq.available_languages()
+    words = wordfreq.iter_wordlist(code) if is_listed else ()
+    return "\n".join(["", *(word for word in words if not word.isascii()), ""])
+
+
+def _likeliest(before: str, after: str, spellings: dict[str, str], likelihoods: Likelihoods) -> str:
+    choices = dict[str, str]()
+    for letter, spelling in spellings.items():  # of two with one spelling, that alone is sure
+        choices[spelling] = spelling if spelling in choices else letter
+    texts = [f"{before}{spelling}{after}".replace(GAP, "") for spelling in choices]
+    return max(zip(likelihoods(texts), choices.values(), strict=True))[1]
+
+
+def _copied(text: str, source: str, words: list[Word]) -> tuple[str, list[str]]:
+    """With each word as the source had it, where the model has copied it. And the unsure ones."""
+    matches = []
+    for word in words:
+        theirs = _neighbours(source, word.start, word.start + len(word.text))
+        for found in _copies(word, source).finditer(text):
+            ours = _neighbours(text, *found.span())
+            agreement = sum(one == other for one, other in zip(ours, theirs, strict=True))
+            drift = abs(word.start / len(source) - found.start() / len(text))
+            if agreement or drift < MAX_DRIFT or not word.is_unreadable:
+                matches.append((drift - agreement, found.start(), len(found[0]), word))
+    chosen: dict[int, tuple[int, Word]] = {}
+    for *_, start, size, word in sorted(matches):
+        if start not in chosen and word not in (taken for _, taken in chosen.values()):
+            chosen[start] = size, word
+    unsure = []
+    for start, (size, word) in sorted(chosen.items(), reverse=True):
+        has_rival = any(at == start and other.text != word.text for *_, at, _, other in matches)
+        is_shared = any(at not in chosen and other == word for *_, at, _, other in matches)
+        written = text[start : start + size]
+        if has_rival or is_shared or len(written) != len(word.copied):
+            unsure.append(word.text)
+        copy = word.text[0].upper() + word.text[1:] if written[0].isupper() else word.text
+        text = f"{text[:start]}{copy}{text[start + size :]}"
+    return text, unsure
+
+
+def _copies(word: Word, source: str) -> regex.Pattern[str]:
+    """A copy may have an ending, or lack its gaps. In a short word, either would be chance."""
+    bare = word.copied.replace(GAP, "")
+    forms = [word.copied, bare] if len(bare) >= 4 and bare not in source else [word.copied]
+    edge = rf"[\p{{L}}{GAP}]" if GAP in word.copied else r"\w"
+    ending = rf"\p{{L}}{{0,{MAX_ENDING if len(bare) >= 3 else 0}}}"
+    return regex.compile(
+        rf"(?i)(?<!{edge})(?:{'|'.join(map(regex.escape, forms))})(?={ending}(?!{edge}))"
+    )
+
+
+def _neighbours(text: str, start: int, end: int) -> tuple[list[str], list[str]]:
+    return text[:start].split()[-1:], text[end:].split()[:1]
 
 
 def _fits(letter: str, before: str, after: str) -> bool:

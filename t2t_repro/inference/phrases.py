@@ -121,9 +121,7 @@ def _pattern(text: str, is_term: bool) -> regex.Pattern[str]:
     """A term may begin a sentence, be in capitals, or have a short ending."""
     spellings = {text, text[0].upper() + text[1:], text.upper()} if is_term else {text}
     may_inflect = is_term and len(text) >= MIN_INFLECTED and text[-1].islower()
-    return pattern(
-        f"(?<!{LETTER_OR_DIGIT})" * joins(text[0])
-        + f"(?:{'|'.join(map(regex.escape, sorted(spellings)))})"
-        + f"{LETTER}{{0,{MAX_ENDING}}}" * may_inflect
-        + f"(?!{LETTER_OR_DIGIT})" * joins(text[-1])
-    )
+    before = f"(?<!{LETTER_OR_DIGIT})" if joins(text[0]) else ""
+    ending = f"{LETTER}{{0,{MAX_ENDING}}}" if may_inflect else ""
+    after = f"(?!{LETTER_OR_DIGIT})" if joins(text[-1]) else ""
+    return pattern(f"{before}(?:{'|'.join(map(regex.escape, sorted(spellings)))}){ending}{after}")

@@ -27,9 +27,8 @@ from t2t_repro.inference.phrases import (
 from t2t_repro.inference.requests import Doubt, Request, Result
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
-from t2t_repro.text.tags import split_tag, tags_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
-from t2t_repro.text.vocabulary_kinds import MappedSide
+from t2t_repro.text.vocabulary_kinds import MappedSide, split_tag, tags_of
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
 
@@ -139,27 +138,27 @@ class Ladder:
         ]
 
     def _parts(self, draft: Draft) -> Iterator[Draft]:
-        """Its sentences, or else its halves. Only what is too long is cut without punctuation."""
+        """Its sentences, those in its quotes, or its halves. Only a long one is cut at a space."""
         request, is_too_long = draft.request, self._is_too_long(draft)
         text, spans = request.text, sentences_of(request.text, draft.languages[0])
         if len(spans) == 1:
+            spans = sentences_of(text, draft.languages[0], in_quotes=True)
+        if len(spans) == 1:
             cut = (halfway(text) or len(text) // 2) if is_too_long else halfway(text, False)
             spans = [(0, cut), (cut, len(text))] if cut else []
-        if not is_too_long and any(
-            p.start < at < p.end for p in request.phrases for at, _ in spans
-        ):
+        waiting = sorted(request.phrases, key=lambda phrase: -phrase.start)
+        if not is_too_long and any(p.start < at < p.end for p in waiting for at, _ in spans):
             return
         for start, end in spans:
-            start = end - len(text[start:end].lstrip())
-            phrases = tuple(
-                phrase._replace(start=phrase.start - start, end=phrase.end - start)
-                for phrase in request.phrases
-                if start <= phrase.start < end
-            )
+            start, phrases = end - len(text[start:end].lstrip()), list[Phrase]()
+            while waiting and (phrase := waiting[-1]).start < end:
+                phrases.append(
+                    waiting.pop()._replace(start=phrase.start - start, end=phrase.end - start)
+                )
             own = text[start:end].rstrip()
             goes_on = end < len(text) and (own[-1:].isalnum() or own[-1:] in ",;:")
             no_full_stop = goes_on or (end == len(text) and request.no_full_stop)
-            part = request._replace(text=own, phrases=phrases, no_full_stop=no_full_stop)
+            part = request._replace(text=own, phrases=tuple(phrases), no_full_stop=no_full_stop)
             yield Draft(part, draft.languages, draft.tag)
 
     # What the rungs share.
@@ -193,8 +192,7 @@ class Ladder:
         text = self._spelt(draft, hypothesis.ids)
         if request.no_full_stop and not text.endswith(".."):
             text = text.removesuffix(".").removesuffix("。").rstrip()
-        if not text:
-            draft.notes.append(("short", "the model wrote nothing, so the source is kept"))
+        draft.is_empty = not text
         draft.text = once_each(request.phrases, text or " ".join(request.text.split()))
         draft.is_cut_off = len(hypothesis.ids) >= request.search.limit(len(draft.source))
         draft.faults = [(k, m) for k, check in self._checks.items() for m in check.find(draft)]
@@ -208,14 +206,11 @@ class Ladder:
             targets = [[*own, EOS_ID] for own in self._vocabulary.target.encode(texts)]
             return list(map(sum, self._batches.log_probs([draft.source] * len(texts), targets)))
 
-        text, request = self._speller.with_gaps(ids), draft.request
-        if request.search.repair:
-            text, guesses = self._speller.filled(
-                text, request.text, draft.languages[1], likelihoods
-            )
-            for letter in dict.fromkeys(guesses):
-                message = f"the model cannot write “{letter}”, so it is a guess"
-                draft.notes.append(("character", message))
+        text, source = self._speller.with_gaps(ids), draft.request.text
+        text, guesses = self._speller.filled(text, source, draft.languages[1], likelihoods)
+        draft.notes += [
+            ("character", f"the model cannot write “{x}”, so it is a guess") for x in guesses
+        ]
         draft.lacks_characters = GAP in text
         return " ".join(text.replace(GAP, "").split())
 

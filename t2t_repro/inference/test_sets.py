@@ -1,24 +1,60 @@
-"""Test sets: a run's own, or the user's in any format that training reads. And their overlap."""
+"""Test sets: a run's own, or the user's. And how much of them a model was trained on."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.directory import DEFAULT_DATA_DIR, DataDirectory
-from t2t_repro.data.overlap import occur_in
+from t2t_repro.data.examples import side_of_shard
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
-from t2t_repro.data.readers.survey import read_held_out
+from t2t_repro.data.readers.survey import read_held_out, sentence_key
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.directory import Run
 from t2t_repro.run.sharing import source_of
 from t2t_repro.text.languages import differing_languages
 from t2t_repro.text.pairs import Pair
+from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.text.vocabulary_kinds import ids_of
+
+
+def occur_in(
+    data: DataDirectory, side: int, tags: Collection[str], sources: Sequence[str]
+) -> list[bool]:
+    """For each source. As in holding out, case, spaces and punctuation do not count."""
+    vocabulary = data.vocabulary()
+    ignored = {EOS_ID, *ids_of(tags, vocabulary).values()}
+
+    def text(ids: Sequence[int]) -> str:
+        return vocabulary.source.decode([number for number in ids if number not in ignored])
+
+    # Decoding a large corpus would take many minutes. A sum over a sentence's letters is the same
+    # however it is cut into pieces, and rules out nearly all sentences at once.
+    letters = np.array([_sum_of_letters(text([number])) for number in range(len(vocabulary))])
+    encoded = vocabulary.encode(sources)
+    sums, seen = [letters[ids].sum() for ids in encoded], set()
+    with console.progress("Comparing with the training data") as report:
+        for done, shard in enumerate(data.shards):
+            report(done / len(data.shards), shard.name)
+            ids, starts = side_of_shard(shard, side)
+            ends = [*starts[1:], len(ids)]
+            for row in np.flatnonzero(np.isin(np.add.reduceat(letters[ids], starts), sums)):
+                seen.add(sentence_key(text(ids[starts[row] : ends[row]].tolist())))
+    return [bool(ids) and sentence_key(text(ids)) in seen for ids in encoded]
+
+
+def _sum_of_letters(text: str) -> int:
+    return sum(
+        zlib.crc32(letter.encode()) ** 2 >> 24 for letter in text.casefold() if letter.isalnum()
+    )
 
 
 def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
@@ -31,10 +67,8 @@ def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
 def _translations(run: Run, sources: Sources) -> list[Pair]:
     """A reversed run turns round the files that do not name their languages, as in training."""
     own, pairs = labels.named(run.settings.languages), []
-    wanted, is_reversed = (
-        sources.language_pair(),
-        run.settings.problem.endswith(registry.REVERSED_SUFFIX),
-    )
+    wanted = sources.language_pair()
+    is_reversed = run.settings.problem.endswith(registry.REVERSED_SUFFIX)
     for corpus in _opened(run, sources, wanted or own):
         named = corpus.languages or wanted
         if named and differing_languages(named, run.settings.languages):
@@ -72,12 +106,9 @@ def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
     others = tuple(f"{other} " for other in run.settings.tags if other)
     if tag is None:
         return pairs
-    wanted = run.settings.tag
-    return [
-        p
-        for p in pairs
-        if (p[0].startswith(f"{wanted} ") if wanted else not p[0].startswith(others))
-    ]
+    if wanted := run.settings.tag:
+        return [pair for pair in pairs if pair[0].startswith(f"{wanted} ")]
+    return [pair for pair in pairs if not pair[0].startswith(others)]
 
 
 def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) -> list[bool] | None:
@@ -98,11 +129,8 @@ def count_trained_on(
     runs: Sequence[Run], pairs: Sequence[Pair], data_dir: Path | None = None
 ) -> int | None:
     """By any of these runs, or of those that they were fine-tuned from."""
-    each = {
-        (own.settings.data_fingerprint, own.settings.problem): own
-        for run in runs
-        for own in _with_ancestors(run)
-    }
+    lineage = (own for run in runs for own in _with_ancestors(run))
+    each = {(own.settings.data_fingerprint, own.settings.problem): own for own in lineage}
     found = [seen for run in each.values() if (seen := trained_on(run, pairs, data_dir))]
     return sum(map(any, zip(*found, strict=True))) if found else None
 

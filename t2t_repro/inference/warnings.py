@@ -35,21 +35,23 @@ class Warnings:
                 console.warn(
                     f"line {number:,} is the first with several sentences. The model was "
                     f"trained on {usual}, and may leave some out. Put each on a line of its own, "
-                    "or ask for one translation, with repair=true."
+                    "or give repair=true, which needs one best translation."
                 )
             yield Request(text, search, number)
 
     def of_results(self, found: Iterable[list[Result]]) -> Iterator[list[Result]]:
-        count = 0
+        count, printed, guesses = 0, 0, set[str]()
         for results in found:
             for doubt in results[0].doubts:
                 count += 1
-                if count <= MAX_WARNINGS:
+                if printed < MAX_WARNINGS and doubt.message not in guesses:
+                    printed += 1
                     console.warn(f"line {doubt.line:,}: {doubt.message}.")
+                if doubt.kind == "character":  # one letter must not crowd out the rest
+                    guesses.add(doubt.message)
             yield results
-        if count > MAX_WARNINGS:
-            more = counted(count - MAX_WARNINGS, "more doubt")
-            console.warn(f"{more}. t2t-translate --json lists every doubt.")
+        if count > printed:
+            console.warn(f"{counted(count - printed, 'more doubt')} not shown.")
 
     def _is_paragraph(self, text: str) -> bool:
         if "sentences" not in self._task.checks:

@@ -15,9 +15,8 @@ from t2t_repro.base.storage import read_versioned, write_atomically, write_versi
 from t2t_repro.config import HParams, Positive
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, Identity
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
-from t2t_repro.text.tags import TaggedVocabulary, spelt
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import load_vocabulary
+from t2t_repro.text.vocabulary_kinds import TaggedVocabulary, load_vocabulary, spelt
 
 FORMAT_VERSION = 1
 SETTINGS = "run.json"

@@ -12,14 +12,12 @@ from starlette.requests import Request
 from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.inference.requests import Doubt
 from t2t_repro.server import limits
-from t2t_repro.server.access import Access
+from t2t_repro.server.gate import Access
 from t2t_repro.server.limits import in_thread_if_long
 
-JSON, FORM, MULTIPART = (
-    "application/json",
-    "application/x-www-form-urlencoded",
-    "multipart/form-data",
-)
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
 Text = Annotated[str, Field(min_length=1, max_length=limits.CHARACTERS)]
 Code = Annotated[str, Field(min_length=1, max_length=40)]
 

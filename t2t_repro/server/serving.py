@@ -14,10 +14,9 @@ from starlette.middleware.cors import CORSMiddleware
 from t2t_repro.base import __version__
 from t2t_repro.base.errors import UserError
 from t2t_repro.server import limits, routes
-from t2t_repro.server.access import Access
-from t2t_repro.server.gate import Gate, error_response
-from t2t_repro.server.page_routes import add_page_routes
+from t2t_repro.server.gate import Access, Gate, error_response
 from t2t_repro.server.protocol import Error
+from t2t_repro.server.routes import add_page_routes
 from t2t_repro.server.service import Service
 
 

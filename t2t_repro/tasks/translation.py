@@ -11,8 +11,8 @@ from t2t_repro.metrics import Metric
 from t2t_repro.metrics.bleu import BLEU, CHRF, too_short_for_bleu
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.text.segmentation import split_line
-from t2t_repro.text.tags import split_tag, tags_of
 from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary_kinds import split_tag, tags_of
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -25,7 +25,7 @@ class Task:
     metric = BLEU
     # The names of those in inference/checks.py that apply.
     checks: tuple[str, ...] = ("sentences", "cut_off", "loop", "short", "character")
-    checks += ("number", "small_number")
+    checks += ("empty", "number", "small_number")
     is_constrained = False  # whether `constraint` restricts the search
     max_line_length: int | None = None  # in tokens, if a long line cannot be taken in parts
 

@@ -33,6 +33,12 @@ BYTE_ORDER_MARKS = {  # UTF-32's begins with UTF-16's, so it goes first
 }
 # As browsers do: what is called Latin-1 usually has Windows's quotes and dashes in it.
 WIDER = {"iso8859-1": "cp1252", "ascii": "utf-8", "utf-8-sig": "utf-8"}
+WIDER |= {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}  # only files without a mark use these
+
+NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape")  # they can give half characters
+# Strict decoding would fail a whole buffer at a time. Instead, bad bytes become a character that
+# no text contains, so that the error can name their line.
+BAD = "\0"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,11 +180,6 @@ class _Metered(io.RawIOBase):
         return len(data)
 
 
-WIDER |= {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}  # only files without a mark use these
-NOT_FOR_FILES = ("utf-7", "unicode-escape", "raw-unicode-escape")  # they can give half characters
-# Strict decoding would fail a whole buffer at a time. Instead, bad bytes become a character that
-# no text contains, so that the error can name their line.
-BAD = "\0"
 codecs.register_error("t2t_mark", lambda error: (BAD, error.end))
 
 

@@ -78,6 +78,7 @@ def region_codes() -> dict[str, str]:
     return {name.casefold(): code.lower() for code, name in Locale("en").territories.items()}
 
 
+@functools.cache
 def letters_of(language: str) -> list[str]:
     """The small letters of its alphabets, as Unicode's CLDR lists them. Empty if it is unknown."""
     import gflanguages

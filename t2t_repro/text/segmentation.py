@@ -17,6 +17,7 @@ LETTER_OR_DIGIT = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]"
 
 INNER_STOP = re.compile(r"[.!?…。！？।؟։።۔]\W{0,50}\w")
 CUTS = re.compile(r"[.!?;:]\W? |[。！？；]"), re.compile(", |[，、]"), re.compile(" ")  # best first
+QUOTE, OPENING_QUOTES = re.compile(r"[\"“”„«»‘「」『』]|(?<!\w)['’]|['’](?!\w)"), "\"'“„«‘"
 MAX_CHARACTERS = 2000  # are looked at together: a run of stops takes quadratic time
 
 SPACED_STOPS, UNSPACED_STOPS, CLOSERS = ".!?…", "。！？", "\"'”“’»)"
@@ -56,10 +57,11 @@ def width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
-def sentences_of(text: str, language: str) -> list[tuple[int, int]]:
+def sentences_of(text: str, language: str, in_quotes: bool = False) -> list[tuple[int, int]]:
     """The span of each. What has no word, as a list's number, goes with the sentence after it."""
     starts, previous = [0], 0
-    for start in sentence_starts(text, language):
+    for start in sentence_starts(QUOTE.sub(" ", text) if in_quotes else text, language):
+        start -= start > 1 and text[start - 2].isspace() and text[start - 1] in OPENING_QUOTES
         if has_words(text[previous:start]):
             starts.append(start)
         previous = start

@@ -55,10 +55,8 @@ def pass_bytes(hparams: HParams, vocab_size: int, shape: Shape, precision: str) 
     """What one forward and backward pass adds: its gradient, and all that it keeps on the way."""
     size = 4 if precision == "float32" else 2
     rows, n, m = shape
-    hidden, channels = (
-        hparams.hidden_size,
-        hparams.num_heads * (hparams.key_size + hparams.value_size),
-    )
+    hidden = hparams.hidden_size
+    channels = hparams.num_heads * (hparams.key_size + hparams.value_size)
     sublayers = 2 * n + 3 * m  # for each row of a layer
     activations = sublayers * 2 * hidden + (2 * n + 2 * m + m + n) * channels
     activations += (n + m) * hparams.filter_size

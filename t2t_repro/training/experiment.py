@@ -13,8 +13,7 @@ from t2t_repro.data.pipeline import Pipeline
 from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.run.directory import Run
 from t2t_repro.training.cost import training_flops
-from t2t_repro.training.devices.precision import choose_precision
-from t2t_repro.training.devices.strategy import on_gpu
+from t2t_repro.training.devices.strategy import choose_precision, on_gpu
 from t2t_repro.training.devices.workers import Workers
 from t2t_repro.training.setup.config import TrainingConfig, bfloat16_pays
 from t2t_repro.training.setup.options import TrainingOptions
@@ -63,11 +62,9 @@ class Experiment:
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        hparams, seed, reverse = (
-            self.hparams,
-            self.settings.random_seed,
-            self.config.problem.reverse,
-        )
+        hparams = self.hparams
+        seed = self.settings.random_seed
+        reverse = self.config.problem.reverse
         rate = hparams.subword_dropout
         dropout = SubwordDropout(self.task.vocabulary, rate) if rate else None
         pipeline = Pipeline(self.data.shards, hparams, seed, reverse, dropout)

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.signals import stop_requests
+from t2t_repro.base.runtime import stop_requests
 from t2t_repro.data.pipeline import Update
 from t2t_repro.training import state
 from t2t_repro.training.cost import flops_per_second
 from t2t_repro.training.experiment import Experiment
+from t2t_repro.training.reporting import TrainingResult
 from t2t_repro.training.reporting.chief import STEPS_BETWEEN_RECORDS, Chief
 from t2t_repro.training.reporting.history import Meter
-from t2t_repro.training.result import TrainingResult
 from t2t_repro.training.update.schedule import learning_rate
 from t2t_repro.training.update.train_step import StepResult
 from t2t_repro.training.update.xla import compile_all
@@ -25,11 +25,9 @@ SECONDS_BETWEEN_READINGS = 1
 class TrainingLoop:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.run, self.workers, self.train_step = (
-            experiment.run,
-            experiment.workers,
-            experiment.train_step,
-        )
+        self.run = experiment.run
+        self.workers = experiment.workers
+        self.train_step = experiment.train_step
         self.budget = experiment.config.budget
         self.eval_frequency = experiment.config.eval_frequency
         self.meter = Meter(STEPS_BETWEEN_RECORDS)

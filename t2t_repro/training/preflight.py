@@ -41,6 +41,7 @@ CHANGES = {
     "optimizer": "adam",
     "optimizer_adam_beta1": 0,
     "clip_grad_norm": 0,
+    **dict.fromkeys(["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"], 0),
 }
 
 SECONDS_OF_TIMING = 20  # for each thing that is timed repeatedly
@@ -48,9 +49,6 @@ MAX_REPEATS = 30
 SAMPLED_UPDATES = 100
 # Section 5.2: layers and widths, and target tokens a second, from 0.4 and 1 s for 25,000.
 PAPERS_SPEEDS = {"base": ((6, 6, 512, 2048), 62_500), "big": ((6, 6, 1024, 4096), 25_000)}
-
-
-CHANGES |= dict.fromkeys(["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"], 0)
 # Of the gradient's length. Rounding flips some ReLUs, and TF32 rounds float32 as float16 does.
 TOLERANCES = {"float32": 0.05, "float16": 0.05, "bfloat16": 0.2}
 ADVICE = "Try --hparams=xla=off, precision=float32 or fewer GPUs, to find the cause."
@@ -78,11 +76,9 @@ def compare_devices(experiment: Experiment) -> dict[str, str]:
         moments = [train_step.optimizer.slots[f"{name}/adam_m"] for name in train_step.weights]
         return Outcome(loss, np.concatenate([moment.ravel() for moment in moments]))
 
-    make, alone, device = (
-        experiment.task.model,
-        tf.distribute.get_strategy(),
-        strategy.extended.worker_devices[0],
-    )
+    make = experiment.task.model
+    alone = tf.distribute.get_strategy()
+    device = strategy.extended.worker_devices[0]
     with tf.device(
         tf.DeviceSpec.from_string(device).replace(device_type="CPU", device_index=0).to_string()
     ):
@@ -173,10 +169,8 @@ class Preflight:
         return seconds if self.train_step.xla else 0.0
 
     def _pass_bytes(self, batch: Batch) -> int:
-        shape, step = (
-            Shape(batch.rows, batch.inputs.shape[1], batch.targets.shape[1]),
-            self.train_step,
-        )
+        shape = Shape(batch.rows, batch.inputs.shape[1], batch.targets.shape[1])
+        step = self.train_step
         return cost.pass_bytes(self.hparams, step.model.vocab_size, shape, step.precision)
 
     def _one_round(self, shape: Shape) -> list[Batch]:
@@ -246,9 +240,8 @@ class Preflight:
         with partial_for(disk / "preflight", folder=True) as folder:
             checkpoints = Checkpoints(folder)
             saving = self._try_checkpoint(checkpoints, disk)
-            return saving, self._time_evaluation(
-                checkpoints
-            ) if self.experiment.config.eval_frequency else 0
+            evaluates = self.experiment.config.eval_frequency
+            return saving, self._time_evaluation(checkpoints) if evaluates else 0
 
     def _time_evaluation(self, checkpoints: Checkpoints) -> float:
         """On ever larger samples, until one takes long enough to scale from."""
@@ -310,16 +303,11 @@ class Preflight:
         self.rows["Peak memory"] = ", ".join(peaks)
 
     def _project(self, update: float, save: float, evaluation: float, compile_shape: float) -> None:
-        budget, interval = (
-            self.experiment.config.budget,
-            self.experiment.options.save_checkpoints_secs,
-        )
+        budget = self.experiment.config.budget
+        interval = self.experiment.options.save_checkpoints_secs
         saves = max(1 / self.hparams.checkpoint_steps, update / interval if interval else 0)
-        step = (
-            update
-            + min(saves, 1) * save
-            + evaluation / (self.experiment.config.eval_frequency or math.inf)
-        )
+        evaluating = evaluation / (self.experiment.config.eval_frequency or math.inf)
+        step = update + min(saves, 1) * save + evaluating
         # At most: the cache makes all but the first rounds quicker.
         compiling = compile_shape * len(
             self.train_step.shapes.shapes if self.train_step.shapes else []

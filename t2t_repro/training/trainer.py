@@ -11,7 +11,7 @@ from t2t_repro.base.runtime import start_tensorflow
 from t2t_repro.base.storage import exclusive, remove_abandoned
 from t2t_repro.run.directory import LOCK, RunSettings
 from t2t_repro.training.devices.cluster import Cluster
-from t2t_repro.training.result import TrainingResult
+from t2t_repro.training.reporting import TrainingResult
 from t2t_repro.training.setup.config import Row
 from t2t_repro.training.setup.configuring import configure
 from t2t_repro.training.setup.options import TrainingOptions

@@ -14,7 +14,7 @@ from t2t_repro.config import HParams
 from t2t_repro.metrics.bleu import BLEU
 from t2t_repro.run.directory import Run
 from t2t_repro.training import cost
-from t2t_repro.training.result import TrainingResult
+from t2t_repro.training.reporting import TrainingResult
 
 # N, d_model, d_ff, h, d_k, d_v, P_drop, ε_ls, and any parameters, in millions.
 PAPER = {

@@ -6,11 +6,11 @@ import pytest
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
+from t2t_repro.data.batches import FixedShapes, of_any_shape
 from t2t_repro.data.examples import example, packed
 from t2t_repro.data.pipeline import Pipeline, Position
 from t2t_repro.data.records import shard_writers
 from t2t_repro.text.pairs import read_aligned
-from t2t_repro.training.update.micro_batches import FixedShapes, of_any_shape
 
 EXAMPLES = 3000
 START = Position()

@@ -16,8 +16,21 @@ from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary_kinds import MappedSide, MappedVocabulary
 
 KNOWN = f"{string.ascii_letters}{string.digits}.,!'äöéèêàîâжена"
-WORDS = {"öl", "österreich", "ärzte", "coeur", "oeufs", "Oeufs", "Noel", "mais", "à", "Strasse"}
-WORDS |= {"manana", "Lodz", "bialy", "zle", "înainte", "жена"}
+WORDS = {
+    "öl",
+    "österreich",
+    "ärzte",
+    "äpfel",
+    "pfel",
+    "coeur",
+    "oeufs",
+    "Oeufs",
+    "Noel",
+    "mais",
+    "à",
+    "Strasse",
+}
+WORDS |= {"manana", "Lodz", "bialy", "zlq", "hi", "înainte", "жена"}
 
 
 @pytest.fixture(scope="module")
@@ -67,27 +80,31 @@ def translate(vocabulary):
 @pytest.mark.parametrize(
     ("language", "meant"),
     [
-        ("de", "Öl ist in Österreich teuer."),
-        ("de", "Die Ärzte der Straße."),
+        ("de", "In Österreich."),
+        ("de", "Äpfel, Ärzte, Änderungen und Öffentlichkeit."),
         ("fr", "Son cœur, à Noël."),
-        ("fr", "Six œufs et du maïs."),
-        ("fr", "Œufs. À demain."),
+        ("fr", "Œufs. Six œufs et du maïs."),
         ("es", "Hasta mañana."),
         ("pl", "Ten biały kot."),
         ("ro", "Înainte de toate."),
         ("ru", "Жена"),
-        ("xx", "Öl."),
     ],
 )
-def test_a_letter_of_the_targets_alphabet_is_restored_and_called_a_guess(
-    translate, language, meant
-):
+def test_a_word_of_the_targets_language_gets_its_letters_back(translate, language, meant):
+    assert translate("Some text", meant, language) == (meant, "")
+
+
+@pytest.mark.parametrize(
+    ("language", "meant"),
+    [("de", "Straße"), ("de", "Änderungsgurke"), ("de", "Öl"), ("fr", "À demain"), ("xx", "Öl")],
+)
+def test_a_letter_of_an_unlisted_or_tiny_word_is_called_a_guess(translate, language, meant):
     text, doubts = translate("Some text", meant, language)
     assert (text, "is a guess" in doubts) == (meant, True)
 
 
 def test_where_two_letters_have_one_spelling_that_is_written(translate):
-    assert translate("Badly", "Bardzo źle.", "pl")[0] == "Bardzo zle."
+    assert translate("Badly", "Bardzo źlq.", "pl")[0] == "Bardzo zlq."
 
 
 @pytest.mark.parametrize(
@@ -95,15 +112,37 @@ def test_where_two_letters_have_one_spelling_that_is_written(translate):
     [
         ("Dvořák met Peña.", "Peña traf Dvořák.", None),
         ("Of Šimon's book.", "Von Šimons Buch.", None),
-        ("In 北京 and 上海!", "In 北京 und 上海!", None),
-        ("Is a < b, or ~5", "Ist a < b, oder ~5", None),
+        ("In 北京!", "In 北京!", None),
+        ("Is a < b", "Ist a < b", None),
+        ("It is ~5", "Es ist ~5", None),
+        ("The piñata.", "Die Piñata.", None),
+        ("We need 2³ or 10⁶ m2 of Acme™", "Acme™ braucht 2³ oder 10⁶ m2", None),
+        ("A 👩\u200d⚕ here", "A 👩\u200d⚕ hier", None),
+        ("Ås is in Austria.", "Ås ist in Österreich.", None),
         ("Zoë and Zoë.", "Zoë und Zoë.", None),
-        ("He met Muñoz.", "Er traf Muoz.", "Er traf Muñoz."),
+        ("The hotel is Días.", "Das Hotel ist Días.", None),
         ("It is naïve.", "Es ist naiv.", None),
     ],
 )
 def test_a_word_of_the_source_is_copied_with_no_doubt(translate, source, meant, expected):
     assert translate(source, meant) == (expected or meant, "")
+
+
+@pytest.mark.parametrize(
+    ("source", "meant", "language", "expected"),
+    [
+        ("He met Muñoz.", "Er traf Muoz.", "de", "Er traf Muñoz."),
+        ("Ål has oil.", "Ål hat Öl.", "de", None),
+        ("It is 5 ¥ or 6 ₹ now", "Es sind 6 ₹ oder 5 ¥ nun", "de", None),
+        ("See you tomorrow 😀", "À demain", "fr", "À demain 😀"),
+        ("He said 'hi'.", "Er sagte ‚hi.", "de", "Er sagte hi."),
+    ],
+)
+def test_a_copy_takes_no_other_words_place_and_is_doubted_if_unsure(
+    translate, source, meant, language, expected
+):
+    text, doubts = translate(source, meant, language)
+    assert (text, bool(doubts)) == (expected or meant, True)
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ def result_of(engine, text, languages=("en", "de"), phrases=(), **search):
         ("It costs 25,000 at 5 p.m. today", "Es kostet heute um 17:00 Uhr 25.000"),
         ("Um 17 Uhr.", "At 5 pm."),
         ("It has 2 billion users.", "它有20亿用户。"),
+        ('"Are you sure?" Mary asked.', '"Bist du sicher?", fragte Mary.'),
+        ('"Stop!" Tom said. He ran.', "« Arrête ! » dit Tom. Il a couru."),
         ("Go, go, go!", "Los, los, los!"),
     ],
 )
@@ -89,6 +91,8 @@ def test_the_best_hypothesis_that_passes_is_taken(source, bad, good):
         ("Is it late? No! Come in", "en"),
         ("  Mrs. Ng left.\tShe was tired.  ", "en"),
         ("Er kam am 3. Mai an. Dann ging er z. B. essen.", "de"),
+        ('He said, "Stop. Do not move." Then he left.', "en"),
+        ("“It rains. Stay in. Please.”", "en"),
         ("今天很好。我们去公园。", "zh"),
     ],
 )
@@ -132,6 +136,18 @@ def test_a_small_number_that_may_be_spelt_is_doubted_and_not_repaired():
     engine = Scripted({"4 dogs": ["Vier Hunde", "4 Hunde"], "3 cats": ["8 Katzen", "Drei Katzen"]})
     assert result_of(engine, "4 dogs") == ("Vier Hunde", ["number"])
     assert result_of(engine, "3 cats") == ("Drei Katzen", ["number"])
+
+
+def test_sentences_within_quotes_are_counted():
+    line = 'He said, "Stop. Do not move." Then he left.'
+    engine = Scripted({line: ['Er sagte: "Halt. Dann ging er wieder.']})
+    assert result_of(engine, line) == (line.upper(), [])
+
+
+def test_an_empty_hypothesis_is_the_worst():
+    engine = Scripted({"Add 40": ["Gib 41", ""], "Hello": ["", "Hallo"], "Hi": [""]})
+    found = [result_of(engine, text) for text in engine.script]
+    assert found == [("Gib 41", ["number"]), ("Hallo", []), ("Hi", ["short"])]
 
 
 def test_one_call_may_mix_requests_with_and_without_repairs():
@@ -196,4 +212,4 @@ def test_the_decoder_spells_out_ten_doubts_and_counts_the_rest(call, trained_run
     lines = "".join(f"The dog sees {number} cats.\n" for number in np.arange(111, 124))
     err = call(t2t_decoder, f"--output_dir={trained_run.path}", stdin=lines.encode()).err
     assert "warning: line 1: the number 111 is lost" in err
-    assert (err.count("warning: line"), " more doubts." in err) == (10, True)
+    assert (err.count("warning: line"), " more doubts not shown." in err) == (10, True)

@@ -1,5 +1,6 @@
 """The decoder in a fresh process, against the traced engine in this one."""
 
+import dataclasses
 import gc
 import re
 import subprocess
@@ -136,3 +137,13 @@ def test_every_graph_gives_what_the_traced_one_gives_and_is_freed_with_its_engin
     del graphs
     gc.collect()
     assert weight() is None
+
+
+def test_parsers_with_other_subwords_do_not_share_a_graph():
+    run = Run.open(PARSER / "run")
+    other = Run(run.path, dataclasses.replace(run.settings, vocabulary_sha256="other"))
+    how = registry.task_of(run), Threads()
+    graphs = (
+        stored_graphs.StoredGraphs([(r, run.checkpoints.newest())], *how) for r in (run, other)
+    )
+    assert len({own.key("search") for own in graphs}) == 2

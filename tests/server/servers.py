@@ -8,7 +8,7 @@ import requests
 from t2t_repro.documents.document import Document
 from t2t_repro.documents.segmenting import Splitter
 from t2t_repro.server import serving
-from t2t_repro.server.access import Access
+from t2t_repro.server.gate import Access
 from t2t_repro.server.models import Model
 from t2t_repro.server.service import Service
 from tests.documents.toy_models import Characters, ToyEngine, job_of

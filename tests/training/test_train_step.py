@@ -7,8 +7,7 @@ import tensorflow as tf
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.batches import Batch, BucketShapes, Shape
-from t2t_repro.training.devices.precision import FIRST_LOSS_SCALE, best_for
-from t2t_repro.training.devices.strategy import choose_strategy
+from t2t_repro.training.devices.strategy import FIRST_LOSS_SCALE, best_for, choose_strategy
 from t2t_repro.training.update import gradient as gradient_module, train_step as train_step_module
 from t2t_repro.training.update.train_step import TrainStep
 from tests.processes import exit_code, fork

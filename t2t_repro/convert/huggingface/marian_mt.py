@@ -14,13 +14,15 @@ from t2t_repro.convert.huggingface.weights import (
     marian_links,
 )
 from t2t_repro.convert.marian import ARCHITECTURE, NEVER, PAD, Numbering
-from t2t_repro.convert.published import languages
 from t2t_repro.convert.published.files import Files, Tensors
 from t2t_repro.convert.published.model import (
     ACTIVATIONS,
+    Asked,
     Published,
+    is_single,
     lacking_search,
     require,
+    tagged,
     transformers_search,
 )
 from t2t_repro.model.variants import position_tables
@@ -33,6 +35,7 @@ DEFAULTS: dict[str, Any] = {
     "scale_embedding": False,
     "max_position_embeddings": 1024,
 }
+DEFAULTS |= {"share_encoder_decoder_embeddings": True, "tie_word_embeddings": True}
 
 NAME = "MarianMT"
 EPSILON = 1e-5  # of its norms, which no setting changes
@@ -44,13 +47,11 @@ ALLOWED: dict[str, list] = {
     "pos": ["sinusoidal", "learned", "timing", "sines_first"],
 }
 
-
-DEFAULTS |= {"share_encoder_decoder_embeddings": True, "tie_word_embeddings": True}
 POSITIONS = [f"model.{stack}.embed_positions.weight" for stack in STACKS]
 ROUNDING = 4e-3  # of a sinusoid that was saved in 16 bits
 
 
-def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
+def read(files: Files, asked: Asked, prefix: str | None) -> Published:
     config = DEFAULTS | files.json("config.json")
     supported = {
         f"decoder_{name}": [config[f"encoder_{name}"]] for name in ("attention_heads", "ffn_dim")
@@ -74,8 +75,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     require(files, config, {"decoder_start_token_id": [ids[1].get(PAD)]})
     # A group of languages, such as `roa` or `en+fr`, is written in one word.
     named = [str(tokenizer.get(f"{side}_lang")) for side in ("source", "target")]
-    known = [[name] if languages.is_single(name) else [] for name in named]
-    pair, tag = languages.tagged(files.name, asked, known, source.pieces)
+    known = [[name] if is_single(name) else [] for name in named]
+    pair, tag = tagged(files.name, asked, known, source.pieces)
     vocabulary = MappedVocabulary.of(
         source.side("source.spm"), target.side("target.spm"), tag, prefix
     )

@@ -16,13 +16,15 @@ from t2t_repro.convert.huggingface.weights import (
     t5_links,
     t5_positions,
 )
-from t2t_repro.convert.published import languages
+from t2t_repro.convert.published import model
 from t2t_repro.convert.published.files import Files, Tensors
 from t2t_repro.convert.published.model import (
     ACTIVATIONS,
+    Asked,
     Published,
     lacking_search,
     require,
+    t5_task,
     transformers_search,
 )
 from t2t_repro.model.variants.position_tables import BUCKETS, MAX_DISTANCE
@@ -42,23 +44,26 @@ SUPPORTED: dict[str, Any] = {
     "eos_token_id": [EOS_ID],
 }
 ARCHITECTURE: dict[str, Any] = {"norm_position": "pre", "norm_type": "rms", "pos": "relative"}
+ARCHITECTURE |= {"ffn_bias": False, "learned_start": True}
 
 NAME = "T5"
 ALLOWED: dict[str, list] = {"norm_position": ["pre"], "norm_type": ["rms"], "pos": ["relative"]}
+ALLOWED |= {
+    name: [False]
+    for name in ("attention_bias", "ffn_bias", "softmax_bias", "use_target_space_embedding")
+}
 
-
-ARCHITECTURE |= {"ffn_bias": False, "learned_start": True}
 # It was trained without smoothing, and its activations overflow float16.
 FINE_TUNING = {"label_smoothing": 0.0, "precision": "float32"}
 # Early files have this table, which nothing ever read.
 IDLE = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"
 
 
-def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
+def read(files: Files, asked: Asked, prefix: str | None) -> Published:
     require(files, config := files.json("config.json"), SUPPORTED)
     side = _side(files, config["vocab_size"])
     tasks = config.get("task_specific_params") or {}
-    pair, task = languages.t5_task(files.name, asked, tasks, prefix)
+    pair, task = t5_task(files.name, asked, tasks, prefix)
     tensors = Tensors.of_safetensors(files)
     tensors.ignore(IDLE)
     # transformers 5 calls every T5 tied. The old word now only says whether logits are scaled.
@@ -66,10 +71,8 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     tied = config.get("tie_word_embeddings", True) and (scaled or HEAD not in tensors)
     copies = [f"{stack}.embed_tokens.weight" for stack in STACKS] + [HEAD] * tied
     table = tensors.first_of("shared.weight", *copies)
-    network, channels = (
-        config.get("feed_forward_proj", "relu"),
-        config["num_heads"] * config["d_kv"],
-    )
+    network = config.get("feed_forward_proj", "relu")
+    channels = config["num_heads"] * config["d_kv"]
     generation = config | files.json("generation_config.json", optional=True) | task, side.unknown
     hparams = HParams().updated(
         {
@@ -92,7 +95,7 @@ def read(files: Files, asked: languages.Asked, prefix: str | None) -> Published:
     )
     weights = _weights(tensors, hparams, len(side), table, scaled)
     vocabulary = MappedVocabulary.of(side, side, [], task["prefix"])
-    listed = languages.t5_translations(tasks).items()
+    listed = model.t5_translations(tasks).items()
     prompts = {",".join(own): task["prefix"] for own, task in listed if task.get("prefix")}
     return Published(
         hparams, vocabulary, pair, tensors, weights, lacking_search(*generation), prompts
@@ -129,12 +132,6 @@ def _weights(
             tensors.take(t5_positions(stack), BUCKETS, hparams.num_heads),
         )
     yield from tensors.linked(t5_links(hparams), weight_shapes(hparams, rows))
-
-
-ALLOWED |= {
-    name: [False]
-    for name in ("attention_bias", "ffn_bias", "softmax_bias", "use_target_space_embedding")
-}
 
 
 def misfits(hparams: HParams) -> list[str]:

@@ -16,15 +16,7 @@ from t2t_repro.base.cache import cached
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.tensor2tensor import shards
-from t2t_repro.convert.tensor2tensor.folders import (
-    prefix_of,
-    prefixes_in,
-    problem_of,
-    shards_of,
-    step_of,
-    vocabulary_files,
-)
+from t2t_repro.convert.tensor2tensor import folders, shards
 from t2t_repro.convert.tensor2tensor.hparams import changes_of, checked, convert, with_overrides
 from t2t_repro.convert.tensor2tensor.values import BASE, SETS, is_unused
 from t2t_repro.convert.tensor2tensor.weights import OriginalCheckpoint
@@ -55,7 +47,7 @@ class Hints:
 
 def converted(path: Path, hints: Hints, for_training: bool = False) -> tuple[Run, Checkpoint]:
     """A run and its weights. The model is converted, once, into the user's cache."""
-    prefix = prefix_of(path) or prefixes_in(path)[-1]
+    prefix = folders.prefix_of(path) or folders.prefixes_in(path)[-1]
     original = OriginalRun([prefix], hints, for_training)
     with cached("tensor2tensor", original.key(), original.write, CONVERSIONS_KEPT) as folder:
         console.note(f"tensor2tensor's {prefix} is converted in {folder}.")
@@ -64,8 +56,8 @@ def converted(path: Path, hints: Hints, for_training: bool = False) -> tuple[Run
 
 def write_averaged_run(folder: Path, hints: Hints, path: Path, count: int | None) -> None:
     """The untrained step 0 never counts."""
-    found = prefixes_in(folder) or [prefix_of(folder) or folder]
-    trained = [prefix for prefix in found if step_of(prefix)] or found
+    found = folders.prefixes_in(folder) or [folders.prefix_of(folder) or folder]
+    trained = [prefix for prefix in found if folders.step_of(prefix)] or found
     if count and len(trained) < count:
         raise UserError(
             f"{folder} has only {counted(len(trained), 'checkpoint')} to average. Lower --n."
@@ -93,7 +85,7 @@ class OriginalRun:
         self._set = hints.hparams_set or recorded.get("hparams_set")
         overrides = [recorded.get("hparams", "")] * (self._set == recorded.get("hparams_set"))
         self.hparams = self._hparams(overrides, hints.hparams, for_training)
-        self._vocabularies = vocabulary_files(*self._places)
+        self._vocabularies = folders.vocabulary_files(*self._places)
         if not self._vocabularies:
             where = " or ".join(map(str, self._places))
             raise UserError(
@@ -120,7 +112,7 @@ class OriginalRun:
 
     def write(self, path: Path) -> None:
         file, vocabulary = self._vocabulary(self._checkpoints[-1].vocab_size)
-        problem = self._problems[0] if self._problems else problem_of(file) or UNNAMED
+        problem = self._problems[0] if self._problems else folders.problem_of(file) or UNNAMED
         name = problem.removesuffix(registry.REVERSED_SUFFIX)
         order = 1 if name == problem else -1
         run = Run(
@@ -142,7 +134,7 @@ class OriginalRun:
         )
 
         def held_out(split: Split) -> Iterator[tuple[str, str]]:
-            found = (shards_of(place, name, split) for place in self._places)
+            found = (folders.shards_of(place, name, split) for place in self._places)
             for pair in shards.read_text(next(filter(None, found), []), vocabulary):
                 yield pair if order == 1 else (pair[1], pair[0])
 
@@ -156,7 +148,7 @@ class OriginalRun:
                 yield same[0][0], (total / len(same)).astype(np.float32)
 
         kind = "average" if len(self.prefixes) > 1 else "weights"
-        run.checkpoints.write(kind, step_of(self.prefixes[-1]), mean())
+        run.checkpoints.write(kind, folders.step_of(self.prefixes[-1]), mean())
 
     @functools.cached_property
     def _checkpoints(self) -> list[OriginalCheckpoint]:
@@ -202,7 +194,7 @@ class OriginalRun:
         fitting = [path for path in fitting if path.parent == self.folder] or fitting
         for problem in reversed(self._problems):
             name = problem.removesuffix(registry.REVERSED_SUFFIX)
-            fitting = [path for path in fitting if problem_of(path) == name] or fitting
+            fitting = [path for path in fitting if folders.problem_of(path) == name] or fitting
         if len({found[path].to_bytes() for path in fitting}) > 1:
             names = ", ".join(path.name for path in fitting)
             raise UserError(f"several vocabularies fit: {names:.400}. Choose one with --problem.")

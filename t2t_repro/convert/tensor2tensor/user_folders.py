@@ -22,8 +22,6 @@ from t2t_repro.convert.tensor2tensor.hparams import OriginalSet, warn_of_no_effe
 from t2t_repro.convert.tensor2tensor.values import BASE, SETS, Values
 
 USES = "call mro_entries bool iter len getitem contains eq lt gt int float index str format fspath"
-
-
 USES += " add radd sub rsub mul rmul enter instancecheck subclasscheck"
 
 

@@ -20,9 +20,8 @@ from t2t_repro.text.files import ASIDE, File, decoded, files_under
 from t2t_repro.text.lines import read_lines
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".tmx": "tmx", ".sgm": "sgml", ".sgml": "sgml"}
-
-
 SUFFIXES |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "json")
+
 ONE_SIDED = ("text", "sgml")
 
 

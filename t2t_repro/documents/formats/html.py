@@ -17,6 +17,15 @@ TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label"}
 CODE = {"code", "kbd", "samp", "var", "tt", "math", "svg"}
 KEPT = {*CODE, "pre", "script", "style", "textarea", "xmp", "iframe", "noembed", "noframes"}
 INLINE = {*CODE, "a", "abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font"}
+INLINE |= {"i", "ins", "mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup"}
+INLINE |= {"time", "u", "img", "input", "wbr"}
+
+VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param"}
+VOID |= {"source", "track", "wbr"}
+# An element whose end tag may be left out, and those whose start ends it. Any block ends a <p>.
+CELLS = {"td", "th", "tr", "tbody", "tfoot"}
+ENDED_BY = {"li": {"li"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"}, "option": {"option", "optgroup"}}
+ENDED_BY |= {"td": CELLS, "th": CELLS, "tr": CELLS - {"td", "th"}}
 
 
 class Token(NamedTuple):
@@ -65,16 +74,6 @@ class Tokenizer(HTMLParser):
         self._note("other")
 
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
-
-
-INLINE |= {"i", "ins", "mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup"}
-INLINE |= {"time", "u", "img", "input", "wbr"}
-VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param"}
-VOID |= {"source", "track", "wbr"}
-# An element whose end tag may be left out, and those whose start ends it. Any block ends a <p>.
-CELLS = {"td", "th", "tr", "tbody", "tfoot"}
-ENDED_BY = {"li": {"li"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"}, "option": {"option", "optgroup"}}
-ENDED_BY |= {"td": CELLS, "th": CELLS, "tr": CELLS - {"td", "th"}}
 
 
 class Open(NamedTuple):

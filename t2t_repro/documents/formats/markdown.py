@@ -15,12 +15,11 @@ from t2t_repro.documents.parts import Output, Part, Role, Skeleton, joined, line
 
 _ON = pyromark.Options
 OPTIONS = _ON.ENABLE_TABLES | _ON.ENABLE_STRIKETHROUGH | _ON.ENABLE_TASKLISTS | _ON.ENABLE_GFM
+OPTIONS |= _ON.ENABLE_FOOTNOTES | _ON.ENABLE_MATH | _ON.ENABLE_HEADING_ATTRIBUTES
 
 FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?=\S).*?^(\1|\.\.\.)[ \t]*\r?$", re.S | re.M)
 DIRECTIVE = re.compile(r"(!!!|\?\?\?\+?|===) [\w\"]|:::")  # a box or tab, in MkDocs and the like
 
-
-OPTIONS |= _ON.ENABLE_FOOTNOTES | _ON.ENABLE_MATH | _ON.ENABLE_HEADING_ATTRIBUTES
 EMPHASES = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
 SPECIAL = re.compile(r"[\\`*_\[\]<|~{]|&(?=#?\w+;)|(?<!\S)#|\$(?!\d|\s)")
 STARTS_BLOCK = re.compile(r"^\s*(?:\d{1,9}(?=[.)](?:\s|$))|(?=[-+=>:]))")

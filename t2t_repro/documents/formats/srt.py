@@ -32,10 +32,8 @@ def parse(text: str, languages: Languages | None) -> Skeleton:
         )
         assert styled
         start, stop = styled.span(3 if styled[2] else 5)
-        words, (begins, ends) = (
-            text[start:stop],
-            map(srt.srt_timestamp_to_timedelta, header.groups()),
-        )
+        words = text[start:stop]
+        (begins, ends) = map(srt.srt_timestamp_to_timedelta, header.groups())
         goes_on = _goes_on(before, words) and begins - ended <= LONGEST_PAUSE and cues < MAX_CUES
         gap = Part(text[done:start], Role.BREAK if goes_on else Role.STOP)
         parts += [wrap_between(before, gap, words[0]) if goes_on else gap, *_lines(words)]

@@ -16,11 +16,6 @@ from t2t_repro.base.runtime import loading_tensorflow
 DATA_TYPES = {"float32": 1, "float64": 2, "int32": 3, "bool": 10}  # from tf_datatype.h
 RESOURCE_EXHAUSTED = 8  # from tsl_status.h
 
-
-class _Output(ctypes.Structure):
-    _fields_ = [("operation", c_void_p), ("index", c_int)]
-
-
 # The result and then the arguments, from c_api.h. P is any pointer.
 P = c_void_p
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -49,6 +44,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "TF_TensorData": (P, P),
     "TF_DeleteTensor": (None, P),
 }
+
+
+class _Output(ctypes.Structure):
+    _fields_ = [("operation", c_void_p), ("index", c_int)]
 
 
 def library() -> Path | None:
@@ -87,10 +86,8 @@ class Session:
     def __init__(self, graph_def: bytes, config_proto: bytes, held: dict[str, Tensor]) -> None:
         """Every run is fed what is `held`."""
         api, self._held = _api(), held
-        self._graph, buffer = (
-            api.TF_NewGraph(),
-            api.TF_NewBufferFromString(graph_def, len(graph_def)),
-        )
+        self._graph = api.TF_NewGraph()
+        buffer = api.TF_NewBufferFromString(graph_def, len(graph_def))
         importing, options = api.TF_NewImportGraphDefOptions(), api.TF_NewSessionOptions()
         _call(api.TF_GraphImportGraphDef, self._graph, buffer, importing)
         _call(api.TF_SetConfig, options, config_proto, len(config_proto))

@@ -66,10 +66,11 @@ class StoredGraphs:
 
     def key(self, name: str) -> str:
         """Of all that the graph depends on. Our own source is among it: researchers edit that."""
-        vocabulary = self._task.vocabulary
+        first, task = self._runs[0], self._task  # a constraint's graph knows each subword's role
+        vocabulary = first.vocabulary_sha256 if task.is_constrained else len(task.vocabulary)
         ingredients = [
             [run.hparams.spelt(run.hparams.architecture()) for run in self._runs],
-            [self._runs[0].task, len(vocabulary), vocabulary.symbols, name, self._source],
+            [first.task, vocabulary, name, self._source],
             [importlib.metadata.version(package) for package in ("tensorflow", "keras")],
             [self._threads, platform.machine(), uses_onednn()],
         ]

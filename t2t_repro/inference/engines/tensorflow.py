@@ -80,12 +80,8 @@ class TensorFlowEngine:
     ) -> list[list[Hypothesis]]:
         longest = hparams.limit(max(map(len, sources)))
         uniforms = np.stack([np.random.default_rng(seed).random(longest) for seed in seeds])
-        arguments = (
-            uniforms,
-            np.float32(hparams.sampling_temp),
-            *_search_arguments(sources, hparams),
-        )
-        return self._search("sample", hparams.updated({"beam_size": 1}), *arguments)
+        arguments = np.float32(hparams.sampling_temp), *_search_arguments(sources, hparams)
+        return self._search("sample", hparams.updated({"beam_size": 1}), uniforms, *arguments)
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         rows = self._of_pairs("log_probs", sources, targets).tolist()

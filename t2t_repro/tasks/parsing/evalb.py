@@ -14,14 +14,20 @@ from t2t_repro.text.lines import read_lines
 
 # Each keyword, and how many values it takes. MAX_ERROR ends EVALB early; we score every sentence.
 KEYWORDS = {"DEBUG": 1, "MAX_ERROR": 1, "CUTOFF_LEN": 1, "LABELED": 1, "DELETE_LABEL": 1}
+KEYWORDS |= {"DELETE_LABEL_FOR_LENGTH": 1, "EQ_LABEL": 2, "EQ_WORD": 2}
 
 STATUS_CODES = {"valid": 0, "error": 1, "skipped": 2}
 RULE = "=" * 76
 
 
-KEYWORDS |= {"DELETE_LABEL_FOR_LENGTH": 1, "EQ_LABEL": 2, "EQ_WORD": 2}
-
 Equivalents = frozenset[frozenset[str]]
+
+TEMPLATE = """\
+F1          {f1:6.2f}  labelled brackets, by COLLINS.prm's rules
+recall      {recall:6.2f}
+precision   {precision:6.2f}
+sentences   {repaired:,} repaired, {errors:,} with other words than the gold tree, \
+{skipped:,} with only punctuation to score"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,10 +100,8 @@ class Totals(Counter[str]):
         counts[counts.pop("status")] = 1
         if sentence.status == "valid":
             counts["complete"] = sentence.matched == sentence.gold == sentence.test
-            counts["no_crossing"], counts["two_crossings"] = (
-                sentence.crossing == 0,
-                sentence.crossing <= 2,
-            )
+            counts["no_crossing"] = sentence.crossing == 0
+            counts["two_crossings"] = sentence.crossing <= 2
         for name, count in counts.items():
             self[name] += count
 
@@ -199,12 +203,6 @@ def bracket_scores(trees: Texts, references: Texts, *_: object) -> Scores:
     return totals.scores()
 
 
-TEMPLATE = """\
-F1          {f1:6.2f}  labelled brackets, by COLLINS.prm's rules
-recall      {recall:6.2f}
-precision   {precision:6.2f}
-sentences   {repaired:,} repaired, {errors:,} with other words than the gold tree, \
-{skipped:,} with only punctuation to score"""
 F1 = Metric(
     "f1", "F1", lambda *texts: Score(bracket_scores(*texts)["f1"]), bracket_scores, TEMPLATE
 )

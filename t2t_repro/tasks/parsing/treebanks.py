@@ -21,14 +21,8 @@ from t2t_repro.tasks.parsing.trees import (
 from t2t_repro.text.files import File
 from t2t_repro.text.lines import read_lines
 
-NOTES = {
-    "ID",
-    "CODE",
-    "META",
-    "METADATA",
-    "VERSION",
-    "LB",
-}  # the editors', and the printer's line breaks
+# The editors' notes, and the printer's line breaks.
+NOTES = {"ID", "CODE", "META", "METADATA", "VERSION", "LB"}
 EMPTY = re.compile(r"(0|\*|\*[A-Za-z+]+\*)([-=][0-9]+)*")  # as 0, *con* and *T*-1
 COMMENTS = {"/*": "*/", "/~*": "*~/"}  # CorpusSearch's, between trees
 

@@ -18,6 +18,14 @@ WORD = re.compile(f"[^{ASCII_SPACE}]+")
 ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
 LAST_BACKSLASH = "-BSL-"  # NLTK would take one before a closing bracket for an escape
 
+# Treebanks differ in which brackets they escape, so the model reads them all plain.
+UNESCAPES = {escape: bracket for bracket, escape in ESCAPES.items()}
+UNESCAPES |= {"-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", LAST_BACKSLASH: "\\"}
+ESCAPE = re.compile("|".join(UNESCAPES))
+# The vocabulary would drop these or split a word at them, and miscount the words.
+NOT_IN_WORDS = re.compile(rf"(?![{ASCII_SPACE}])[\s\x00-\x1f\x7f-\x9f▁{INVISIBLE}]")
+SYMBOL_START = "<(open:|close:|tag:)"  # no word may pass for a tree's symbol
+
 
 class Node(NamedTuple):
     """The start or the end of a constituent, or a word under its tag."""
@@ -86,15 +94,6 @@ def _roots(tree: Tree) -> int:
         depth += (node.kind == "open") - (node.kind == "close")
         least = min(least, depth)
     return roots
-
-
-# Treebanks differ in which brackets they escape, so the model reads them all plain.
-UNESCAPES = {escape: bracket for bracket, escape in ESCAPES.items()}
-UNESCAPES |= {"-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", LAST_BACKSLASH: "\\"}
-ESCAPE = re.compile("|".join(UNESCAPES))
-# The vocabulary would drop these or split a word at them, and miscount the words.
-NOT_IN_WORDS = re.compile(rf"(?![{ASCII_SPACE}])[\s\x00-\x1f\x7f-\x9f▁{INVISIBLE}]")
-SYMBOL_START = "<(open:|close:|tag:)"  # no word may pass for a tree's symbol
 
 
 def as_the_model_reads(sentence: str) -> str:

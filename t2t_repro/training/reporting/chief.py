@@ -15,9 +15,9 @@ from t2t_repro.run.directory import RESTORE
 from t2t_repro.text.pairs import Pair
 from t2t_repro.training import state
 from t2t_repro.training.experiment import Experiment
+from t2t_repro.training.reporting import TrainingResult
 from t2t_repro.training.reporting.history import History, Meter, draw_curves
 from t2t_repro.training.reporting.validation import Validation
-from t2t_repro.training.result import TrainingResult
 from t2t_repro.training.setup.fine_tuning import general_pairs
 from t2t_repro.training.state import Progress
 

@@ -12,7 +12,6 @@ from typing import Any
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import Merged
 from t2t_repro.config import HParams
 from t2t_repro.convert.locating import (
     ModelOptions,
@@ -31,9 +30,8 @@ from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path, keeps_the_earlier_set
 from t2t_repro.text.languages import are_languages
-from t2t_repro.text.tags import ids_of
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary
+from t2t_repro.text.vocabulary_kinds import MappedVocabulary, ids_of
 from t2t_repro.training.setup import fine_tuning
 from t2t_repro.training.setup.config import START_AFRESH, Row, TrainingConfig, cpu_precision_for
 from t2t_repro.training.setup.options import DEFAULT_SEED, TrainingOptions
@@ -82,10 +80,8 @@ def _new(
         _check_vocabulary(vocabulary, problem_name, problem)
     overrides, like = _overrides(options, None, row), row.like if row else None
     hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
-    languages, teacher = (
-        like.languages if like else direction_of(problem),
-        _teacher(options, problem),
-    )
+    languages = like.languages if like else direction_of(problem)
+    teacher = _teacher(options, problem)
     tags = like.tags if like else _tags(problem, {}, languages)
     names = {"problem": problem_name, "hparams_set": hparams_set, "model": model}
     settings = _first_settings(
@@ -122,33 +118,14 @@ def _fine_tuned(
         hparams = hparams_for(0)
     _check_fit(theirs, hparams, options.vocab_size or theirs.vocab_size, options.warm_start_from)
     tags = {selection.tag: languages} if selection.tag else _tags(problem, theirs.tags, languages)
-    names = {"problem": problem_name, "hparams_set": hparams_set, "model": theirs.model}
-    settings = dataclasses.replace(
-        _first_settings(
-            options,
-            problem,
-            hparams,
-            overrides,
-            teacher,
-            tags,
-            languages,
-            theirs.vocab_size,
-            **names,
-        ),
-        origin=theirs.origin,
-        prompts=theirs.prompts,
-        eval_beam_size=hparams.beam_size,  # the parent is to be beaten with the users' search
+    names: dict = {"problem": problem_name, "hparams_set": hparams_set, "model": theirs.model}
+    names |= {"origin": theirs.origin, "prompts": theirs.prompts}
+    names["eval_beam_size"] = hparams.beam_size  # the parent is to be beaten with the users' search
+    settings = _first_settings(
+        options, problem, hparams, overrides, teacher, tags, languages, theirs.vocab_size, **names
     )
-    inherited = vocabulary, selection, teacher
-    return TrainingConfig(
-        path,
-        options,
-        settings,
-        problem,
-        *inherited,
-        parent_weights=weights,
-        hparams_for=hparams_for,
-    )
+    config = TrainingConfig(path, options, settings, problem, vocabulary, selection, teacher)
+    return dataclasses.replace(config, parent_weights=weights, hparams_for=hparams_for)
 
 
 def _resumed(
@@ -232,7 +209,7 @@ def _overrides(
 ) -> Overrides:
     if row:
         return Overrides(row.hparams.spelt(row.hparams.names()))
-    text, frequency = hparams_flag(options, stored), options.local_eval_frequency
+    text, frequency = options.hparams, options.local_eval_frequency
     if stored or not options.hparams_set:
         return read_overrides(text, stored.original_hparams if stored else None, frequency)
     original = changes_of(options.hparams_set, is_foreign(options.warm_start_from))
@@ -264,17 +241,6 @@ def _vocabulary_owner(given: Path, problem: Problem) -> Run:
     if run.settings.task != problem.task:
         raise UserError(f"--vocabulary_from: {given} is for {run.settings.task}.")
     return run
-
-
-def hparams_flag(options: TrainingOptions, begun: RunSettings | None) -> str:
-    """Releases that recorded no metric took only the last --hparams. Their runs keep to that."""
-    given = options.hparams
-    if begun and begun.metric is None and isinstance(given, Merged) and given != given.last:
-        console.note(
-            f"This run began with only its last --hparams, {given.last}, and keeps to that."
-        )
-        return given.last
-    return given
 
 
 def _default_problem(options: TrainingOptions, parent: RunSettings) -> str:

@@ -14,12 +14,16 @@ import tensorflow as tf
 from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.base.tensorflow_internals import FastCall
 from t2t_repro.config import HParams
-from t2t_repro.data.batches import Batch, BucketShapes
+from t2t_repro.data.batches import Batch, BucketShapes, FixedShapes, of_any_shape
 from t2t_repro.data.pipeline import buckets_per_update
 from t2t_repro.model.transformer import Transformer
-from t2t_repro.training.devices.precision import LossScale, choose_precision, keras_policy
-from t2t_repro.training.devices.strategy import batches_per_replica, on_gpu
-from t2t_repro.training.update import micro_batches
+from t2t_repro.training.devices.strategy import (
+    LossScale,
+    batches_per_replica,
+    choose_precision,
+    keras_policy,
+    on_gpu,
+)
 from t2t_repro.training.update.gradient import IDS, SCALAR, SEED, Gradient
 from t2t_repro.training.update.optimizer import Buffers, Optimizer
 
@@ -78,7 +82,7 @@ class TrainStep:
         self.at_once = self.replicas * self.parallel_batches
         if shapes:
             hardware = hparams.batch_size, self.at_once, buckets_per_update(hparams)
-            self.fixed = micro_batches.FixedShapes(shapes, *hardware)
+            self.fixed = FixedShapes(shapes, *hardware)
 
         # The model's own variables give the first values. Only evaluation may use them again.
         keras.utils.set_random_seed(seed)
@@ -121,7 +125,7 @@ class TrainStep:
         if self.xla:
             return self.fixed.cut(buckets)
         size = self.hparams.batch_size // self.parallel_batches
-        return micro_batches.of_any_shape(buckets, size, self.at_once)
+        return of_any_shape(buckets, size, self.at_once)
 
     def accumulate(self, batches: Sequence[Batch], step: int) -> None:
         """Adds to `sums` the gradient of the mean loss over all of the batches' real tokens."""

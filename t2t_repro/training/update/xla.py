@@ -18,7 +18,7 @@ from t2t_repro.base.cache import cache_home
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.training.update import micro_batches
+from t2t_repro.data.batches import padding
 from t2t_repro.training.update.schedule import Budget
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def compile_all(train_step: "TrainStep", stopping: Callable[[], bool] = bool) ->
                 return time.monotonic() - began
             report(done / len(shapes), f"{done} of {len(shapes)} shapes")
             places = (done + replica % local * stride for replica in range(train_step.replicas))
-            train_step.warm_up([micro_batches.padding(shapes[at % len(shapes)]) for at in places])
+            train_step.warm_up([padding(shapes[at % len(shapes)]) for at in places])
     console.note(f"Compiled in {console.duration(seconds := time.monotonic() - began)}.")
     return seconds
 

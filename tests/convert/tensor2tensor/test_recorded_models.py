@@ -19,7 +19,7 @@ from t2t_repro.bin import (
     t2t_trainer,
 )
 from t2t_repro.convert.locating import find_weights
-from t2t_repro.convert.tensor2tensor.bleu import OriginalBleu
+from t2t_repro.metrics.bleu import OriginalBleu
 from t2t_repro.run.directory import Run
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.vocabulary import pad
