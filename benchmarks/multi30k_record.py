@@ -40,7 +40,7 @@ def main() -> None:
         same = np.equal(tokenized, official).mean()
         print(f"From the raw reference, this tokeniser gives {same:.1%} of the official lines.")
         tokenized = official
-    translations = t2t_repro.load(flags.run).translate(sources)
+    translations = t2t_repro.load(flags.run).translate(sources, repair=False)
     metric = BLEU(tokenize="none", smooth_method="none", force=True)
     print("Lower-cased, tokenised:", metric.corpus_score(as_published(translations), [tokenized]))
     print(

@@ -26,7 +26,7 @@ def compare(setting: Setting) -> None:
     text = "".join(f"{source}\n" for source, _ in run.held_out("dev"))
     line = text[: text.index("\n") + 1]
     export = t2t_repro.export_model(run.path, setting.scratch / "tiny-export", format="ctranslate2")
-    decoder = [ours("t2t-decoder"), f"--output_dir={run.path}"]
+    decoder = [ours("t2t-decoder"), f"--output_dir={run.path}", "--decode_hparams=repair=false"]
     wrapped = [*decoder, "--engine=ctranslate2"]
     script, hparams = HERE / "contestants/ctranslate2_command.py", run.settings.hparams
     search = str(hparams.beam_size), str(hparams.alpha)
