@@ -20,7 +20,7 @@ from t2t_repro.inference.requests import requests
 from t2t_repro.inference.translator import Translator
 from t2t_repro.run.directory import Run
 from t2t_repro.text.pairs import Pair, read_aligned
-from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.text.vocabulary import EOS_ID, sources_of
 
 PAIRS_FOR_LOGITS = 20
 ENGINES: dict[str, tuple[Any, Any]] = {
@@ -35,7 +35,8 @@ def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) 
     prefix = vocabulary.source.decode(vocabulary.prefix)
     sources, targets = zip(*pairs, strict=True)
     job = {"sources": sources, "targets": targets[:scored], "search": search}
-    job |= {name: getattr(run.settings.hparams, name) for name in ("length_ratio", "extra_length")}
+    lengths = "length_ratio", "extra_length", "max_length"
+    job |= {name: getattr(run.settings.hparams, name) for name in lengths}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job").write_text(json.dumps(job | {"prefix": prefix and f"{prefix} "}))
         module = "benchmarks.peers.contestants.with_transformers"
@@ -59,20 +60,31 @@ def agreement(model: str, run: Run, pairs: list[Pair]) -> None:
     texts, _ = ours(run, pairs, "tensorflow", 1)
     found = theirs(model, run, pairs, PAIRS_FOR_LOGITS, num_beams=1)
     transformer, vocabulary = t2t_repro.load(run.path).transformer(), run.vocabulary()
-    logits = []
+    logits, hparams = [], run.settings.hparams
     for source, target in pairs[:PAIRS_FOR_LOGITS]:
-        sides = vocabulary.encode([source]), vocabulary.target.encode([target])
-        logits.append(transformer(tuple(np.array([[*ids, EOS_ID]]) for [ids] in sides))[0])
-    # Padding is never written. MarianMT has it last, and we have it first.
-    is_marian = Path(model, "vocab.json").exists()
-    expected = found["logits"][:, :-1] if is_marian else found["logits"][:, 1:]
-    difference = np.abs(np.concatenate(logits)[:, 1:] - expected).max()
-    same = sum(found["texts"] == texts)
+        [read], [written] = sources_of(vocabulary, [source]), vocabulary.target.encode([target])
+        del read[hparams.max_length - 1 : -1 if run.settings.task == "text2text" else 0]
+        pair = np.array([read]), np.array([[*read.forced, *written, EOS_ID]])
+        logits.append(transformer(pair)[0])
+    # Padding is never written. We have it first, MarianMT last, and BART after <s>.
+    order = np.arange(1, len(vocabulary))
+    if Path(model, "source.spm").exists():
+        order -= 1
+    elif hparams.position_offset:
+        order[:3] = 2, 3, 0
+    difference = np.abs(np.concatenate(logits)[:, 1:] - found["logits"][:, order]).max()
     print(f"Logits differ by at most {difference:.1e} from transformers {found['version']}.")
-    print(f"{same} of {len(pairs)} greedy translations are the same.")
-    for one, other in zip(texts, found["texts"], strict=True):
+    compare("greedy", texts, found["texts"])
+    if run.settings.task == "text2text":  # its limit is the same on both sides
+        texts, _ = ours(run, pairs, "tensorflow", hparams.beam_size)
+        compare(f"beam {hparams.beam_size}", texts, theirs(model, run, pairs, 0)["texts"])
+
+
+def compare(search: str, texts: list[str], expected: np.ndarray) -> None:
+    print(f"{search}: {sum(expected == texts)} of {len(texts)} outputs are the same.", flush=True)
+    for one, other in zip(texts, expected, strict=True):
         if one != other:
-            print(f"  ours:   {one:.150}\n  theirs: {other:.150}")
+            print(f"  ours:   {one:.600}\n  theirs: {other:.600}")
 
 
 def race(model: str, run: Run, pairs: list[Pair], engines: list[str]) -> None:

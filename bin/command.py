@@ -147,3 +147,8 @@ def command(work: Callable[[Arguments], int | None]) -> Callable[..., int]:
         return USER_ERROR
 
     return main
+
+
+def each(kind: Kind) -> Kind:
+    """For a flag that may be given again."""
+    return kind._replace(accept=lambda value: [kind.accept(value)], repeated=True)

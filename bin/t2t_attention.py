@@ -14,6 +14,7 @@ from t2t_repro.base.storage import write_atomically
 from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
 from t2t_repro.inference.translator import Translator
+from t2t_repro.run.locating import with_weights
 from t2t_repro.run.outputs import OUTPUT
 from t2t_repro.text.vocabulary import EOS_ID
 
@@ -51,14 +52,14 @@ def main(argv: Arguments) -> None:
     flags = _parse(argv)
     options = ModelOptions.from_flags(flags)
     run, checkpoint = options.find()
-    settings, task = run.settings, registry.task_of(run)
+    settings, task = with_weights(run).with_one_direction().settings, registry.task_of(run)
     choice = Choice.checked(
         settings.hparams, flags.kind, flags.layer, flags.heads or [], flags.word
     )
     if (search := options.search(run)).repair:
         raise UserError("a picture shows the model's own output. Leave out repair=true.")
     text = task.tokenizer()(flags.text) if flags.tokenize else flags.text
-    source = attention.sentence_ids(task.source(text), task.vocabulary, "--text")
+    source = attention.source_ids(task.source(text), task.vocabulary, "--text")
     if flags.target is not None:
         target = attention.sentence_ids(
             task.target(flags.target), task.vocabulary.target, "--target"

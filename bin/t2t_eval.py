@@ -8,15 +8,16 @@ from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import PATH, PATHS, flag
-from t2t_repro.convert.locating import EnsembleOptions, is_foreign
+from t2t_repro.base.options import PATH, PATHS, TEXT, flag
+from t2t_repro.convert.locating import EnsembleOptions, directed, is_foreign
 from t2t_repro.data.sources import Sources
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.evaluation import all_scores
-from t2t_repro.inference.test_sets import count_trained_on, own_pairs, read_test_sets
+from t2t_repro.inference.test_sets import count_trained_on, for_test_sets, own_pairs, read_test_sets
 from t2t_repro.inference.translator import Translator
 from t2t_repro.metrics import Scores
 from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.run.directory import Run
 from t2t_repro.run.sharing import source_of
 
 from .command import TOKENIZER, Arguments, Flags, command
@@ -31,7 +32,12 @@ COUNTS = ("pairs", "trained_on")
 class EvalOptions(EnsembleOptions):
     data_dir: Path | None = flag(PATH, "where the run's data is now, or tensor2tensor's shards")
 
+    languages: str | None = flag(TEXT, "source and target, as en,de; or two headings or columns")
+
     idle_flags = ("hparams", "t2t_usr_dir")
+
+    def directed(self, run: Run) -> Run:
+        return for_test_sets(run.tagged(self.tag), Sources(languages=self.languages), self.tag)
 
 
 @command
@@ -41,17 +47,21 @@ def main(argv: Arguments) -> None:
     parser.add_options(EngineOptions)
     parser.switch("eval_use_test_set", "score the test set instead of the development set")
     parser.add("test_files", PATHS, "score these instead, as training reads them; may be repeated")
-    parser.add_options(Sources, "languages", "encoding")
+    parser.add_options(Sources, "encoding")
     parser.add("tokenize", TOKENIZER, "sacreBLEU's tokeniser (default: the target language's)")
     parser.switch("json", "print a JSON object for each set, on a line")
     flags = parser.parse(argv)
     if flags.test_files and flags.eval_use_test_set:
         parser.error("--test_files and --eval_use_test_set exclude each other")
-    if not flags.test_files and (flags.languages or flags.encoding):
-        parser.error("--languages and --encoding are for --test_files")
+    if not flags.test_files and flags.encoding:
+        parser.error("--encoding is for --test_files")
 
     options = EvalOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
+    tag = flags.tag
+    if flags.languages and not flags.test_files:  # they can only choose among its own
+        run = directed(run, tag, flags.languages)
+        tag = run.settings.tag if run.settings.tags else None
     settings = run.settings
     engine, hparams = EngineOptions.from_flags(flags), options.search(run)
     engine.check(hparams)
@@ -60,12 +70,12 @@ def main(argv: Arguments) -> None:
     if flags.tokenize and registry.task_of(run).metric is not BLEU:
         console.warn(f"--tokenize has no effect on {settings.task}, which has no BLEU.")
     split = "test" if flags.eval_use_test_set or flags.test_files else "dev"
-    sets = read_test_sets(run, Sources.from_flags(flags)) or {"": own_pairs(run, split, flags.tag)}
+    sets = read_test_sets(run, Sources.from_flags(flags)) or {"": own_pairs(run, split, tag)}
     if not all(sets.values()):
         advice = "Give --test_files."
         if is_foreign(options.path):
             advice = f"Give --data_dir with its {split} shards, and --problem."
-        tagged = f" with the tag {flags.tag}" * bool(flags.tag)
+        tagged = f" with the tag {tag}" * bool(tag)
         raise UserError(f"{settings.problem} has no {split} set{tagged}. {advice}")
 
     translator = Translator.open([(run, checkpoint), *others], engine, in_bulk=True)

@@ -12,35 +12,30 @@ from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.server.gate import Access, origin_of, read_keys
 
-from .command import Arguments, Flags, command
+from .command import Arguments, Flags, command, each
 
 PORT = Kind("N", "a port from 0 to 65535", int, of_type(Annotated[int, Bounds(ge=0, lt=2**16)]))
 ORIGIN = Kind("URL", "an origin such as https://example.org, or *", origin_of)
 
 
-def _each(kind: Kind) -> Kind:
-    """For a flag that may be given again."""
-    return kind._replace(accept=lambda value: [kind.accept(value)], repeated=True)
-
-
 @command
 def main(argv: Arguments) -> None:
     parser = Flags("t2t-server", __doc__)
-    parser.add("output_dir", _each(PATH), "a run, once for each (default: the one in t2t_train/)")
-    parser.add("languages", _each(TEXT), "as en,de, once for each run that does not name them")
-    parser.add("glossary", _each(PATH), "a table of terms, for the runs whose languages it has")
+    parser.add("output_dir", each(PATH), "a run, once for each (default: the one in t2t_train/)")
+    parser.add("languages", each(TEXT), "as en,de, once for each run, or for those that name none")
+    parser.add("glossary", each(PATH), "a table of terms, for the runs whose languages it has")
     parser.add("host", TEXT, "0.0.0.0 lets other machines in, with a key", "127.0.0.1")
     parser.add("port", PORT, "0 takes any that is free", 5000)
     parser.add("api_key_file", PATH, "keys that clients must give, one on each line")
     parser.switch("allow_anyone", "serve other machines without any key")
-    parser.add("allow_origin", _each(ORIGIN), "a site whose pages may use it, once for each")
+    parser.add("allow_origin", each(ORIGIN), "a site whose pages may use it, once for each")
     parser.add_options(ModelOptions, "checkpoint_path", "decode_hparams", "t2t_usr_dir")
     parser.add_options(EngineOptions)
     flags = parser.parse(argv)
     if flags.allow_anyone and flags.api_key_file:
         parser.error("--allow_anyone and --api_key_file exclude each other")
     keys = read_keys(flags.api_key_file) if flags.api_key_file else []
-    shared = ModelOptions.from_flags(flags)
+    shared = dataclasses.replace(ModelOptions.from_flags(flags), languages=None)
     choices = [dataclasses.replace(shared, output_dir=path) for path in flags.output_dir or [None]]
 
     from t2t_repro.server import serving
@@ -56,9 +51,8 @@ def main(argv: Arguments) -> None:
         engine = EngineOptions.from_flags(flags)
         service = Service(load_models(choices, engine, flags.languages or [], flags.glossary or []))
         server = serving.server_of(service, Access(keys, flags.allow_origin or []))
-        pairs = ", ".join(f"{source} to {target}" for source, target in service.models)
         # uvicorn finishes what is in hand, and then passes the signal on to this handler.
         with handling_stops(lambda *_: setattr(server, "should_exit", True)):
             serving.listen(bound)
-            console.note(f"Serving {pairs} at {serving.address_of(bound)}")
+            console.note(f"Serving {service.described()} at {serving.address_of(bound)}")
             server.run([bound])

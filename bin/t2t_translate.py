@@ -3,24 +3,30 @@
 import argparse
 import contextlib
 import dataclasses
+import itertools
 import json
 import sys
 from pathlib import Path
 
 from t2t_repro.base import console
+from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
 from t2t_repro.base.storage import atomic_file
-from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.convert.locating import ModelOptions, checked
+from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
 from t2t_repro.documents.document import DocumentReader, TranslatedDocument, read_document
 from t2t_repro.documents.formats import format_of
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.engines import EngineOptions
+from t2t_repro.inference.pivot import Leg, Pivot, routes
 from t2t_repro.inference.translator import Translator
+from t2t_repro.run.directory import Members
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
+from t2t_repro.text.languages import fitting, language_tag
 
-from .command import Arguments, Flags, command
+from .command import Arguments, Flags, command, each
 
 
 @command
@@ -31,21 +37,26 @@ def main(argv: Arguments) -> None:
     parser.add("format", TEXT, "text, html, markdown, po, xliff or srt (default: by the name)")
     parser.add("glossary", PATH, "a table of terms and their translations")
     parser.switch("json", "print the doubts as JSON, with the translation if there is no --output")
-    parser.add("languages", TEXT, "source and target, as en,de, if the run does not name them")
+    parser.add(
+        "output_dir", each(PATH), "the run, or two to pivot (default: the one in t2t_train/)"
+    )
     parser.add_options(Sources, "encoding")
-    parser.add_options(ModelOptions)
+    parser.add_options(ModelOptions, *ModelOptions.__dataclass_fields__.keys() - {"output_dir"})
     parser.add_options(EngineOptions)
     flags = parser.parse(argv)
     for read in filter(None, (flags.input or Path("/dev/stdin"), flags.glossary)):
         refuse_overwriting(read, flags.output, "--output")
 
-    options = ModelOptions.from_flags(flags)
-    run, checkpoint = options.find()
-    engine, reader = EngineOptions.from_flags(flags), DocumentReader(run, flags.languages)
-    engine.check(search := options.search(run, repairing=True, languages=reader.languages))
+    options, engine = ModelOptions.from_flags(flags), EngineOptions.from_flags(flags)
+    members = _find(options, flags.output_dir or [None])
+    runs = [run for run, _ in members]
+    reader = DocumentReader(runs[0])
+    languages = labels.named([runs[0].settings.languages[0], runs[-1].settings.languages[1]])
+    searches = [options.search(run, repairing=True) for run in runs]
+    engine.check(searches[0])
     glossary = Glossary()
     if flags.glossary:
-        glossary = read_glossary(flags.glossary, reader.languages, flags.encoding)
+        glossary = read_glossary(flags.glossary, languages, flags.encoding)
     name = str(flags.input or "standard input")
     format = flags.format or format_of(str(flags.input or flags.output or ""))
     if not flags.input and sys.stdin.isatty():
@@ -54,17 +65,48 @@ def main(argv: Arguments) -> None:
         flags.input.open("rb") if flags.input else contextlib.nullcontext(sys.stdin.buffer) as file
     ):
         text, encoding = read_document(file, format, name, flags.encoding)
-    document = reader.read(text, format, name)
+    document = reader.read(text, format, name, languages)
 
     with atomic_file(flags.output) if flags.output else contextlib.nullcontext() as output:
-        translator = Translator.open([(run, checkpoint)], engine, in_bulk=True)
-        job = DocumentJob(translator, search, glossary, reader.languages)
+        legs = [
+            Leg(Translator.open([member], engine, in_bulk=True), search, member[0].pairs()[0])
+            for member, search in zip(members, searches, strict=True)
+        ]
+        translator = Pivot(*legs) if legs[1:] else legs[0].translator
+        job = DocumentJob(translator, searches[-1], {languages: glossary})
         with console.counting("Translating", len(document.sentences), "sentence") as progress:
             result = document.translated(job.translate(document.sentences, progress))
         if output or not flags.json:
             (output or sys.stdout.buffer).write(result.text.encode(encoding))
             sys.stdout.flush()
     _report(result, name, flags)
+
+
+def _find(options: ModelOptions, paths: list[Path | None]) -> Members:
+    """The model for the document's languages, or the two of a pivot."""
+    if len(paths) == 1:
+        return checked([dataclasses.replace(options, output_dir=paths[0]).find()])
+    if len(paths) > 2:
+        raise UserError("--output_dir may be given twice, to pivot, and no more often.")
+    found = [dataclasses.replace(options, output_dir=p, languages=None).find() for p in paths]
+    known = routes([[*filter(labels.named, run.pairs())] for run, _ in found], language_tag)
+    if asked := Sources(languages=options.languages).language_pair():
+        both = itertools.product(
+            *(
+                fitting(name, {*side})
+                for name, side in zip(asked, zip(*known, strict=True), strict=False)
+            )
+        )
+        choices = [pair for pair in both if pair in known]
+    else:
+        choices = [pair for pair, steps in known.items() if steps[1:]]
+    if len(choices) != 1:
+        pairs = ", ".join(map(" to ".join, choices or known)) or "no languages that they name"
+        raise UserError(f"the two runs translate {pairs:.300}. Choose one pair with --languages.")
+    if len(steps := known[choices[0]]) > 1:
+        via = language_tag(steps[0][1][1])
+        console.note("Pivoting: {} to {}, through {}.".format(*choices[0], via))
+    return [(found[at][0].directed(pair), found[at][1]) for at, pair in steps]
 
 
 def _report(result: TranslatedDocument, name: str, flags: argparse.Namespace) -> None:

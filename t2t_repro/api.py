@@ -1,6 +1,7 @@
 """What `t2t_repro` offers to Python programs. docs/python.md is the promise."""
 
 import dataclasses
+import functools
 import math
 import os
 import signal
@@ -16,8 +17,15 @@ from t2t_repro.base.options import LIST, local_path
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.exporter import Format, export
 from t2t_repro.convert.importer import ImportOptions, save_as_run
-from t2t_repro.convert.locating import ModelOptions, checked, default_export_dir, find_weights
+from t2t_repro.convert.locating import (
+    ModelOptions,
+    checked,
+    default_export_dir,
+    directed,
+    find_weights,
+)
 from t2t_repro.convert.problems import DataOptions, generate
+from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
 from t2t_repro.documents.document import DocumentReader, TranslatedDocument
 from t2t_repro.documents.formats import Format as DocumentFormat
@@ -28,11 +36,14 @@ from t2t_repro.inference.engines import EngineName, EngineOptions
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.evaluation import all_scores
 from t2t_repro.inference.requests import Result
-from t2t_repro.inference.test_sets import count_trained_on, read_test_sets
+from t2t_repro.inference.test_sets import count_trained_on, for_test_sets, read_test_sets
 from t2t_repro.inference.translator import Translator
 from t2t_repro.inference.warnings import Warnings
 from t2t_repro.metrics import significance
 from t2t_repro.run.checkpoints import Choice
+from t2t_repro.run.directory import Run
+from t2t_repro.run.exports import Export
+from t2t_repro.run.locating import with_weights
 from t2t_repro.run.outputs import output_path
 from t2t_repro.training.setup.options import RecipeOptions, TrainingOptions
 
@@ -59,20 +70,23 @@ class TrainedModel:
         engine: EngineOptions,
         tag: str | None = None,
         choice: Path | Choice | None = None,
+        languages: str | None = None,
     ) -> None:
         found = [find_weights(own, choice) for own in (path if isinstance(path, list) else [path])]
-        members = checked([(run.tagged(tag), own) for run, own in found])
+        members = checked([(directed(run, tag, _flag(languages)), own) for run, own in found], True)
+        self._offering = found[0][0].tagged(tag)
         engine.check()
         # For TensorFlow, that would change the threads of the caller's whole process.
-        self._translator = Translator.open(members, engine, in_bulk=engine.name == "ctranslate2")
+        in_bulk = engine.name == "ctranslate2" or isinstance(self._offering, Export)
+        self._translator = Translator.open(members, engine, in_bulk)
         self._run, self._checkpoint = members[0]
         self._runs = [run for run, _ in members]
-        self._readers: dict[str | None, DocumentReader] = {}
 
     def translate(
         self,
         lines: Iterable[str],
         *,
+        languages: str | None = None,
         beam_size: int | None = None,
         alpha: float | None = None,
         extra_length: int | None = None,
@@ -81,18 +95,21 @@ class TrainedModel:
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
         search |= {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
-        settings = self._search(search | {"constrained": constrained}, repairing=True)
-        return [results[0].text for results in self._results(lines, settings)]
+        run = self._directed(languages)
+        settings = _search(run, search | {"constrained": constrained}, repairing=True)
+        return [results[0].text for results in self._results(run, lines, settings)]
 
-    def n_best(self, lines: Iterable[str], **search: Any) -> list[list[Hypothesis]]:
+    def n_best(
+        self, lines: Iterable[str], *, languages: str | None = None, **search: Any
+    ) -> list[list[Hypothesis]]:
         """For each line, `beam_size` hypotheses, best first, or as many samples."""
-        settings = self._search(search, return_beams=True)
+        settings = _search(run := self._directed(languages), search, return_beams=True)
         return [
             [
                 Hypothesis(r.text, r.score, [p for p, _ in r.subwords], [v for _, v in r.subwords])
                 for r in results
             ]
-            for results in self._results(lines, settings)
+            for results in self._results(run, lines, settings)
         ]
 
     def evaluate(
@@ -104,10 +121,12 @@ class TrainedModel:
         **search: Any,
     ) -> dict[str, Any]:
         """The scores of one test set, under the keys of `t2t-eval --json`."""
-        flags = {"test_files": [test_files], "languages": languages, "encoding": encoding}
-        [pairs] = read_test_sets(self._run, Sources.from_keywords(flags)).values()
-        language = self._run.settings.languages[1]
-        scores = all_scores(self._translator, pairs, self._search(search), language)
+        flags = {"test_files": [test_files], "languages": _flag(languages), "encoding": encoding}
+        run = for_test_sets(self._offering, sources := Sources.from_keywords(flags), None)
+        run = self._directed(None) if run is self._offering else run
+        [pairs], direction = read_test_sets(run, sources).values(), run.pairs()[0]
+        settings = _search(run, search)
+        scores = all_scores(self._translator, pairs, settings, direction[1], None, direction)
         return scores | {"trained_on": count_trained_on(self._runs, pairs)}
 
     def translate_document(
@@ -120,42 +139,47 @@ class TrainedModel:
     ) -> TranslatedDocument:
         """Does what `t2t-translate` does. A glossary is a table's path, or a dict of terms."""
         _text(text)
-        if languages not in self._readers:
-            self._readers[languages] = DocumentReader(self._run, languages)
-        reader = self._readers[languages]
+        reader, run = self._reader, self._directed(languages)
+        named = labels.named(run.settings.languages)
         if isinstance(glossary, str | os.PathLike):
-            terms = read_glossary(local_path(glossary), reader.languages, None)
+            terms = read_glossary(local_path(glossary), named, None)
         else:
             terms = Glossary((_text(a), _text(b)) for a, b in dict(glossary or {}).items())
-        document = reader.read(text, format, "the text")
-        search = search_of(self._run, {}, repairing=True, languages=reader.languages)
-        job = DocumentJob(self._translator, search, terms, reader.languages)
+        document = reader.read(text, format, "the text", named)
+        job = DocumentJob(self._translator, search_of(run, {}, repairing=True), {named: terms})
         return document.translated(job.translate(document.sentences))
 
-    def score(self, pairs: Iterable[tuple[str, str]]) -> list[float]:
+    def score(
+        self, pairs: Iterable[tuple[str, str]], *, languages: str | None = None
+    ) -> list[float]:
         """Each target's mean cross-entropy, in nats a piece: lower is likelier.
 
         A pair with a side of over 2,048 pieces gets NaN.
         """
-        scores = self._translator.score(map(_pair, pairs))
+        scores = self._translator.score(map(_pair, pairs), self._directed(languages).pairs()[0])
         return [score.cross_entropy / score.tokens if score else math.nan for score in scores]
 
     def transformer(self) -> "Transformer":
         """A new Keras model, read again from the same checkpoint."""
         if len(self._runs) > 1:
             raise UserError("an ensemble is not one Transformer. Load a member by itself.")
-        return self._translator.task.load_model(self._run.settings.hparams, self._checkpoint)
+        hparams = with_weights(self._run).settings.hparams
+        return self._translator.task.load_model(hparams, self._checkpoint)
 
-    def _search(self, given: dict[str, Any], repairing: bool = False, **own: Any) -> DecodeHParams:
-        if given.keys() & {"return_beams", "write_beam_scores"}:
-            raise UserError("for several translations and their scores, call n_best.")
-        changes = {name: value for name, value in _plain(given).items() if value is not None}
-        return search_of(self._run, changes | own, repairing)
+    @functools.cached_property
+    def _reader(self) -> DocumentReader:
+        return DocumentReader(self._run)
 
-    def _results(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[list[Result]]:
+    def _directed(self, languages: str | None) -> Run:
+        run = directed(self._offering, None, _flag(languages)) if languages else self._run
+        return run.with_one_direction()
+
+    def _results(
+        self, run: Run, lines: Iterable[str], search: DecodeHParams
+    ) -> Iterator[list[Result]]:
         if isinstance(lines, str):
             raise UserError("translate takes a list of strings, not one string.")
-        warnings = Warnings(self._run, self._translator.task)
+        warnings = Warnings(run, self._translator.task)
         asked = warnings.requests(map(_text, lines), search)
         return warnings.of_results(self._translator.translate(asked, search.return_beams))
 
@@ -167,11 +191,12 @@ def load(
     quantization: Quantization = "float32",
     tag: str | None = None,
     checkpoint: AnyPath | None = None,
+    languages: str | None = None,
 ) -> TrainedModel:
     """The model that `t2t-decoder` would use, of a run or a checkpoint. A list is an ensemble."""
     paths: Any = run_dir if isinstance(run_dir, list | tuple) else [run_dir]
     options = EngineOptions.from_keywords({"engine": engine, "quantization": quantization})
-    return TrainedModel(list(map(local_path, paths)), options, tag, _choice(checkpoint))
+    return TrainedModel(list(map(local_path, paths)), options, tag, _choice(checkpoint), languages)
 
 
 def generate_data(problem: str, **flags: Any) -> Path:
@@ -220,7 +245,7 @@ def paired_bootstrap(
     return significance.paired_bootstrap(ours, theirs, wanted, language)
 
 
-def import_model(model: AnyPath, **flags: Any) -> Path:
+def import_model(model: AnyPath | None = None, **flags: Any) -> Path:
     """Does what `t2t-import` does with those flags, and returns the run directory."""
     return ImportOptions.from_keywords({"model": model, **flags}).write_run()
 
@@ -228,7 +253,7 @@ def import_model(model: AnyPath, **flags: Any) -> Path:
 def save(transformer: "Transformer", output_dir: AnyPath, *, like: AnyPath) -> Path:
     """A new run of a Keras model, with the vocabulary and the languages of the run `like`."""
     run, _ = find_weights(local_path(like))
-    return save_as_run(transformer, run, output_path(output_dir)).path
+    return save_as_run(transformer, with_weights(run), output_path(output_dir)).path
 
 
 def export_model(
@@ -241,13 +266,28 @@ def export_model(
     tag: str | None = None,
     checkpoint: AnyPath | None = None,
     inference_only: bool = False,
+    languages: str | None = None,
 ) -> Path:
     """Does what `t2t-exporter` does, and returns the new version's folder."""
     model = local_path(run_dir)
     folder = default_export_dir(model, format) if export_dir is None else output_path(export_dir)
     run, weights = find_weights(model, _choice(checkpoint))
     how = format, quantization, decode_hparams, inference_only
-    return export(run.tagged(tag), weights, folder, *how)
+    return export(directed(run, tag, _flag(languages)), weights, folder, *how)
+
+
+def _search(run: Run, given: dict[str, Any], repairing: bool = False, **own: Any) -> DecodeHParams:
+    if given.keys() & {"return_beams", "write_beam_scores"}:
+        raise UserError("for several translations and their scores, call n_best.")
+    changes = {name: value for name, value in _plain(given).items() if value is not None}
+    return search_of(run, changes | own, repairing)
+
+
+def _flag(languages: object) -> str | None:
+    """Two names may also be given apart."""
+    if isinstance(languages, list | tuple):
+        return ",".join(map(_text, languages))
+    return None if languages is None else _text(languages)
 
 
 def _choice(checkpoint: AnyPath | None) -> Path | Choice | None:

@@ -17,7 +17,7 @@ Rate = Annotated[float, Bounds(ge=0, lt=LARGE)]
 Epsilon = Annotated[float, Bounds(ge=1e-30, lt=LARGE)]
 Alpha = Annotated[float, Bounds(ge=0, lt=10)]
 ExtraLength = Annotated[int, Bounds(ge=0, lt=10_000)]
-LengthRatio = Annotated[int, Bounds(ge=1, lt=10)]
+LengthRatio = Annotated[int, Bounds(ge=0, lt=10)]
 NgramSize = Annotated[int, Bounds(ge=0, lt=100)]
 Added = Annotated[
     dict[str, bool | int | float | str],
@@ -47,7 +47,7 @@ class Architecture(Settings):
     # Later models' parts, all off in the paper's.
     num_encoder_layers: Count = 0  # 0 means num_hidden_layers
     num_decoder_layers: Count = 0
-    activation: Literal["relu", "gelu", "swish"] = "relu"
+    activation: Literal["relu", "gelu", "gelu_erf", "swish"] = "relu"
     gated_ffn: bool = False
     norm_type: Literal["layer", "rms"] = "layer"
     attention_bias: bool = False
@@ -55,6 +55,11 @@ class Architecture(Settings):
     softmax_bias: bool = False
     shared_embedding: bool = False  # by source and target, where the softmax has its own
     learned_start: bool = False  # the decoder's first input is padding's row, and not zeros
+    start_id: Count = 0  # if not 0, the decoder's first input is this subword's row
+    scale_embedding: bool = True  # by √d_model
+    embedding_norm: bool = False  # after the positions are added
+    position_offset: Annotated[int, Bounds(ge=0, lt=100)] = 0  # the first subword's position
+    source_tag_last: bool = False  # the encoder reads a source's first id after its end
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -109,6 +114,7 @@ class HParams(Architecture):
     allow_unk: bool = True
     early_stopping: bool = False
     no_repeat_ngram_size: NgramSize = 0
+    min_length: ExtraLength = 0
 
     added: Added = dataclasses.field(default_factory=dict)
 
@@ -212,11 +218,13 @@ class DecodeHParams(Settings):
     return_beams: bool = False
     write_beam_scores: bool = False
     batch_tokens: Positive = 32_768  # sentences * beam_size * length limit
-    length_ratio: LengthRatio = 1  # of the input's length, in the limit
+    length_ratio: LengthRatio = 1  # of the input's length, in the limit; 0 forces an end there
     length_offset: Count = 5  # in the penalty; 0 divides by length ** alpha
     allow_unk: bool = True  # whether the unknown piece may be written
     early_stopping: bool = False  # stop once beam_size hypotheses have ended
     no_repeat_ngram_size: NgramSize = 0  # in pieces; 0 allows repeats
+    min_length: ExtraLength = 0  # in pieces, before the end
+    max_input_size: Annotated[int, Bounds(ge=-1, lt=LARGE)] = -1  # text2text cuts its input here
     sampling_method: Literal["argmax", "random"] = "argmax"
     sampling_temp: Annotated[float, Bounds(ge=1e-3, lt=1000)] = 1.0
     sampling_keep_top_k: Annotated[int, Bounds(ge=-1, lt=LARGE)] = -1  # -1 and 0 keep every piece
@@ -244,6 +252,8 @@ class DecodeHParams(Settings):
         for name in ("sampling_temp", "sampling_keep_top_k", "seed"):
             if not self.samples and getattr(self, name) != getattr(DecodeHParams, name):
                 raise UserError(f"{name} is for sampling. Give sampling_method=random with it.")
+        if not self.length_ratio and self.extra_length < 3:
+            raise UserError("with length_ratio=0, extra_length is the whole limit. Give 3 or more.")
         if self.beam_size > MAX_BEAM_SIZE:
             raise UserError(f"beam_size={self.beam_size} is over the limit of {MAX_BEAM_SIZE:,}.")
         # Log-probability falls in a line. A penalty that grows faster always rewards going on.

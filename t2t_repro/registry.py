@@ -21,11 +21,12 @@ from t2t_repro.metrics import Metric
 from t2t_repro.metrics.bleu import CHRF
 from t2t_repro.run.directory import BUILT_IN_MODEL, RESTORE, SETTINGS, Run
 from t2t_repro.tasks.parsing.task import Parsing
+from t2t_repro.tasks.text2text import Text2Text
 from t2t_repro.tasks.translation import Task
 
 REVERSED_SUFFIX = "_rev"
 BUILT_INS = "t2t_repro.problems", "t2t_repro.hparams"
-TASKS = {"translation": Task, "parsing": Parsing}
+TASKS = {"translation": Task, "text2text": Text2Text, "parsing": Parsing}
 
 HParamsSet = Callable[[], HParams]
 ProblemClass = TypeVar("ProblemClass", bound=type[Problem])

@@ -137,6 +137,11 @@ def test_an_imported_t5_and_each_of_its_exports_translate_as_they_did(call):
     source, target = ([[pieces[n] for n in own]] for own in (ids, ids[len(vocabulary.prefix) :]))
     [scored] = ctranslate2.Translator("exports/ctranslate2/1").score_batch(source, target)
     assert -sum(scored.log_probs) / len(scored.log_probs) == pytest.approx(losses[0], abs=1e-3)
+    exported = t2t_repro.load("exports/ctranslate2")
+    assert exported.score(pairs) == pytest.approx(losses, abs=1e-3)
+    assert exported.translate(sources) == t2t_repro.load("t5", engine="ctranslate2").translate(
+        sources
+    )
 
 
 def test_its_exports_folder_takes_the_next_version():

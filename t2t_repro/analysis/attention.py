@@ -10,7 +10,7 @@ import numpy as np
 from t2t_repro.base.errors import UserError, unknown_name
 from t2t_repro.config import HParams
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.vocabulary import EOS_ID, Side
+from t2t_repro.text.vocabulary import EOS_ID, Direction, Side, Vocabulary, forced_of
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -50,11 +50,13 @@ def observe(
 ) -> dict[str, Attention]:
     from t2t_repro.model.context import Context
 
+    target = [*forced_of(source), *target]
     n, m, hparams = len(source), len(target), model.hparams
     each_head = hparams.layers("encoder") * n * n + hparams.layers("decoder") * (m * m + n * m)
     if hparams.num_heads * each_head > MAX_WEIGHTS:
         raise UserError(f"{n:,} and {m:,} tokens are too many to draw. Give a shorter sentence.")
     inputs = _labels(source, task, task.vocabulary.source)
+    inputs = inputs[1:] + inputs[:1] if hparams.source_tag_last else inputs
     outputs = _labels(target, task, task.vocabulary.target)
     encoder, decoder = model.encoder.blocks, model.decoder.blocks
     kinds = [
@@ -69,6 +71,13 @@ def observe(
         kind: Attention(queries, keys, np.stack([seen[layer.path] for layer in layers]))
         for kind, (queries, keys, layers) in zip(KINDS, kinds, strict=True)
     }
+
+
+def source_ids(
+    text: str, vocabulary: Vocabulary, flag: str, languages: Direction = None
+) -> list[int]:
+    prompt, text = vocabulary.prompt(text, languages)
+    return prompt.source(sentence_ids(text, vocabulary.source, flag)[:-1])
 
 
 def sentence_ids(text: str, vocabulary: Side, flag: str) -> list[int]:

@@ -21,10 +21,13 @@ from t2t_repro.inference.engines import ctranslate2_model
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import EXPORT_DESCRIPTION, VOCABULARY, Run
+from t2t_repro.run.exports import FORMAT_VERSION
+from t2t_repro.run.locating import with_weights
+from t2t_repro.text.mapped import TokenizerSide
 from t2t_repro.text.vocabulary_kinds import sentencepiece_models
 
 Format = Literal["saved_model", "saved_model_ids", "ctranslate2", "huggingface"]
-FORMAT_VERSION = 1
+OPTIONAL = ("origin", "tags", "multilingual", "synthetic", "vocabulary_sha256")  # of its settings
 
 
 def export(
@@ -38,6 +41,9 @@ def export(
 ) -> Path:
     """Writes the next version, and returns its folder."""
     check_choice("format", format, Format)
+    with_weights(run)
+    if format.startswith("saved_model"):
+        run.with_one_direction()
     ctranslate2_model.check_quantization(
         quantization, format == "ctranslate2", "--format=ctranslate2"
     )
@@ -55,9 +61,10 @@ def export(
     task = registry.task_of(run)
     task.check_search(search)
     vocabulary = task.vocabulary
-    if format == "saved_model" and vocabulary.kind == "subwords":
+    if format == "saved_model" and not sentencepiece_models(vocabulary):
+        kind = ".subwords" if vocabulary.kind == "subwords" else "tokenizer.json"
         raise UserError(
-            f"a .{vocabulary.kind} vocabulary cannot go into a graph. "
+            f"a {kind} vocabulary cannot go into a graph. "
             "Give --format=saved_model_ids or --format=ctranslate2."
         )
     if task.is_constrained and format == "ctranslate2" and search.constrained:
@@ -76,6 +83,8 @@ def export(
             ctranslate2_model.write(run, checkpoint, quantization, partial)
             for side, model in sentencepiece_models(vocabulary).items():
                 write_atomically(partial / f"{side}.spm", model)
+            if isinstance(vocabulary.source, TokenizerSide):
+                write_atomically(partial / "tokenizer.json", vocabulary.source.model)
         elif format == "huggingface":
             huggingface.write(run, checkpoint, search, partial)
         else:
@@ -96,10 +105,11 @@ def export(
             "prefix": [vocabulary.source.pieces()[number] for number in vocabulary.prefix],
         }
         particulars = {"quantization": quantization} if format == "ctranslate2" else {}
-        if run.settings.origin:
-            description |= {"origin": run.settings.origin}
-        if run.settings.tags:
-            description |= {"tags": run.settings.tags}
+        forced = () if run.settings.multilingual else vocabulary.prompt("")[0].forced
+        optional = {name: getattr(run.settings, name) for name in OPTIONAL}
+        optional["target_prefix"] = [vocabulary.target.pieces()[number] for number in forced]
+        optional["source_tag_last"] = run.settings.hparams.source_tag_last
+        description |= {name: value for name, value in optional.items() if value}
         write_versioned(partial / EXPORT_DESCRIPTION, FORMAT_VERSION, description | particulars)
     return path
 

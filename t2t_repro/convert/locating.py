@@ -10,14 +10,13 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, PATHS, TEXT, Options, flag, local_path
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.tensor2tensor import folders, runs
-from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.data.sources import listed
+from t2t_repro.data.sources import Sources, listed
 from t2t_repro.inference.defaults import search_of
 from t2t_repro.run import averaging, locating
 from t2t_repro.run.checkpoints import CHOICES, Checkpoint, Choice
 from t2t_repro.run.directory import BUILT_IN_MODEL, Members, Run
 from t2t_repro.run.locating import is_file
-from t2t_repro.text.languages import differing_languages
+from t2t_repro.text.languages import differing_languages, is_code
 
 FOR_ANOTHER_TOOLKIT = ("data_dir", "hparams", "t2t_usr_dir")
 EXPORTS = Path("t2t_export")
@@ -41,6 +40,7 @@ class ModelOptions(Options):
     )
     decode_hparams: str = flag(TEXT, "changes to the run's search, as beam_size=1,repair=false", "")
     tag: str | None = flag(TEXT, "one of the run's --corpus_tags, to translate with")
+    languages: str | None = flag(TEXT, "source and target, as en,de, if the model has a choice")
     data_dir: Path | None = flag(PATH, "for a tensor2tensor model: its vocabulary and dev shards")
     hparams: str = flag(TEXT, "for a tensor2tensor model: what it was trained with", "")
     t2t_usr_dir: Path | None = flag(PATH, "the package that has your model, or its original set")
@@ -56,24 +56,25 @@ class ModelOptions(Options):
         return None if isinstance(self.checkpoint_path, Path) else self.checkpoint_path
 
     def find(self) -> tuple[Run, Checkpoint]:
-        """The run, and the checkpoint of it to use."""
+        """The run, and the checkpoint of it to use. It may still offer several directions."""
         if self.path and is_foreign(self.path):
             run, checkpoint = _converted(self.path, self._hints(), self.choice)
         else:
             choice = self.output_dir, self.checkpoint_path, self.problem, self.hparams_set
             run, checkpoint = locating.find(*choice)
             self._take_flags_for(run)
-        return run.tagged(self.tag), checkpoint
+        return self.directed(run), checkpoint
 
-    def search(
-        self, run: Run, repairing: bool = False, languages: Languages | None = None
-    ) -> DecodeHParams:
+    def directed(self, run: Run) -> Run:
+        return directed(run, self.tag, self.languages)
+
+    def search(self, run: Run, repairing: bool = False) -> DecodeHParams:
         changes = DecodeHParams().parsed(self.decode_hparams)
         if "constrained" in changes and not registry.task_class(run).is_constrained:
             console.warn(f"constrained has no effect on {run.settings.task}.")
         if "allow_unk" in changes and run.settings.vocabulary_kind == "subwords":
             raise UserError("a .subwords vocabulary has no unknown piece. Leave out allow_unk.")
-        search = search_of(run, changes, repairing, languages)
+        search = search_of(run, changes, repairing)
         is_idle = search.samples and search.beam_size > 1 and not search.return_beams
         if is_idle and "beam_size" in changes:
             console.warn("beam_size has no effect on sampling. With return_beams, it is the count.")
@@ -108,6 +109,18 @@ class ModelOptions(Options):
             console.warn(f"{', '.join(idle)} had no effect: a run has all that it needs.")
 
 
+def directed(run: Run, tag: str | None, languages: str | None) -> Run:
+    """As --tag and --languages ask."""
+    run = run.tagged(tag)
+    if not (asked := Sources(languages=languages).language_pair()):
+        return run
+    if not all(map(is_code, asked)):
+        raise UserError(f"--languages takes two codes, as en,de, not {languages!r:.80}.")
+    if (chosen := run.directed(asked)).settings.tag != run.settings.tag and tag is not None:
+        raise UserError(f"--tag={tag} is for {' to '.join(run.settings.languages)}. Leave it out.")
+    return chosen
+
+
 def is_foreign(path: Path | None) -> bool:
     """Whether it is another toolkit's model. No converter is asked about one of ours."""
     if path is None or Run.exists(path) or (path.suffix == ".npz" and not path.is_dir()):
@@ -127,7 +140,8 @@ def find_weights(path: Path, checkpoint: Path | Choice | None = None) -> tuple[R
 def find_parent(path: Path, child: ModelOptions) -> tuple[Run, Checkpoint]:
     """The model to fine-tune. The new run's set describes it only if it has no record."""
     if not is_foreign(path):
-        return locating.find_weights(path, child.choice)
+        run, checkpoint = locating.find_weights(path, child.choice)
+        return locating.with_weights(run), checkpoint
     hints = runs.Hints(child.data_dir, child.problem)
     if child.hparams_set and not (folders.folder_of(path) / "hparams.json").exists():
         hints = runs.Hints(child.data_dir, child.problem, child.hparams_set, child.hparams)
@@ -174,10 +188,11 @@ class EnsembleOptions(ModelOptions):
     def members(self) -> Members:
         """The first gives the search's settings. It is --output_dir's model, if that is given."""
         if not self.ensemble:
-            return [self.find()]
+            return checked([self.find()])
         load_user_directory(self.t2t_usr_dir)
         paths = [path for use in self.ensemble for path in listed(use, "ensemble")]
-        members = [self._alone(path).find() for path in paths]
+        found = (self._alone(path).find() for path in paths)
+        members = [(self.directed(run), checkpoint) for run, checkpoint in found]
         if self.path:
             first = self.find()
             members = [first, *(m for m in members if not m[1].path.samefile(first[1].path))]
@@ -191,11 +206,13 @@ class EnsembleOptions(ModelOptions):
         return ModelOptions.from_keywords(place | {name: getattr(self, name) for name in names})
 
 
-def checked(members: Members) -> Members:
+def checked(members: Members, offering_all: bool = False) -> Members:
     if not members:
         raise UserError("an ensemble needs at least one run.")
     first = members[0][0]
     for run, _ in members:
+        if not offering_all:
+            run.with_one_direction()
         if run.settings.vocabulary_sha256 != first.settings.vocabulary_sha256:
             raise UserError(
                 f"{run.path} has another vocabulary than {first.path}, so they cannot be an "

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -10,16 +10,15 @@ import numpy as np
 import sentencepiece
 import yaml
 
-from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
-from t2t_repro.convert.published.files import Files, Tensors
-from t2t_repro.convert.published.model import Asked, Published, lacking_search, require, tagged
+from t2t_repro.convert.published.files import Files
+from t2t_repro.convert.published.model import Asked, Published, lacking_search, offered, require
+from t2t_repro.convert.published.numbering import NEVER, Numbering, sentencepiece_pieces
+from t2t_repro.convert.published.tensors import Tensors
 from t2t_repro.run.weights import KERNELS, embedding_names, sublayers, weight_shapes
-from t2t_repro.text.vocabulary_kinds import UNKNOWN, MappedSide, MappedVocabulary
-
-PAD, END = "<pad>", "</s>"
-NEVER = -100.0  # the logit of an id that the model did not have
+from t2t_repro.text.directions import Directions
+from t2t_repro.text.mapped import MappedSide, MappedVocabulary, target_tags
 
 SETTINGS = "special:model.yml"
 SUPPORTED: dict[str, list] = {
@@ -42,43 +41,11 @@ SUPPORTED: dict[str, list] = {
 # Real vocabularies have these raw, and YAML would refuse them or take them for line breaks.
 UNPRINTABLE = [*range(9), 11, 12, *range(14, 32), *range(127, 160), 0x2028, 0x2029, 0xFEFF, 0xFFFE]
 HIDDEN = {code: 0x100000 + number for number, code in enumerate([*UNPRINTABLE, 0xFFFF])}
+# What OPUS-MT's preprocess.sh does to a source, beside SentencePiece's own normalisation.
+NORMALISED = dict.fromkeys("“”《》「」", '"') | dict(zip("’、∶━〈〉【】", "',:-<>[]", strict=True))
+NORMALISED["。"] = ". "
 # What MarianMT's models share with these.
 ARCHITECTURE = {"attention_bias": True, "softmax_bias": True}
-
-
-class Numbering:
-    """Of one side. Our ids beyond its own, up to `size`, are unused."""
-
-    def __init__(
-        self, files: Files, file: str, ids: Mapping[str, int], rows: int, size: int
-    ) -> None:
-        if missing := {END, UNKNOWN} - {*ids}:
-            raise UserError(f"{file} of {files.name} lacks {min(missing)}.")
-        pieces = {number: piece for piece, number in ids.items()}
-        if len(pieces) < len(ids) or not {*pieces} <= {*range(rows)} or len(pieces) < rows - 1:
-            raise UserError(
-                f"{file} of {files.name} does not fit the model: it has {len(ids):,} pieces, "
-                f"numbered up to {max(pieces):,}, for {rows:,} rows."
-            )
-        for number in {*range(rows)} - {*pieces}:  # as when a file lists one piece twice
-            console.warn(
-                f"{file} has no piece for the id {number}, which will be left out of text."
-            )
-        first = [ids.get(PAD, -1), ids[END], ids[UNKNOWN]]
-        theirs = first + [number for number in range(rows) if number not in first]
-        self._theirs = np.array(theirs + [-1] * (size - len(theirs)))
-        self._files, self.rows = files, rows
-        self.pieces = [pieces.get(n, f"<unused_{i}>") for i, n in enumerate(self._theirs.tolist())]
-        self.pieces[0] = PAD
-
-    def side(self, file: str) -> MappedSide:
-        with self._files.reading(file):
-            return MappedSide(self._files.path(file).read_bytes(), self.pieces)
-
-    def reordered(self, rows: np.ndarray, absent: float = 0.0) -> np.ndarray:
-        ours = rows[self._theirs]
-        ours[self._theirs < 0] = absent
-        return ours
 
 
 def is_model(files: Files) -> bool:
@@ -131,11 +98,45 @@ def read(files: Files, asked: Asked, prefix: str | None) -> Published:
     ]
     if files.matching("*.bpe") and not files.find(cutters[0]):
         raise UserError(f"{files.name} has .bpe files. Only releases with .spm are supported.")
-    pair, tag = tagged(files.name, asked, _languages(files), source.pieces)
-    vocabulary = MappedVocabulary.of(source.side(cutters[0]), target.side(cutters[1]), tag, prefix)
+    sides = source.side(cutters[0]), target.side(cutters[1])
+    offer = offered(files.name, vocabulary_of(*sides, _languages(files)), asked, prefix)
     weights = _weights(tensors, hparams, source, target, config.get("tied-embeddings", False))
     lacking = lacking_search({"word_penalty": decoder.get("word-penalty")})
-    return Published(hparams, vocabulary, pair, tensors, weights, lacking, {})
+    return Published(hparams, offer, tensors, weights, lacking)
+
+
+def vocabulary_of(
+    source: MappedSide, target: MappedSide, known: list[list[str]]
+) -> MappedVocabulary:
+    """`known` has the languages of each side that the model names."""
+    targets = target_tags(source.pieces()) or dict.fromkeys(known[1], "")
+    directions = Directions(sources=dict.fromkeys(known[0], ""), targets=targets)
+    return MappedVocabulary.of(_normalising(source), target, directions)
+
+
+def _normalising(side: MappedSide) -> MappedSide:
+    """A model that was trained on normalised text shows it: it has no piece for those characters.
+
+    The rules go into the SentencePiece model, so every export has them too.
+    """
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    def is_known(text: str) -> bool:
+        return side.processor.unk_id() not in side.processor.encode(text)
+
+    rules = {c: plain for c, plain in NORMALISED.items() if not is_known(c) and is_known(plain)}
+    if not rules:
+        return side
+    model = ModelProto.FromString(side.model)
+    sentencepiece.set_min_log_level(2)
+    if model.normalizer_spec.precompiled_charsmap:
+        rules = (
+            dict(sentencepiece.SentencePieceNormalizer(model_proto=side.model).decompile()) | rules
+        )
+    compiled = sentencepiece.SentencePieceNormalizer(norm_map=list(rules.items()))
+    spec = type(model.normalizer_spec).FromString(compiled.serialized_normalizer_spec())
+    model.normalizer_spec.precompiled_charsmap = spec.precompiled_charsmap
+    return MappedSide(model.SerializeToString(), side.pieces())
 
 
 def _languages(files: Files) -> list[list[str]]:
@@ -163,11 +164,9 @@ def _vocabulary_files(files: Files, decoder: dict[str, Any]) -> list[str]:
 
 def _ids(files: Files, file: str) -> dict[str, int]:
     with files.reading(file, yaml.YAMLError, AttributeError):
-        content = files.path(file).read_bytes()
         if file.endswith(".spm"):
-            processor = sentencepiece.SentencePieceProcessor(model_proto=content)
-            return {processor.id_to_piece(n): n for n in range(processor.vocab_size())}
-        text = content.decode("utf-8-sig")
+            return {piece: n for n, piece in enumerate(sentencepiece_pieces(files, file))}
+        text = files.path(file).read_bytes().decode("utf-8-sig")
         if not file.endswith((".yml", ".yaml", ".json")):
             return {piece: n for n, piece in enumerate(re.split(r"\r?\n", text.rstrip("\r\n")))}
         # This loader leaves keys as text, where another would make `no` false and `1.0` a number.

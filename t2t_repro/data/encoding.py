@@ -6,14 +6,14 @@ import multiprocessing
 import random
 import signal
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.runtime import available_cores, start_tensorflow
-from t2t_repro.data.examples import PackedWords, count_ids, example
+from t2t_repro.data.examples import PackedWords, count_ids, example, packed
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.text.vocabulary_kinds import load_vocabulary
@@ -23,7 +23,7 @@ MAX_SHARDS = 200  # all are open at once, and some systems allow only 256 open f
 PAIRS_PER_PROCESS = 100_000  # fewer do not repay its start
 MAX_PROCESSES = 16  # one process writes, and cannot keep up with more
 
-Sides = tuple[PackedWords, PackedWords]
+Sides = tuple[PackedWords, PackedWords, Callable[[str], bytes] | None]  # and what a source forces
 Encoded = tuple[list[bytes], Counter[int]]  # records, and how many have each length
 
 
@@ -74,11 +74,15 @@ def _encode_all(
 
 def _words_of(vocabulary: Vocabulary) -> Sides:
     source = PackedWords(vocabulary)
-    return source, source if vocabulary.target is vocabulary else PackedWords(vocabulary.target)
+    if vocabulary.target is vocabulary:
+        return source, source, None
+    return source, PackedWords(vocabulary.target), lambda s: packed(vocabulary.prompt(s)[0].forced)
 
 
 def _encode(words: Sides, pairs: list[Pair]) -> Encoded:
-    kept = list(filter(all, ((words[0].sentence(s), words[1].sentence(t)) for s, t in pairs)))
+    sources, targets, forced = words
+    encoded = ((sources.sentence(s), targets.sentence(t), s) for s, t in pairs)
+    kept = [(s, forced(text) + t if forced else t) for s, t, text in encoded if s and t]
     lengths = Counter(max(count_ids(source), count_ids(target)) for source, target in kept)
     return [example(source, target) for source, target in kept], lengths
 

@@ -25,9 +25,9 @@ from t2t_repro.data.distillation import Teacher, distilled
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.mixing import Selection
 from t2t_repro.data.problem import SPLITS, Problem, Split
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary
 
 SAMPLED_PAIRS_PER_PIECE = 25  # the vocabulary is learned from a uniform sample
 SAMPLED_PAIRS = 200_000, 1_000_000  # at least, and at most

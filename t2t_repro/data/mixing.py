@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
+from t2t_repro.text.mapped import MappedSide
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary_kinds import MappedSide, spelt
+from t2t_repro.text.vocabulary_kinds import spelt
 
 MAX_COPIES = 1000
 

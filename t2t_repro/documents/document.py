@@ -3,14 +3,11 @@
 import codecs
 import contextlib
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.data.sources import Sources
 from t2t_repro.documents.formats import Format, module_of
 from t2t_repro.documents.parts import Malformed, Output, Part, filled, line_ends, plain, segments_of
 from t2t_repro.documents.restoring import Translation
@@ -18,15 +15,13 @@ from t2t_repro.documents.segmenting import Sentence, Splitter
 from t2t_repro.inference.requests import Doubt
 from t2t_repro.run.directory import Run
 from t2t_repro.text.files import BAD, codec_name, not_text
-from t2t_repro.text.languages import language_code
+from t2t_repro.text.languages import language_tag
 from t2t_repro.text.segmentation import is_unspaced
 
 MAX_BYTES = 20_000_000
 # By their byte-order marks, of which the first begins as the third.
 MARKED = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"
 MAX_CHARACTERS = 20_000_000
-
-CODE = r"[a-z]{2,3}([-_][A-Za-z0-9]+)*"
 
 
 def read_document(
@@ -67,10 +62,11 @@ class Document:
         self._mark = "\ufeff" * text.startswith("\ufeff")
         self._newline = "\r" if "\n" not in text and "\r" in text else "\n"
         text = text.replace(self._newline, "\n")
+        tags = languages and (language_tag(languages[0]), language_tag(languages[1]))
         try:
-            self._skeleton = module_of(format).parse(text.removeprefix("\ufeff"), languages)
+            self._skeleton = module_of(format).parse(text.removeprefix("\ufeff"), tags)
             segments = dict.fromkeys(segments_of(self._skeleton))
-            self._pieces = {segment: list(splitter.split(segment)) for segment in segments}
+            self._pieces = {own: list(splitter.split(own, languages)) for own in segments}
         except Malformed as error:
             raise UserError("{}, line {}: {}.".format(name, *error.args)) from None
         pieces = (piece for pieces in self._pieces.values() for piece in pieces)
@@ -106,24 +102,12 @@ def _joined(pieces: list[Part | Sentence], outputs: dict[Sentence, Output]) -> I
 class DocumentReader:
     """It needs only the run's vocabulary, so a bad file is refused before the model loads."""
 
-    def __init__(self, run: Run, languages: str | None = None) -> None:
+    def __init__(self, run: Run) -> None:
         if run.settings.task != "translation":
             raise UserError(f"{run.path} is for {run.settings.task}. Use t2t-decoder with it.")
-        self.languages = _languages(run, languages)
-        source = self.languages[0] if self.languages else "en"
-        self._splitter = Splitter(run.vocabulary(), source, run.settings.hparams.max_length)
+        if run.settings.multilingual and (pair := next(run.directions().pairs(), None)):
+            run = run.directed(pair)  # its prompts are of about one length
+        self._splitter = Splitter(run.vocabulary(), run.settings.hparams.max_length)
 
-    def read(self, text: str, format: Format, name: str) -> Document:
-        return Document(text, format, self._splitter, self.languages, name)
-
-
-def _languages(run: Run, flag: str | None) -> Languages | None:
-    own = labels.named(run.settings.languages)
-    if not (given := Sources(languages=flag).language_pair()):
-        return own
-    if not all(map(labels.may_be_language, given)):
-        raise UserError(f"--languages takes two codes, as en,de, not {flag!r:.80}.")
-    if own and [*map(language_code, own)] != [*map(language_code, given)]:
-        raise UserError(f"--languages={flag:.80}, but {run.path} translates {own[0]} to {own[1]}.")
-    first, second = (name if re.fullmatch(CODE, name) else language_code(name) for name in given)
-    return first, second
+    def read(self, text: str, format: Format, name: str, languages: Languages | None) -> Document:
+        return Document(text, format, self._splitter, languages, name)

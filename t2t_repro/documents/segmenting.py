@@ -37,6 +37,7 @@ class Sentence:
     text: str
     marks: list[tuple[int, Part]]  # tags and the like, by their place in the text
     placeholders: dict[str, tuple[int, Part]]  # their place, and what they stand for
+    languages: tuple[str, str] | None = None  # as the model names them
 
 
 def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alphabet) -> Sentence:
@@ -110,29 +111,35 @@ def _ends_in_word(part: Part) -> bool:
 
 
 class Splitter:
-    def __init__(self, vocabulary: Vocabulary, language: str, max_length: int) -> None:
-        self._vocabulary, self._language = vocabulary, language
+    def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
+        self._vocabulary = vocabulary
         self._room = max(max_length - len(vocabulary.prefix) - 1, 4)
         self.source = Alphabet(vocabulary.source)
         is_shared = vocabulary.target is vocabulary.source
         self.target = self.source if is_shared else Alphabet(vocabulary.target)
 
-    def split(self, segment: Segment) -> Iterator[Part | Sentence]:
+    def split(
+        self, segment: Segment, languages: tuple[str, str] | None
+    ) -> Iterator[Part | Sentence]:
+        language = languages[0] if languages else "en"
         line, parts = segment.line, protected(segment.parts, self.source, segment.line)
         for _, between_stops in itertools.groupby(parts, lambda part: part.role is Role.STOP):
             stretch = list(between_stops)
-            for whole in cut(stretch, sentence_starts(text_of(stretch), self._language)):
+            for whole in cut(stretch, sentence_starts(text_of(stretch), language)):
                 for group in self._short_enough(whole):
-                    yield from self._sentence(group, line)
+                    yield from self._sentence(group, line, languages)
                     line += line_ends(markup_of(group))
 
-    def _sentence(self, parts: list[Part], line: int) -> Sequence[Part | Sentence]:
+    def _sentence(
+        self, parts: list[Part], line: int, languages: tuple[str, str] | None
+    ) -> Sequence[Part | Sentence]:
         if not any(has_words(text_of(run)) for run in _runs_of_text(parts)):
             return parts
         head, rest = _edge(spaces_apart(parts), Role.OPEN)
         tail, middle = (backwards[::-1] for backwards in _edge(rest[::-1], Role.CLOSE))
         line += line_ends(markup_of(head))
-        return [*head, sentence_of(middle, line, self.source, self.target), *tail]
+        sentence = sentence_of(middle, line, self.source, self.target)
+        return [*head, dataclasses.replace(sentence, languages=languages), *tail]
 
     def _short_enough(self, parts: list[Part]) -> Iterator[list[Part]]:
         """Halves a sentence that the model cannot take, at punctuation if there is any."""

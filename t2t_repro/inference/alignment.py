@@ -6,7 +6,7 @@ import numpy as np
 
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.segmentation import TOKEN
-from t2t_repro.text.vocabulary import EOS_ID, Side, Vocabulary
+from t2t_repro.text.vocabulary import EOS_ID, Prompt, Side, Vocabulary
 
 
 class Alignment:
@@ -27,6 +27,10 @@ class Alignment:
         if not inside or (copy := self._copy(inside[0], inside[-1])) is None:
             return self._shares[:, inside].sum(axis=1) - 0.5
         return np.array([1.0 if at in copy else -1.0 for at in range(len(self.tokens))])
+
+    def then(self, second: "Alignment") -> "Alignment":
+        """With the translation of this one's target."""
+        return Alignment(self.source, second.target, second._shares @ self._shares)
 
     def _copy(self, first: int, last: int) -> range | None:
         """The same tokens in the target, if each side has them once. `an` may be a false friend."""
@@ -89,20 +93,23 @@ def token_weights(rows: np.ndarray, of_source: np.ndarray, of_target: np.ndarray
 
 
 def aligned(
-    pairs: Sequence[Pair], vocabulary: Vocabulary, attention: Callable[..., list[Alignment]]
+    pairs: Sequence[Pair],
+    prompts: Sequence[Prompt],
+    vocabulary: Vocabulary,
+    attention: Callable[..., list[Alignment]],
 ) -> list[Alignment]:
     """`attention` is that of `Batches`."""
-    sources = vocabulary.encode([source for source, _ in pairs])
+    sources = vocabulary.source.encode([source for source, _ in pairs])
     targets = vocabulary.target.encode([target for _, target in pairs])
-    skipped = len(vocabulary.prefix)
 
     def read(row: int, layers: np.ndarray) -> Alignment:
         source, target = pairs[row]
         weights = token_weights(
-            subword_weights(layers[:, :, skipped:-1]),
-            overlaps(source, sources[row][skipped:], vocabulary.source),
+            subword_weights(layers[:, :, len(prompts[row].prefix) : -1]),
+            overlaps(source, sources[row], vocabulary.source),
             overlaps(target, targets[row], vocabulary.target),
         )
         return Alignment(source, target, weights)
 
-    return attention(*([[*ids, EOS_ID] for ids in side] for side in (sources, targets)), read)
+    inputs = list(map(Prompt.source, prompts, sources))
+    return attention(inputs, [[*ids, EOS_ID] for ids in targets], read)

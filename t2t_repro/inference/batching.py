@@ -12,6 +12,7 @@ from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids, PhraseConstraint, Seed
+from t2t_repro.text.vocabulary import forced_of
 
 # Input is sorted by length within windows of this size, which bounds the memory.
 WINDOW_LINES = 4096
@@ -26,10 +27,14 @@ Item = TypeVar("Item")
 
 
 class Batches:
-    """The methods of `Engine`, with results in the order of their sources."""
+    """The methods of `Engine`, with results in the order of their sources.
 
-    def __init__(self, engine: Engine, parallel: int) -> None:
-        self._engine, self._parallel = engine, parallel
+    The ids that a source forces are in no target here, and in no result.
+    """
+
+    def __init__(self, engine: Engine, parallel: int, tag_last: bool = False) -> None:
+        """`tag_last` is the model's `source_tag_last`."""
+        self._engine, self._parallel, self._tag_last = engine, parallel, tag_last
         self.can_constrain = engine.can_constrain
 
     def search(
@@ -41,18 +46,18 @@ class Batches:
             hparams.batch_tokens,
             progress,
         )
-        return _finite(found)
+        return _unforced(sources, _finite(found))
 
     def search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
         def search(rows: list[int]) -> list[list[Hypothesis]]:
-            batch = [wanted[row] for row in rows]
+            batch = [wanted[row].after(len(forced_of(wanted[row].source))) for row in rows]
             return self._engine.search_with_phrases(batch, continues_word, hparams)
 
-        return self._map(
-            search, [w.limit * hparams.beam_size for w in wanted], hparams.batch_tokens
-        )
+        costs = [own.limit * hparams.beam_size for own in wanted]
+        found = self._map(search, costs, hparams.batch_tokens)
+        return _unforced([own.source for own in wanted], found)
 
     def sample(
         self, sources: Sequence[Ids], places: Sequence[Seed], hparams: DecodeHParams
@@ -69,10 +74,12 @@ class Batches:
             hparams.batch_tokens,
         )
         starts = range(0, len(found), each)
-        return _finite([[*itertools.chain(*found[at : at + each])] for at in starts])
+        found = [[*itertools.chain(*found[at : at + each])] for at in starts]
+        return _unforced(sources, _finite(found))
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         """A pair that is too long gets none."""
+        targets = _forced(sources, targets)
         lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
 
         def score(rows: list[int]) -> list[list[float]]:
@@ -81,7 +88,7 @@ class Batches:
             found = self._engine.log_probs([sources[r] for r in rows], [targets[r] for r in rows])
             if any(math.isnan(sum(values)) for values in found):
                 raise UserError(NOT_FINITE)
-            return found
+            return [own[len(forced_of(sources[r])) :] for r, own in zip(rows, found, strict=True)]
 
         return self._map(score, lengths, SCORE_BATCH_TOKENS)
 
@@ -92,10 +99,15 @@ class Batches:
         read: Callable[[int, np.ndarray], Item],
     ) -> list[Item]:
         """What `read` makes of each pair's number and weights. The weights are not kept."""
+        targets = _forced(sources, targets)
+
+        def own(row: int, weights: np.ndarray) -> Item:
+            weights = np.roll(weights, 1, axis=2) if self._tag_last else weights
+            return read(row, weights[:, len(forced_of(sources[row])) :])
 
         def attend(rows: list[int]) -> list[Item]:
             found = self._engine.attention([sources[r] for r in rows], [targets[r] for r in rows])
-            return list(map(read, rows, found))
+            return list(map(own, rows, found))
 
         lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
         return self._map(attend, lengths, SCORE_BATCH_TOKENS)
@@ -144,6 +156,17 @@ def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list
             window, characters = [], 0
     if window:
         yield window
+
+
+def _forced(sources: Sequence[Ids], targets: Sequence[Ids]) -> list[Ids]:
+    return [[*forced_of(source), *ids] for source, ids in zip(sources, targets, strict=True)]
+
+
+def _unforced(sources: Sequence[Ids], found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
+    return [
+        [beam._replace(ids=beam.ids[len(forced_of(source)) :]) for beam in beams]
+        for source, beams in zip(sources, found, strict=True)
+    ]
 
 
 def _finite(found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:

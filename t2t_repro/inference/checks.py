@@ -14,6 +14,7 @@ from typing import NamedTuple
 from t2t_repro.inference.phrases import Edit, Phrase
 from t2t_repro.inference.requests import Request
 from t2t_repro.text.segmentation import WORD, sentences_of, width
+from t2t_repro.text.vocabulary import Prompt
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 SPACED_NUMBER = re.compile(r"\d+(?:[.,:'’ ]\d+){0,20}")  # as any language groups it
@@ -45,7 +46,7 @@ class Draft:
 
     request: Request
     languages: tuple[str, str]
-    tag: str  # that stood before the request's text
+    prompt: Prompt
     source: list[int] = dataclasses.field(default_factory=list)
     text: str = ""
     score: float = 0.0

@@ -46,18 +46,24 @@ def all_scores(
     hparams: DecodeHParams,
     language: str,
     tokenize: str | None = None,
+    direction: tuple[str, str] | None = None,
 ) -> Scores:
     """What t2t-eval reports."""
-    result, references = evaluate(translator, pairs, hparams, language), [t for _, t in pairs]
+    result = evaluate(translator, pairs, hparams, language, direction)
+    references = [target for _, target in pairs]
     scores = result.scores() | result.metric.details(result.outputs, references, language, tokenize)
     return scores | ({"repaired": result.repaired} if translator.task.is_constrained else {})
 
 
 def evaluate(
-    translator: Translator, pairs: Sequence[Pair], hparams: DecodeHParams, language: str
+    translator: Translator,
+    pairs: Sequence[Pair],
+    hparams: DecodeHParams,
+    language: str,
+    direction: tuple[str, str] | None = None,
 ) -> Evaluation:
     """`language` is the target's."""
-    scores = [score for score in translator.score(pairs) if score]
+    scores = [score for score in translator.score(pairs, direction) if score]
     if skipped := len(pairs) - len(scores):
         console.warn(
             f"perplexity leaves out {counted(skipped, 'pair')} of over {MAX_SCORED_LENGTH} tokens."
@@ -66,7 +72,7 @@ def evaluate(
     loss = sum(score.cross_entropy for score in scores) / tokens if tokens else math.nan
 
     sources, references = zip(*pairs, strict=True)
-    best = [beams[0] for beams in translator.translate(requests(sources, hparams))]
+    best = [beams[0] for beams in translator.translate(requests(sources, hparams, direction))]
     outputs, metric = [output.text for output in best], translator.task.metric
     return Evaluation(
         loss=loss,

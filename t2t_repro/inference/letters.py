@@ -13,8 +13,8 @@ import regex
 
 from t2t_repro.inference.phrases import MAX_ENDING, Phrase
 from t2t_repro.text.languages import language_code, letters_of
+from t2t_repro.text.mapped import MappedSide
 from t2t_repro.text.vocabulary import alphabet_of
-from t2t_repro.text.vocabulary_kinds import MappedSide
 
 GAP = "\ufffc"  # stands for the unknown subword in a text
 # SentencePiece turns these into plain characters, so that 2³ would come back as 23.

@@ -26,9 +26,9 @@ from t2t_repro.inference.phrases import (
 )
 from t2t_repro.inference.requests import Doubt, Request, Result
 from t2t_repro.tasks.translation import Task
+from t2t_repro.text.mapped import MappedSide
 from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
-from t2t_repro.text.vocabulary_kinds import MappedSide, split_tag, tags_of
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
 
@@ -41,18 +41,19 @@ class Ladder:
     ) -> None:
         self._batches, self._vocabulary, self._max_length = batches, task.vocabulary, max_length
         self._checks = {k: check for k, check in CHECKS.items() if k in (*task.checks, *REQUIRED)}
-        self._directions, self._tags = directions, tags_of(task.vocabulary)
+        self._directions = directions
         self._too_long = task.too_long
 
     def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
         """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
         blanks, search = [], requests[0].search
         for request in requests:
-            tag, text = split_tag(self._tags, request.text) if self._tags else ("", request.text)
-            source, target = request.languages or self._directions.get(tag) or ("en", "en")
+            prompt, text = self._vocabulary.prompt(request.text, request.languages)
+            named = None if prompt.tag else request.languages
+            source, target = named or self._directions.get(prompt.tag) or ("en", "en")
             phrases = request.phrases or self._unreadable(text, search)
             blanks.append(
-                Draft(request._replace(text=text, phrases=phrases), (source, target), tag)
+                Draft(request._replace(text=text, phrases=phrases), (source, target), prompt)
             )
         if search.return_beams:
             found = self._search(self._encoded(blanks), search)
@@ -69,7 +70,7 @@ class Ladder:
         self._batches.attention([ids], [ids], lambda *_: None)
         self._batches.log_probs([ids], [ids])
         if self._batches.can_constrain:
-            self._search_with_phrases([PhraseConstraint(ids, [ids[:1]], [0], [PAD_ID], 2)], search)
+            self._search_with_phrases([PhraseConstraint(ids, [ids[:1]], [0], [PAD_ID], 3)], search)
 
     def _climb(
         self, blanks: list[Draft], search: DecodeHParams, progress: Advance | None = None
@@ -159,14 +160,14 @@ class Ladder:
             goes_on = end < len(text) and (own[-1:].isalnum() or own[-1:] in ",;:")
             no_full_stop = goes_on or (end == len(text) and request.no_full_stop)
             part = request._replace(text=own, phrases=tuple(phrases), no_full_stop=no_full_stop)
-            yield Draft(part, draft.languages, draft.tag)
+            yield Draft(part, draft.languages, draft.prompt)
 
     # What the rungs share.
 
     def _encoded(self, drafts: list[Draft]) -> list[Draft]:
-        texts = [f"{d.tag} {d.request.text}" if d.tag else d.request.text for d in drafts]
-        for draft, ids in zip(drafts, self._vocabulary.encode(texts), strict=True):
-            draft.source = ids and [*ids, EOS_ID]
+        encoded = self._vocabulary.source.encode([draft.request.text for draft in drafts])
+        for draft, ids in zip(drafts, encoded, strict=True):
+            draft.source = ids and draft.prompt.source(ids)
         return drafts
 
     def _is_too_long(self, draft: Draft) -> bool:
@@ -188,13 +189,15 @@ class Ladder:
     def _read(self, like: Draft, hypothesis: Hypothesis) -> Draft:
         """A hypothesis as text, with its faults."""
         request = like.request
-        draft = Draft(request, like.languages, like.tag, like.source, score=hypothesis.score)
+        draft = Draft(request, like.languages, like.prompt, like.source, score=hypothesis.score)
         text = self._spelt(draft, hypothesis.ids)
         if request.no_full_stop and not text.endswith(".."):
             text = text.removesuffix(".").removesuffix("。").rstrip()
         draft.is_empty = not text
         draft.text = once_each(request.phrases, text or " ".join(request.text.split()))
-        draft.is_cut_off = len(hypothesis.ids) >= request.search.limit(len(draft.source))
+        room = request.search.limit(len(draft.source)) - len(draft.prompt.forced)
+        room -= not request.search.length_ratio  # its end is forced
+        draft.is_cut_off = len(hypothesis.ids) >= room
         draft.faults = [(k, m) for k, check in self._checks.items() for m in check.find(draft)]
         return draft
 
@@ -229,7 +232,8 @@ class Ladder:
         """Finds the edits that would paste in what each draft lacks."""
         drafts = [draft for draft in drafts if not draft.edits]
         pairs = [(draft.request.text, draft.text) for draft in drafts]
-        alignments = aligned(pairs, self._vocabulary, self._batches.attention) if pairs else []
+        how = [draft.prompt for draft in drafts], self._vocabulary, self._batches.attention
+        alignments = aligned(pairs, *how) if pairs else []
         for draft, alignment in zip(drafts, alignments, strict=True):
             missing = draft.missing()
             others = [phrase for phrase in draft.request.phrases if phrase not in missing]
@@ -238,7 +242,7 @@ class Ladder:
 
 def _joined(whole: Draft, parts: list[Draft]) -> Draft:
     """Each part has been checked by itself."""
-    joined, texts = Draft(whole.request, whole.languages, whole.tag, whole.source), list[str]()
+    joined, texts = Draft(whole.request, whole.languages, whole.prompt, whole.source), list[str]()
     for part in filter(lambda part: part.text, parts):
         texts += [" ", part.text] if texts and not is_unspaced(texts[-1][-1]) else [part.text]
         joined.score += part.score

@@ -14,14 +14,16 @@ class Request(NamedTuple):
     text: str
     search: DecodeHParams
     line: int = 1  # for doubts, and for the seeds of samples
-    languages: tuple[str, str] | None = None  # if the run does not name them
+    languages: tuple[str, str] | None = None  # the model's names; None for its usual direction
     phrases: tuple[Phrase, ...] = ()  # that the translation must contain
     checked: bool = False  # the result has its doubts even where `search.repair` is off
     no_full_stop: bool = False  # as for a heading, to which a model would add one
 
 
-def requests(lines: Iterable[str], search: DecodeHParams) -> Iterator[Request]:
-    return (Request(text, search, line) for line, text in enumerate(lines, start=1))
+def requests(
+    lines: Iterable[str], search: DecodeHParams, languages: tuple[str, str] | None = None
+) -> Iterator[Request]:
+    return (Request(text, search, line, languages) for line, text in enumerate(lines, start=1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Result(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     is_mended_tree: bool = False  # a parser's brackets had to be put right
     subwords: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, if asked for
+    via: "tuple[Request, Result, Request] | None" = None  # a pivot's first leg, and its second
 
 
 class PairScore(NamedTuple):

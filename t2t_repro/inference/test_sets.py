@@ -20,7 +20,7 @@ from t2t_repro.data.readers.survey import read_held_out, sentence_key
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.directory import Run
 from t2t_repro.run.sharing import source_of
-from t2t_repro.text.languages import differing_languages
+from t2t_repro.text.languages import are_languages, closeness, differing_languages
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import EOS_ID
 from t2t_repro.text.vocabulary_kinds import ids_of
@@ -57,9 +57,19 @@ def _sum_of_letters(text: str) -> int:
     )
 
 
+def for_test_sets(run: Run, sources: Sources, tag: str | None) -> Run:
+    """--languages says what to read of a file. If the run has that direction, it chooses it too."""
+    asked = sources.language_pair()
+    if not asked or tag is not None or not are_languages(asked):
+        return run
+    if run.settings.multilingual or any(closeness(asked, pair) for pair in run.pairs()[1:]):
+        return run.directed(asked)
+    return run
+
+
 def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
     """By each use of --test_files, in the run's direction."""
-    read = _translations if run.settings.task == "translation" else _trees
+    read = _trees if run.settings.task == "parsing" else _translations
     uses = sources.test_files or []
     return {use: read(run, dataclasses.replace(sources, test_files=[use])) for use in uses}
 

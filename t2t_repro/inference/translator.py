@@ -10,13 +10,13 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.inference.alignment import Alignment, aligned
 from t2t_repro.inference.batching import Batches, windows
 from t2t_repro.inference.engines import EngineOptions
-from t2t_repro.inference.engines.engine import Engine, Hypothesis
+from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids
 from t2t_repro.inference.repairs import Ladder
 from t2t_repro.inference.requests import Doubt, PairScore, Request, Result
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.text.vocabulary import EOS_ID, Direction, Source, forced_of, sources_of
 
 Subwords = list[tuple[str, float]]  # each with its log-probability
 
@@ -29,11 +29,12 @@ class Translator:
         max_length: int,
         directions: dict[str, list[str]] | None = None,
         threaded: bool = True,
+        tag_last: bool = False,
     ) -> None:
         """`directions` are the languages of each tag, and under "" those of a line with none."""
         self.task, self.vocabulary, self._max_length = task, task.vocabulary, max_length
         self.parallel_batches, self.can_constrain = engine.parallel_batches, engine.can_constrain
-        self._batches = Batches(engine, engine.parallel_batches if threaded else 1)
+        self._batches = Batches(engine, engine.parallel_batches if threaded else 1, tag_last)
         self._ladder = Ladder(self._batches, task, max_length, directions or {})
 
     @classmethod
@@ -50,7 +51,8 @@ class Translator:
         engine = options.open(members, task, in_bulk, callers)
         max_length = min(own.settings.hparams.max_length for own, _ in members)
         directions = run.settings.tags | {"": run.settings.languages}
-        return cls(engine, task, max_length, directions, threaded=callers == 1)
+        tag_last = run.settings.hparams.source_tag_last
+        return cls(engine, task, max_length, directions, callers == 1, tag_last)
 
     def translate(
         self,
@@ -68,66 +70,81 @@ class Translator:
                 else:
                     yield from self._unchecked(window, search, with_subwords)
 
-    def score(self, pairs: Iterable[Pair]) -> Iterator[PairScore | None]:
+    def score(
+        self, pairs: Iterable[Pair], languages: Direction = None
+    ) -> Iterator[PairScore | None]:
         """For each pair how unlikely its target is, or None if it is too long to tell."""
         for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
-            sources = self.vocabulary.encode([self.task.source(text) for text, _ in window])
+            texts = [self.task.source(text) for text, _ in window]
+            sources = [self._cut(ids) for ids in sources_of(self.vocabulary, texts, languages)]
             targets = self.vocabulary.target.encode([self.task.target(text) for _, text in window])
-            for values in self._batches.log_probs(_ended(sources), _ended(targets)):
+            for values in self._batches.log_probs(sources, _ended(targets)):
                 yield PairScore(-sum(values), len(values)) if values else None
 
-    def align(self, pairs: Sequence[Pair]) -> list[Alignment]:
+    def align(self, found: Sequence[tuple[Request, Result]]) -> list[Alignment]:
         """Which words of each translation come from which words of its source."""
-        return aligned(pairs, self.vocabulary, self._batches.attention)
+        prompts = [self.vocabulary.prompt("", request.languages)[0] for request, _ in found]
+        pairs = [(request.text, result.text) for request, result in found]
+        return aligned(pairs, prompts, self.vocabulary, self._batches.attention)
 
-    def search(self, sources: list[list[int]], search: DecodeHParams) -> list[list[Hypothesis]]:
+    def search(self, sources: Sequence[Ids], search: DecodeHParams) -> list[list[Hypothesis]]:
         """The model's own hypotheses for sources that are encoded, with their ends of sentence."""
         self.task.check_search(search)
         return self._search(sources, [(1, 0)] * len(sources), search)
 
-    def warm_up(self, *searches: DecodeHParams) -> None:
+    def warm_up(self, *searches: DecodeHParams, languages: Direction = None) -> None:
         """Does each kind of work once, since the first time is slow."""
-        ids = [len(self.vocabulary) // 2, EOS_ID]
+        ids = self.vocabulary.prompt("", languages)[0].source([len(self.vocabulary) // 2])
         for search in searches:
-            self._batches.search([ids], search.updated({"extra_length": 1}))
+            self._batches.search(
+                [ids], search.updated({"extra_length": 1 if search.length_ratio else 3})
+            )
         self._ladder.warm_up(ids, searches[0])
 
     def _unchecked(
         self, window: list[Request], search: DecodeHParams, with_subwords: bool
     ) -> Iterator[list[Result]]:
         """The model's own output. A line that is too long for it is searched in parts."""
-        texts = [self.task.source(request.text) for request in window]
-        encoded = self.vocabulary.encode(texts)
+        prompted = [self.vocabulary.prompt(self.task.source(r.text), r.languages) for r in window]
+        encoded = self.vocabulary.source.encode([text for _, text in prompted])
+        most = min(self._max_length, max(search.max_input_size, 0) or self._max_length)
         parts = [
-            self.task.parts(text, ids, self._max_length) if ids else []
-            for text, ids in zip(texts, encoded, strict=True)
+            self.task.parts(text, ids, max(most - len(prompt.prefix) - 1, 1)) if ids else []
+            for (prompt, text), ids in zip(prompted, encoded, strict=True)
         ]
-        sources = _ended(ids for own in parts for ids in own)
+        sources = [
+            p.source(ids) for (p, _), own in zip(prompted, parts, strict=True) for ids in own
+        ]
         places = [
             (r.line, n) for r, own in zip(window, parts, strict=True) for n in range(len(own))
         ]
         found = self._search(sources, places, search)
         scored = self._subwords(sources, found, search) if with_subwords else itertools.repeat([])
         remaining = ([(beam, next(scored)) for beam in beams] for beams in found)
-        for request, ids, own in zip(window, encoded, parts, strict=True):
+        for request, (prompt, _), ids, own in zip(window, prompted, encoded, parts, strict=True):
             beams = list(itertools.islice(remaining, len(own)))
             results = [self._joined(request.text, rank) for rank in zip(*beams, strict=False)]
             results = results or [self._joined(request.text, [])]
             if ids and own != [ids]:
-                message = self.task.too_long(len(ids) + 1, self._max_length)
+                message = self.task.too_long(len(prompt.source(ids)), most)
                 doubt = Doubt(request.line, "long", message, request.text, results[0].text)
                 results = [result._replace(doubts=(doubt,)) for result in results]
             yield results
 
+    def _cut(self, source: Source) -> Source:
+        if self.task.cuts_input:
+            del source[self._max_length - 1 : -1]
+        return source
+
     def _search(
-        self, sources: list[list[int]], places: list[tuple[int, int]], search: DecodeHParams
+        self, sources: Sequence[Ids], places: list[tuple[int, int]], search: DecodeHParams
     ) -> list[list[Hypothesis]]:
         if search.samples:
             return self._batches.sample(sources, places, search)
         return self._batches.search(sources, search)
 
     def _subwords(
-        self, sources: list[list[int]], found: list[list[Hypothesis]], search: DecodeHParams
+        self, sources: Sequence[Ids], found: list[list[Hypothesis]], search: DecodeHParams
     ) -> Iterator[Subwords]:
         """Of each hypothesis in turn. One that was cut off has no end of sentence."""
         inputs = [ids for ids, beams in zip(sources, found, strict=True) for _ in beams]
@@ -135,7 +152,7 @@ class Translator:
         names, log_probs = self.vocabulary.target.pieces(), self._batches.log_probs(inputs, outputs)
         for source, ids, values in zip(inputs, outputs, log_probs, strict=True):
             subwords = [(names[i], value) for i, value in zip(ids, values, strict=False)]
-            yield subwords[: search.limit(len(source))]
+            yield subwords[: search.limit(len(source)) - len(forced_of(source))]
 
     def _joined(self, line: str, parts: Sequence[tuple[Hypothesis, Subwords]]) -> Result:
         """A line's k-th result is made of its parts' k-th, and has their total score."""

@@ -26,6 +26,7 @@ class Warnings:
 
     def requests(self, lines: Iterable[str], search: DecodeHParams) -> Iterator[Request]:
         """Without repairs, a model of single sentences drops most of a paragraph."""
+        source, target = self._run.settings.languages
         for number, text in enumerate(lines, start=1):
             if self._task.max_line_length:
                 self._task.check_source(text, f"line {number:,}")
@@ -37,7 +38,7 @@ class Warnings:
                     f"trained on {usual}, and may leave some out. Put each on a line of its own, "
                     "or give repair=true, which needs one best translation."
                 )
-            yield Request(text, search, number)
+            yield Request(text, search, number, (source, target))
 
     def of_results(self, found: Iterable[list[Result]]) -> Iterator[list[Result]]:
         count, printed, guesses = 0, 0, set[str]()

@@ -8,7 +8,6 @@ from keras import KerasTensor as Tensor, ops
 from t2t_repro.config import HParams
 from t2t_repro.model.base import ConfiguredLayer, serializable
 from t2t_repro.model.context import PLAIN, Context
-from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.variants import choice
 
 
@@ -66,7 +65,7 @@ class Stack(ConfiguredLayer):
     def __init__(self, hparams: HParams, **kwargs: Any) -> None:
         super().__init__(hparams, **kwargs)
         self.positions = choice.positions(self)
-        self.dropout = Dropout(self.hparams.layer_prepostprocess_dropout, **self.named("dropout"))
+        self.dropout = choice.input_dropout(self)
         self.blocks = [
             self.layer_class(self.hparams, model=self.model_class, **self.named(f"layer_{i}"))
             for i in range(self.hparams.layers(self.side))

@@ -14,6 +14,9 @@ from t2t_repro.base.settings import Bounds, validated
 from t2t_repro.base.storage import read_versioned, write_atomically, write_versioned
 from t2t_repro.config import HParams, Positive
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, Identity
+from t2t_repro.text.directions import Directions
+from t2t_repro.text.languages import closeness, is_code, language_tag
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.text.vocabulary_kinds import TaggedVocabulary, load_vocabulary, spelt
@@ -63,6 +66,7 @@ class RunSettings:
     data_dir: str | None = None  # where its data last was
     source_run: str | None = None  # of a copy to hand on: the digest of the run with its text
     prompts: dict[str, str] = dataclasses.field(default_factory=dict)  # a T5's, as for "en,de"
+    multilingual: bool = False  # it offers all directions of its vocabulary, and has no usual one
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":
@@ -100,9 +104,7 @@ class Run:
     @classmethod
     def open(cls, path: Path) -> "Run":
         if (path / EXPORT_DESCRIPTION).exists():
-            raise UserError(
-                f"{path} is an export, for other programs. Give the run that it came from."
-            )
+            raise UserError(f"{path} is an export, and this needs the run that it came from.")
         if not cls.exists(path):
             cause = f"it has no {SETTINGS}" if path.is_dir() else "there is no such folder"
             raise UserError(
@@ -150,10 +152,56 @@ class Run:
             known = ", ".join(filter(None, self.settings.tags)) or "none"
             raise UserError(f"{self.path} was not trained with the tag {tag!r}. It has {known}.")
         languages = self.settings.tags[tag]
-        return Run(self.path, dataclasses.replace(self.settings, tag=tag, languages=languages))
+        return self._changed(tag=tag, languages=languages)
+
+    def directed(self, asked: Sequence[str]) -> "Run":
+        """The same run, as it translates between those languages, however they are spelt.
+
+        A run that does not name its languages takes them as its own.
+        """
+        settings = self.settings
+        if settings.task != "translation":
+            raise UserError(f"--languages is for translation. {self.path} is for {settings.task}.")
+        if settings.multilingual:
+            languages = self.directions().chosen(asked, str(self.path))
+            return self._changed(languages=languages, multilingual=False)
+        if not any(map(is_code, settings.languages)):
+            return self._changed(languages=list(map(language_tag, asked)))
+        choices = [self, *map(self.tagged, settings.tags)]
+        scores = [closeness(asked, own.settings.languages) for own in choices]
+        if not max(scores):
+            known = dict.fromkeys(" to ".join(own.settings.languages) for own in choices)
+            raise UserError(
+                f"--languages={','.join(asked):.80}, but {self.path} translates {', '.join(known)}."
+            )
+        best = choices[scores.index(max(scores))]
+        both = zip(best.settings.languages, asked, strict=True)
+        return best._changed(languages=[o if is_code(o) else language_tag(a) for o, a in both])
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """The directions that it offers, with its usual one first."""
+        if self.settings.multilingual:
+            return list(self.directions().pairs())
+        named = self.settings.languages, *self.settings.tags.values()
+        return list(dict.fromkeys((source, target) for source, target in named))
+
+    def with_one_direction(self) -> "Run":
+        if self.settings.multilingual:
+            raise UserError(f"{self.path} has several directions. {self.directions().advice()}")
+        return self
+
+    def directions(self) -> Directions:
+        """Those that an imported model knows, whether or not this run offers them."""
+        plain = self.untagged_vocabulary()
+        return plain.directions if isinstance(plain, MappedVocabulary) else Directions()
+
+    def _changed(self, **settings: Any) -> "Run":
+        return dataclasses.replace(self, settings=dataclasses.replace(self.settings, **settings))
 
     def vocabulary(self) -> Vocabulary:
         plain, settings = self.untagged_vocabulary(), self.settings
+        if isinstance(plain, MappedVocabulary):
+            return plain if settings.multilingual else plain.directed(settings.languages)
         return TaggedVocabulary(plain, settings.tags, settings.tag) if settings.tags else plain
 
     def untagged_vocabulary(self) -> Vocabulary:

@@ -7,6 +7,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.run.checkpoints import Checkpoint, Choice, step_of
 from t2t_repro.run.directory import UNNAMED, Run
+from t2t_repro.run.exports import Export, open_export, version_in
 
 RUNS_ROOT = Path("t2t_train")
 EARLIER_DEFAULT_SET = "transformer_tiny"  # runs under its name go on when no set is given
@@ -31,6 +32,8 @@ def find(
     hparams_set: str | None = None,
 ) -> tuple[Run, Checkpoint]:
     """The run that a command's flags mean, and the checkpoint of it to use."""
+    if output_dir and (version := version_in(output_dir)):
+        return open_export(version, checkpoint)
     if not isinstance(checkpoint, Path):
         run = _find_run(output_dir, problem, hparams_set)
         return run, run.checkpoints.for_decoding(checkpoint)
@@ -49,6 +52,13 @@ def find_weights(path: Path, checkpoint: Path | Choice | None = None) -> tuple[R
     if checkpoint:
         raise UserError(f"{path} is one checkpoint. To choose {checkpoint}, give its run's folder.")
     return find(None, path)
+
+
+def with_weights(run: Run) -> Run:
+    """For whatever needs more of a model than its translations."""
+    if isinstance(run, Export):
+        raise UserError(f"{run.path} is an export, and this needs the run that it came from.")
+    return run
 
 
 def is_file(path: Path) -> bool:

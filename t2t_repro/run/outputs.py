@@ -14,7 +14,8 @@ OWN_FILES = {
     r"|checkpoints(/[a-z]+-\d+\.npz)?|events(/events\.out\..*)?",
     ("data.json", "vocabulary.model"): rf"data\.json|{HELD_OUT}|report\.txt|train-\d+-of-\d+",
     ("export.json", "vocabulary.model"): r"(export|config|\w+_vocabulary)\.json|vocabulary\.model"
-    r"|(generation_config|tokenizer_config|(target_)?vocab)\.json|\w+\.spm|spiece\.model"
+    r"|(generation_config|tokenizer(_config)?|(target_)?vocab)\.json|\w+\.spm"
+    r"|(spiece|sentencepiece\.bpe)\.model"
     r"|model\.(bin|safetensors)|(saved_model|fingerprint)\.pb|variables(/variables\..*)?",
     ("ablation.json",): r"ablation\.json",
     # tensor2tensor's model, and its data

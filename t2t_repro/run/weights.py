@@ -57,8 +57,11 @@ def weight_shapes(hparams: HParams, vocab_size: int) -> Shapes:
                 groups[f"{stack}/layer_{i}/residual_{j}"] = norm
         if hparams.norm_position == "pre":
             groups[stack] = norm
+        if hparams.embedding_norm:
+            groups[f"{stack}/inputs"] = norm
         if hparams.pos == "learned":
-            groups[f"{stack}/positions"] = {"table": (hparams.max_length, hidden)}
+            rows = hparams.position_offset + hparams.max_length
+            groups[f"{stack}/positions"] = {"table": (rows, hidden)}
         elif hparams.pos == "relative":
             groups[f"{stack}/positions"] = {"table": (BUCKETS, hparams.num_heads)}
     shapes: Shapes = dict.fromkeys(embedding_names(hparams), (vocab_size, hidden))
@@ -73,10 +76,11 @@ def added_table(
     read: Callable[[str], np.ndarray], stack: str, hparams: HParams, length: int
 ) -> np.ndarray:
     """All that a stack adds to its embeddings, for each position. `read` gives a weight."""
+    places = hparams.position_offset + np.arange(length)
     if hparams.pos == "learned":
-        table = read(f"{stack}/positions/table").take(np.arange(length), axis=0, mode="clip")
+        table = read(f"{stack}/positions/table").take(places, axis=0, mode="clip")
     else:
-        table = position_tables.table(hparams.pos, length, hparams.hidden_size)
+        table = position_tables.table(hparams.pos, places[-1] + 1, hparams.hidden_size)[places]
     if stack == "encoder" and hparams.use_target_space_embedding:
         table += read("encoder/target_space")
     return table

@@ -1,10 +1,18 @@
-"""Beyond the paper: searches that must contain given phrases, or may not repeat themselves."""
+"""Beyond the paper: searches that must begin, end or contain as told, or may not repeat."""
 
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from t2t_repro.search.beam_search import IMPOSSIBLE, Candidates, Next, Scorer, Search, best_next_ids
+from t2t_repro.search.beam_search import (
+    IMPOSSIBLE,
+    Candidates,
+    Next,
+    Scorer,
+    Search,
+    best_next_ids,
+    likeliest,
+)
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 NATS_PER_PIECE = 4.0  # what progress is worth, when the beam has no room for every bank
@@ -27,6 +35,51 @@ def without_repeats(size: int, scorer: Scorer, state: Any, count: tf.Tensor) -> 
         return following._replace(logits=logits), (own, history)
 
     return constrained, (state, tf.zeros([count, 0], tf.int32))
+
+
+class Script(NamedTuple):
+    """What each sentence's hypotheses must write, whatever the model says. That costs nothing."""
+
+    first_ids: tf.Tensor  # [sentences, length], padded
+    last_steps: tf.Tensor  # [sentences]: where the end is forced, counted from 1; 0 for nowhere
+
+
+def scripted(
+    script: Script, min_length: int, scorer: Scorer, of_hypotheses: Any, of_sentences: Any
+) -> tuple[Scorer, Any, Any]:
+    """Unless it is forced, no end comes before `min_length` ids, or straight after the first."""
+
+    def constrained(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
+        (logits, normalizer), own = scorer(last_ids, states[0], shared[0])
+        first_ids, last_steps = (_for_each_hypothesis(x, last_ids) for x in shared[1])
+        written, size = states[1], logits.shape[1]
+        due = _due(first_ids[:, None], written[:, None])[:, 0]
+        due = tf.where(written + 1 == last_steps, EOS_ID, due)
+        forced = tf.math.count_nonzero(first_ids, 1, dtype=tf.int32)
+        is_early, is_due = written < tf.maximum(forced + 1, min_length), due != PAD_ID
+
+        def changed() -> Next:
+            no_end = tf.one_hot(tf.where(is_early, EOS_ID, -1), size, IMPOSSIBLE, 0.0)
+            only = tf.one_hot(due, size, 0.0, IMPOSSIBLE)
+            chosen = tf.where(is_due[:, None], only, logits + no_end)
+            return Next(chosen, tf.where(is_due, 0.0, normalizer))
+
+        following = tf.cond(
+            tf.reduce_any(is_early | is_due), changed, lambda: Next(logits, normalizer)
+        )
+        return following, (own, written + 1)
+
+    script = script._replace(first_ids=tf.pad(script.first_ids, [[0, 0], [0, 1]]))
+    return constrained, (of_hypotheses, tf.zeros_like(script.last_steps)), (of_sentences, script)
+
+
+def ending_in_the_beam(search: Search, following: Next, state: Any, wanted: int) -> Candidates:
+    """As in transformers and CTranslate2, a candidate may end only if it would fit in the beam."""
+    found = likeliest(search, following, state, wanted)
+    is_outside = tf.range(tf.shape(found.ids)[1]) >= (wanted + 1) // 2
+    return found._replace(
+        scores=tf.where(is_outside & (found.ids == EOS_ID), IMPOSSIBLE, found.scores)
+    )
 
 
 class Rules(NamedTuple):

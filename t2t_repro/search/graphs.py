@@ -21,7 +21,14 @@ from t2t_repro.search.beam_search import (
     beam_search,
     likeliest,
 )
-from t2t_repro.search.constraints import Phrases, Rules, without_repeats
+from t2t_repro.search.constraints import (
+    Phrases,
+    Rules,
+    Script,
+    ending_in_the_beam,
+    scripted,
+    without_repeats,
+)
 from t2t_repro.search.ensemble import Ensemble
 from t2t_repro.search.sampling import at_random
 from t2t_repro.text.vocabulary import EOS_ID, UNKNOWN_ID
@@ -42,13 +49,17 @@ class Graphs:
         alpha: Alpha,
         extra_length: tf.Tensor | int,
         n_best: tf.Tensor | int,
-        choose: Chooser = likeliest,
+        forced: tf.Tensor | None = None,
+        choose: Chooser | None = None,
     ) -> Beams:
-        hparams, (scorer, of_hypotheses, of_sentences) = self._hparams, self._start(inputs)
-        lengths = tf.math.count_nonzero(inputs, 1, dtype=tf.int32)
-        limits = hparams.length_ratio * lengths + extra_length
+        """`forced` has the ids that each translation begins with."""
+        hparams = self._hparams
+        limits = hparams.length_ratio * tf.math.count_nonzero(inputs, 1, dtype=tf.int32)
+        limits += extra_length
+        scorer, of_hypotheses, of_sentences = self._start(inputs, limits, forced)
         if self._constraint and hparams.constrained:
             scorer, of_hypotheses = self._constraint(scorer, of_hypotheses, inputs, limits)
+        choose = choose or (ending_in_the_beam if hparams.early_stopping else likeliest)
         rules = hparams.beam_size, alpha, n_best, hparams.length_offset, hparams.early_stopping
         return beam_search(scorer, of_hypotheses, of_sentences, limits, *rules, choose)
 
@@ -59,9 +70,10 @@ class Graphs:
         inputs: tf.Tensor,
         alpha: tf.Tensor,
         extra_length: tf.Tensor,
+        forced: tf.Tensor | None = None,
     ) -> Beams:
         choose = at_random(uniforms, temperature, self._hparams.sampling_keep_top_k)
-        return self.search(inputs, alpha, extra_length, 1, choose)
+        return self.search(inputs, alpha, extra_length, 1, forced, choose)
 
     def search_with_phrases(
         self,
@@ -69,10 +81,13 @@ class Graphs:
         limits: tf.Tensor,
         alpha: tf.Tensor,
         continues_word: tf.Tensor,
-        *rules: tf.Tensor,
+        phrases: tf.Tensor,
+        deadlines: tf.Tensor,
+        banned: tf.Tensor,
+        forced: tf.Tensor | None = None,
     ) -> Beams:
         banks = Phrases(continues_word)
-        start = banks.start(*self._start(inputs), Rules(*rules))
+        start = banks.start(*self._start(inputs, limits, forced), Rules(phrases, deadlines, banned))
         settings = self._hparams.beam_size, alpha, 1, self._hparams.length_offset
         return beam_search(*start, limits, *settings, choose=banks.choose)
 
@@ -86,7 +101,9 @@ class Graphs:
         layers = [seen[block.encdec_attention.path] for block in self._model.decoder.blocks]
         return [tf.stack([tf.reduce_mean(heads, axis=1) for heads in layers], axis=1)]
 
-    def _start(self, inputs: tf.Tensor) -> tuple[Scorer, Any, Any]:
+    def _start(
+        self, inputs: tf.Tensor, limits: tf.Tensor, forced: tf.Tensor | None
+    ) -> tuple[Scorer, Any, Any]:
         """The first arguments of `beam_search`."""
 
         def scorer(last_ids: tf.Tensor, of_hypotheses: Any, of_sentences: Any) -> tuple[Next, Any]:
@@ -101,4 +118,8 @@ class Graphs:
         start: tuple[Scorer, Any] = scorer, state.of_hypotheses
         if size := self._hparams.no_repeat_ngram_size:
             start = without_repeats(size, *start, tf.shape(inputs)[0])
-        return *start, state.of_sentences
+        min_length, forces_end = self._hparams.min_length, not self._hparams.length_ratio
+        if forced is None and not (min_length or forces_end):
+            return *start, state.of_sentences
+        script = Script(inputs[:, :0] if forced is None else forced, limits * int(forces_end))
+        return scripted(script, min_length, *start, state.of_sentences)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from babel import Locale, UnknownLocaleError
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from t2t_repro.text.languages import language_code
+from t2t_repro.text.languages import language_tag
 
 ALIASES = {"zh": "zh-Hans", "zh-CN": "zh-Hans", "zt": "zh-Hant", "zh-TW": "zh-Hant", "pb": "pt-BR"}
 CHARACTERS_READ, CHARACTERS_JUDGED = 200_000, 2000
@@ -15,9 +15,7 @@ MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)|<[^
 
 def code_of(name: str) -> str:
     """`pt-BR` for `pb` and `por_br`."""
-    first, *rest = re.split("[-_]", name.strip())
-    rest = [part.title() if len(part) == 4 else part.upper() for part in rest]
-    code = "-".join([language_code(first), *rest])
+    code = language_tag(name)
     return ALIASES.get(code, code)
 
 

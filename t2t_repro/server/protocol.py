@@ -62,11 +62,13 @@ class Translated(BaseModel):
     translatedText: str | list[str]
     detectedLanguage: Detected | list[Detected] | None = None
     alternatives: list[str] | list[list[str]] | None = None
+    pivot: str | None = None  # the language that any of the texts went through
 
 
 class TranslatedFile(BaseModel):
     translatedFileUrl: str
     doubts: list[Doubt]
+    pivot: str | None = None
 
 
 class Language(BaseModel):

@@ -81,11 +81,12 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
             detected = [Detected(language=code, confidence=share) for code, share in found]
             sources = [code for code, _ in found]
         others = fields.alternatives if fields.format == "text" else 0
-        answers: dict[int, Answer] = {}
+        answers, pivot = dict[int, Answer](), None
         for source in dict.fromkeys(sources):
             rows = [row for row in range(len(texts)) if sources[row] == source]
             model, own = service.model(source, fields.target), [texts[row] for row in rows]
             translated = await service.translate(model, own, fields.format, "q", others)
+            pivot = pivot or (model.pivot if model else None)
             answers.update(zip(rows, translated, strict=True))
         in_order = [answers[row] for row in range(len(texts))]
 
@@ -95,6 +96,7 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
         return protocol.Translated(
             translatedText=shaped([answer.document.text for answer in in_order]),
             detectedLanguage=shaped(detected),
+            pivot=pivot,
             alternatives=shaped(
                 [a.alternatives for a in in_order] if fields.alternatives else None
             ),
@@ -111,7 +113,11 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
 def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
     downloads = Downloads()
 
-    @app.post("/translate_file", openapi_extra=described(protocol.TranslateFile))
+    @app.post(
+        "/translate_file",
+        openapi_extra=described(protocol.TranslateFile),
+        response_model_exclude_none=True,
+    )
     async def translate_file(request: Request) -> protocol.TranslatedFile:
         fields = await read_fields(request, protocol.TranslateFile, access)
         name = PureWindowsPath(fields.filename[-200:])  # which knows both kinds of slash
@@ -136,7 +142,10 @@ def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
         filename = f"{name.stem}.{model.target}{name.suffix}" if model else name.name
         stored = downloads.add(filename, document.text.encode(encoding))
         address = str(request.url_for("download_file", name=stored))
-        return protocol.TranslatedFile(translatedFileUrl=address, doubts=document.doubts)
+        pivot = model.pivot if model else None
+        return protocol.TranslatedFile(
+            translatedFileUrl=address, doubts=document.doubts, pivot=pivot
+        )
 
     @app.get("/download_file/{name}", response_class=Response)
     async def download_file(name: str) -> Response:
@@ -150,9 +159,7 @@ def add_other_routes(app: FastAPI, service: Service, access: Access) -> None:
     @app.post("/languages", include_in_schema=False)  # as libretranslatepy 2.1.1 asks
     async def languages() -> list[protocol.Language]:
         return [
-            protocol.Language(
-                code=code, name=name, targets=[t for s, t in service.models if s == code]
-            )
+            protocol.Language(code=code, name=name, targets=service.targets[code])
             for code, name in names.items()
         ]
 
@@ -203,7 +210,8 @@ def add_page_routes(app: FastAPI, service: Service, access: Access) -> None:
             }
             for sentence, translation in answer.sentences
         ]
-        return {"text": answer.document.text, "sentences": described}
+        pivot = {"pivot": name_of(model.pivot)} if model and model.pivot else {}
+        return {"text": answer.document.text, "sentences": described, **pivot}
 
     @app.post("/frontend/attention", include_in_schema=False)
     async def attention(request: Request) -> dict[str, str]:

@@ -18,6 +18,7 @@ from t2t_repro.server.models import Model
 
 SHORT_SENTENCES = 8  # a request with more goes in the queue for documents
 MAX_ALTERNATIVES = 5
+MAX_LISTED = 20  # directions, in a message
 SURE = 0.5  # the probability above which a text is taken to be in the target's language already
 
 Result = TypeVar("Result")
@@ -33,11 +34,22 @@ class Service:
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = {(model.source, model.target): model for model in models}
         self.languages = list(dict.fromkeys(code for pair in self.models for code in pair))
+        self.targets: dict[str, list[str]] = {code: [] for code in self.languages}
+        for source, target in self.models:
+            self.targets[source].append(target)
         threads = max(model.threads for model in models)
         # Each has its own threads, so that neither kind of request waits for the other.
         self._short, self._long = Batcher(threads), Batcher(threads)
         self._detector = Detector()
         self.metrics = Metrics(lambda: self._short.waiting + self._long.waiting)
+
+    def described(self) -> str:
+        if len(self.models) > MAX_LISTED:
+            return f"{len(self.models):,} directions among {len(self.languages)} languages"
+        return ", ".join(
+            f"{model.source} to {model.target}{f' (through {model.pivot})' * bool(model.pivot)}"
+            for model in self.models.values()
+        )
 
     def detect(self, text: str) -> list[tuple[str, float]]:
         """The languages that are served, the likeliest first, with their shares of 100."""
@@ -91,18 +103,22 @@ class Service:
             raise HTTPException(500, str(error)) from None
 
     def _closest(self, source: str, target: str) -> Model | None:
-        fits = {p: closeness(p[0], source) * closeness(p[1], target) for p in self.models}
-        return self.models[max(fits, key=fits.__getitem__)] if any(fits.values()) else None
+        sources = (code for code in self.targets if closeness(code, source))
+        pairs = [(s, t) for s in sources for t in self.targets[s] if closeness(t, target)]
+        fits = {p: closeness(p[0], source) * closeness(p[1], target) for p in pairs}
+        return self.models[max(fits, key=fits.__getitem__)] if fits else None
 
     def _served(self, name: str) -> str:
         code = code_of(name)
-        if any(closeness(code, served) for served in self.languages):
+        near = [served for served in self.languages if closeness(code, served)]
+        if code not in near and len(scripts := [c for c in near if len(c) == len(code) + 5]) > 1:
+            raise UserError(f"for {name!r:.40} there are {' and '.join(scripts)}. Give one.")
+        if near:
             return code
         raise UserError(f"{name!r:.40} is not supported. There are {', '.join(self.languages)}.")
 
     def _unserved(self, source: str, target: str) -> UserError:
-        pairs = ", ".join(f"{first} to {second}" for first, second in self.models)
-        return UserError(f"{source} to {target} is not supported. There is {pairs}.")
+        return UserError(f"{source} to {target} is not supported. There is {self.described()}.")
 
 
 def _as_shares(ranked: list[tuple[str, float]]) -> list[tuple[str, float]]:

@@ -12,7 +12,6 @@ from t2t_repro.metrics.bleu import BLEU, CHRF, too_short_for_bleu
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.text.segmentation import split_line
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import split_tag, tags_of
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -27,6 +26,7 @@ class Task:
     checks: tuple[str, ...] = ("sentences", "cut_off", "loop", "short", "character")
     checks += ("empty", "number", "small_number")
     is_constrained = False  # whether `constraint` restricts the search
+    cuts_input = False  # whether a long line loses its end, and is not taken in parts
     max_line_length: int | None = None  # in tokens, if a long line cannot be taken in parts
 
     def __init__(self, vocabulary: Vocabulary, model_class: type | None = None) -> None:
@@ -53,19 +53,18 @@ class Task:
     def check_search(self, search: DecodeHParams) -> None:
         if self.is_constrained and search.constrained and search.no_repeat_ngram_size:
             raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
+        if self.is_constrained and (search.min_length or not search.length_ratio):
+            raise UserError("a tree's length follows its sentence's. Leave out the fixed lengths.")
+        if search.max_input_size > 0 and not self.cuts_input:
+            raise UserError("max_input_size would drop text, and is for text2text. Leave it out.")
 
     def output(self, line: str, written: Sequence[str]) -> tuple[str, bool]:
         """From what the model wrote for each part of a line, and whether that had to be mended."""
         return " ".join(written), False
 
-    def parts(self, source: str, ids: list[int], max_length: int) -> list[list[int]]:
-        """The ids of each search that the line needs."""
-        if len(ids) < max_length:
-            return [ids]
-        tag, source = split_tag(tags := tags_of(self.vocabulary), source)
-        prefix = [tags[tag]] if tag else self.vocabulary.prefix
-        parts = split_line(source, self.vocabulary.source, max(max_length - 1 - len(prefix), 1))
-        return [[*prefix, *part] for part in parts]
+    def parts(self, source: str, ids: list[int], room: int) -> list[list[int]]:
+        """The ids of each search that the line needs. `room` is without a prefix or the end."""
+        return [ids] if len(ids) <= room else [*split_line(source, self.vocabulary.source, room)]
 
     def too_long(self, tokens: int, max_length: int) -> str:
         """What became of a line that one search could not take."""

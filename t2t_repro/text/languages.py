@@ -2,10 +2,14 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import resources
 
 NAMING_LOCALES = ("ja", "zh", "ru", "pl", "nl", "pt", "it", "es", "fr", "de", "en")
+SCRIPTS = {"simplified": "hans", "traditional": "hant", "latin": "latn", "cyrillic": "cyrl"}
+WITH_SCRIPT = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")  # as NLLB names its languages
+# Where a model lacks a language under one code, it may have it under another.
+KIN = {"fil": "tl", "hbs": "sh", "nb": "no", "nn": "no", "iw": "he", "ckb": "ku", "kmr": "ku"}
 
 
 def language_code(name: str) -> str:
@@ -14,9 +18,49 @@ def language_code(name: str) -> str:
     return first if len(first) == 2 else known_codes().get(first, first)
 
 
+@functools.lru_cache(maxsize=2048)
+def language_tag(name: str) -> str:
+    """In BCP 47: `de` for `deu_Latn` and `German`, and `zh-Hant` for `Traditional Chinese`."""
+    first, *rest = words = re.findall(r"[^\W_]+", name.casefold()) or [""]
+    if len(first) > 3 or (rest and len(rest[0]) > 4):
+        first, *rest = long_names().get(" ".join(words), "-".join(words)).split("-")
+    rest = [SCRIPTS.get(word, word) for word in rest if word != "xx"]  # mBART's for no region
+    code = "tl" if first == "tgl" else language_code(first)
+    parts = [word.title() if len(word) == 4 else word.upper() for word in rest if len(word) <= 4]
+    if not parts or len(parts[0]) != 4:
+        return "-".join([code, *parts])
+    from langcodes.data_dicts import DEFAULT_SCRIPTS
+
+    return "-".join([code, *parts[DEFAULT_SCRIPTS.get(code) == parts[0] :]])
+
+
+def fitting(name: str, known: Iterable[str]) -> list[str]:
+    """Those of the `known` names that may be meant. More than one is a question for the user."""
+    tags, tag = {other: language_tag(other) for other in known}, language_tag(name)
+    code, *parts = tag.split("-")
+    if same := [n for n in tags if n == name] or [n for n in tags if tags[n] == tag]:
+        return same
+    codes = {other: own.partition("-")[0] for other, own in tags.items()}
+    found = [other for other in tags if codes[other] == code]
+    found = found or [n for n in tags if code == KIN.get(codes[n]) or codes[n] == KIN.get(code)]
+    if parts:
+        found = [other for other in found if _script(tags[other]) == _script(tag)]
+    return [other for other in found if {*tags[other].split("-")[1:]} <= {*parts}] or found
+
+
+def _script(tag: str) -> str | None:
+    """The one that it names, or else the likeliest."""
+    from langcodes import Language, LanguageTagError
+
+    try:
+        return Language.get(tag, normalize=False).maximize().script
+    except LanguageTagError:
+        return None
+
+
 def is_language(name: str) -> bool:
-    """Whether it is among the 600 or so that Unicode's CLDR names."""
-    return english_name(name) is not None
+    """Whether it is among the 600 or so that Unicode's CLDR names, or is a code with a script."""
+    return english_name(name) is not None or bool(WITH_SCRIPT.fullmatch(name))
 
 
 def are_languages(names: Sequence[str]) -> bool:
@@ -95,3 +139,19 @@ def english_name(language: str) -> str | None:
     from babel import Locale
 
     return Locale("en").languages.get(language_code(language))
+
+
+def is_code(name: str) -> bool:
+    """Whether it may name a language, even one that we do not know, as `gsw-CH`."""
+    return bool(re.fullmatch(r"(?i)[a-z]{2,3}([-_]\w+)*", name)) or is_language(name)
+
+
+def closeness(asked: Sequence[str], direction: Sequence[str]) -> int:
+    """0 if a model of that direction is not what was asked for. A bare code may be any script."""
+    score = 1
+    for name, own in zip(asked, direction, strict=True):
+        is_bare = language_tag(own) == language_code(name) or not is_code(own)
+        score *= (
+            3 if language_tag(name) == language_tag(own) else 2 if fitting(name, [own]) else is_bare
+        )
+    return score

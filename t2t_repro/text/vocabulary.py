@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import sentencepiece
@@ -21,6 +21,32 @@ EOS_ID = 1
 UNKNOWN_ID = 2  # SentencePiece insists on one; with byte fallback no text ever produces it
 INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, BOM
 MIN_ROOM = 100  # pieces beside the bytes, for an alphabet that has to be cut down
+
+
+Direction = Sequence[str] | None  # a source's language and a target's; None for the usual
+
+
+class Source(list[int]):
+    """The ids that a model reads, with the end of sentence."""
+
+    forced: Sequence[int] = ()  # what its translation begins with
+
+
+def forced_of(source: Sequence[int]) -> Sequence[int]:
+    return source.forced if isinstance(source, Source) else ()
+
+
+class Prompt(NamedTuple):
+    """How a model is asked for a translation."""
+
+    prefix: Sequence[int] = ()
+    forced: Sequence[int] = ()
+    tag: str = ""  # if the text began with one
+
+    def source(self, ids: Sequence[int]) -> Source:
+        source = Source([*(self.prefix if ids else ()), *ids, EOS_ID])
+        source.forced = self.forced
+        return source
 
 
 class Side(Protocol):
@@ -49,9 +75,15 @@ class Vocabulary(Side, Protocol):
     # Reserved ids, which no ordinary text produces. If there are any, a text that begins with a
     # symbol is a list of them, and `decode` gives such a list.
     symbols: dict[str, int]
-    prefix: Sequence[int]  # a published model's task, or its tag for the target's language
     source: Side
     target: Side
+
+    @property
+    def prefix(self) -> Sequence[int]:
+        """The usual one: a published model's task, or a tag."""
+
+    def prompt(self, text: str, languages: Direction = None) -> tuple[Prompt, str]:
+        """For a source in that direction, unless it begins with a tag. And the rest of it."""
 
     def to_bytes(self) -> bytes:
         """The vocabulary's file."""
@@ -63,6 +95,9 @@ class Shared:
     prefix: Sequence[int] = ()
     source: Any = property(lambda self: self)
     target: Any = source
+
+    def prompt(self, text: str, languages: Direction = None) -> tuple[Prompt, str]:
+        return Prompt(), text
 
 
 class _LargeAlphabet(Exception):
@@ -124,6 +159,22 @@ class SentencePieceVocabulary(Shared):
 
     def to_bytes(self) -> bytes:
         return self._model
+
+
+def sources_of(
+    vocabulary: Vocabulary, texts: Sequence[str], languages: Direction = None
+) -> list[Source]:
+    prompted = [vocabulary.prompt(text, languages) for text in texts]
+    encoded = vocabulary.source.encode([text for _, text in prompted])
+    return [prompt.source(ids) for (prompt, _), ids in zip(prompted, encoded, strict=True)]
+
+
+def split_tag(tags: Iterable[str], source: str) -> tuple[str, str]:
+    """The tag that a source begins with, if any, and the rest."""
+    for tag in filter(None, tags):
+        if source.lstrip().startswith(tag):
+            return tag, source.lstrip().removeprefix(tag).lstrip()
+    return "", source
 
 
 def on_one_line(text: str) -> str:

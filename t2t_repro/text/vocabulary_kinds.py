@@ -1,28 +1,21 @@
-"""Other kinds of vocabulary: other toolkits', and one with tags. And reading a file of any kind."""
+"""tensor2tensor's vocabulary, one with tags, and reading a file of any kind."""
 
-import base64
 import functools
-import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-import sentencepiece
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.vocabulary import (
-    EOS_ID,
+    Direction,
+    Prompt,
     SentencePieceVocabulary,
     Shared,
     Vocabulary,
-    on_one_line,
+    split_tag,
 )
-
-UNKNOWN = "<unk>"
-TARGET_TAG = re.compile(r">>(.+)<<")  # Marian's, for the language to write
-NOT_TEXT = re.compile(r"<(pad|/?s|unk|extra_id_\d+|unused_\d+)>")
 
 RUN = re.compile(r"[^\W_]+|[\W_]+")  # letters and numbers, or everything else
 LETTER_OR_NUMBER = re.compile(r"[^\W_]")
@@ -33,101 +26,6 @@ RUNS_REMEMBERED = 200_000
 BREAKS = re.compile("[\0\t-\r\x1c-\x1e\x85\u2028\u2029]")
 
 TAG = re.compile(r"<[\w.:-]{1,40}>|>>[\w.:-]{1,40}<<")
-
-
-def target_tags(pieces: Iterable[str]) -> dict[str, str]:
-    """Those among the pieces, by the language that each names."""
-    return {match[1]: match[0] for match in map(TARGET_TAG.fullmatch, pieces) if match}
-
-
-class MappedSide:
-    splits_at_spaces = False
-
-    def __init__(self, model: bytes, pieces: Sequence[str]) -> None:
-        self.model, self._pieces = model, list(pieces)
-        self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self.ids = {piece: number for number, piece in enumerate(pieces) if number > EOS_ID}
-        self.unknown = self.ids[UNKNOWN]
-
-    def __len__(self) -> int:
-        return len(self._pieces)
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [self.numbered(self.processor.encode(text, out_type=str)) for text in texts]
-
-    def numbered(self, pieces: Sequence[str]) -> list[int]:
-        return [self.ids.get(piece, self.unknown) for piece in pieces]
-
-    def unknown_pieces(self, text: str) -> list[str]:
-        """The parts of the text that it has no id for."""
-        pieces = self.processor.encode(text, out_type=str)
-        return [piece.strip("▁") or " " for piece in pieces if piece not in self.ids]
-
-    def decode(self, ids: Sequence[int], unknown: str = "") -> str:
-        spellings = (unknown.encode() if i == self.unknown else self.spelling(i) for i in ids)
-        return on_one_line(b"".join(spellings).decode(errors="replace"))
-
-    def keeps_its_numbers(self) -> bool:
-        """Whether SentencePiece's own ids are the model's, as in T5."""
-        own = self.processor.id_to_piece(list(range(self.processor.vocab_size())))
-        return own == self._pieces[: len(own)]
-
-    def spelling(self, number: int) -> bytes:
-        piece = self._pieces[number]
-        if byte := re.fullmatch(r"<0x([0-9A-F]{2})>", piece):
-            return bytes.fromhex(byte[1])
-        return b"" if NOT_TEXT.fullmatch(piece) else piece.replace("▁", " ").encode()
-
-    def pieces(self) -> list[str]:
-        return self._pieces
-
-
-class MappedVocabulary:
-    """A published model's: on each side, SentencePiece cuts and a list numbers."""
-
-    kind = "mapped"
-    splits_at_spaces = False
-    source: Any
-    target: Any
-
-    def __init__(self, content: bytes) -> None:
-        self._content, fields = content, json.loads(content)
-        self.source, self.target = (
-            MappedSide(base64.b64decode(side["sentencepiece"]), side["pieces"])
-            for side in (fields["source"], fields["target"])
-        )
-        self.prefix: Sequence[int] = self.source.numbered(fields["prefix"])
-        self.symbols: dict[str, int] = {}
-
-    @classmethod
-    def of(
-        cls, source: MappedSide, target: MappedSide, tag: list[str], text: str | None
-    ) -> "MappedVocabulary":
-        """The prefix is the tag, which is not cut into pieces, and then any text."""
-        prefix = tag + source.processor.encode(text or "", out_type=str)
-        sides = {
-            name: {"sentencepiece": base64.b64encode(side.model).decode(), "pieces": side.pieces()}
-            for name, side in (("source", source), ("target", target))
-        }
-        return cls(json.dumps({"prefix": prefix, **sides}).encode())
-
-    def with_prefix(self, pieces: list[str]) -> "MappedVocabulary":
-        return MappedVocabulary(json.dumps(json.loads(self._content) | {"prefix": pieces}).encode())
-
-    def __len__(self) -> int:
-        return len(self.target)
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [ids and [*self.prefix, *ids] for ids in self.source.encode(texts)]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return self.target.decode(ids)
-
-    def pieces(self) -> list[str]:
-        return self.target.pieces()
-
-    def to_bytes(self) -> bytes:
-        return self._content
 
 
 class SubwordVocabulary(Shared):
@@ -214,6 +112,7 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(code) if is_possible else IMPOSSIBLE_CHARACTER
 
 
+@functools.lru_cache(maxsize=2)  # a command asks several times, and a large one takes a second
 def load_vocabulary(kind: str, content: bytes) -> Vocabulary:
     for known in (SentencePieceVocabulary, SubwordVocabulary, MappedVocabulary):
         if kind == known.kind:
@@ -224,7 +123,8 @@ def load_vocabulary(kind: str, content: bytes) -> Vocabulary:
 def sentencepiece_models(vocabulary: Vocabulary) -> dict[str, bytes]:
     """The `source`'s and the `target`'s, if it has any."""
     if isinstance(vocabulary, MappedVocabulary):
-        return {"source": vocabulary.source.model, "target": vocabulary.target.model}
+        both = {"source": vocabulary.source, "target": vocabulary.target}
+        return {name: side.model for name, side in both.items() if side.cutter == "sentencepiece"}
     sides = () if vocabulary.kind == "subwords" else ("source", "target")
     return dict.fromkeys(sides, vocabulary.to_bytes())
 
@@ -239,6 +139,9 @@ def spelt(name: str) -> str:
 
 
 def ids_of(tags: Iterable[str], vocabulary: Vocabulary) -> dict[str, int]:
+    """A published model's vocabulary has none: there a tag stands for a direction's prompt."""
+    if isinstance(vocabulary, MappedVocabulary):
+        return {}
     found = {tag: vocabulary.encode([tag])[0] for tag in tags if tag}
     if lacking := [tag for tag, ids in found.items() if len(ids) != 1]:
         raise UserError(
@@ -253,10 +156,10 @@ class TaggedVocabulary:
 
     splits_at_spaces = False
 
-    def __init__(self, plain: Vocabulary, tags: Iterable[str], usual: str) -> None:
+    def __init__(self, plain: Vocabulary, tags: dict[str, list[str]], usual: str) -> None:
         self.kind, self.symbols, self._plain = plain.kind, plain.symbols, plain
         self.source, self.target = plain.source, plain.target
-        self.tags = ids_of(tags, plain)
+        self.tags, self._directions, self._usual = ids_of(tags, plain), tags, usual
         self.prefix: Sequence[int] = [self.tags[usual]] if usual else []
 
     def __len__(self) -> int:
@@ -275,6 +178,16 @@ class TaggedVocabulary:
     def to_bytes(self) -> bytes:
         return self._plain.to_bytes()
 
+    def prompt(self, text: str, languages: Direction = None) -> tuple[Prompt, str]:
+        given, text = split_tag(self.tags, text)
+        choices = (
+            t
+            for t in (self._usual, *self._directions)
+            if self._directions.get(t) == [*(languages or ())]
+        )
+        tag = given or next(choices, self._usual)
+        return Prompt([self.tags[tag]] if tag else [], (), given), text
+
     def _tagged(self, ids: list[int]) -> list[int]:
         """A tag alone is a blank line."""
         if ids and ids[0] in self.tags.values():
@@ -284,11 +197,3 @@ class TaggedVocabulary:
 
 def tags_of(vocabulary: Vocabulary) -> dict[str, int]:
     return vocabulary.tags if isinstance(vocabulary, TaggedVocabulary) else {}
-
-
-def split_tag(tags: Iterable[str], source: str) -> tuple[str, str]:
-    """The tag that a source begins with, if any, and the rest."""
-    for tag in tags:
-        if source.lstrip().startswith(tag):
-            return tag, source.lstrip().removeprefix(tag).lstrip()
-    return "", source

@@ -169,7 +169,7 @@ def test_a_failed_export_leaves_the_versions_as_they_were(call, trained_run, mon
     Path("served/.exporting.partial/left/by/a/kill").mkdir(parents=True)
     assert call(t2t_exporter, *flags).out == "served/2\n"
     assert sorted(path.name for path in Path("served").iterdir()) == [".lock", "1", "2"]
-    assert "is an export" in call(t2t_decoder, "--output_dir=served/2").refusal()
+    assert "is an export" in call(t2t_exporter, "--output_dir=served/2").refusal()
     assert "is one version" in call(t2t_exporter, *flags, "--export_dir=served/2").refusal()
     assert "holds ctranslate2 exports" in call(t2t_exporter, *flags[:2]).refusal()
 

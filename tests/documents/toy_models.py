@@ -96,12 +96,12 @@ def job_of(engine, glossary=(), max_length=256, languages=("en", "de")):
     """With no repairs but pasting, which tests/inference has."""
     model = Translator(engine, Task(Characters()), max_length)
     return DocumentJob(
-        model, DecodeHParams(beam_size=1), Glossary(dict(glossary).items()), languages
+        model, DecodeHParams(beam_size=1), {languages: Glossary(dict(glossary).items())}
     )
 
 
 def translated(text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256):
-    splitter = Splitter(Characters(), (languages or ["en"])[0], max_length)
+    splitter = Splitter(Characters(), max_length)
     document = Document(text, format, splitter, languages, "file")
     job = job_of(engine, glossary, max_length, languages)
     return document.translated(job.translate(document.sentences))

@@ -13,7 +13,7 @@ from t2t_repro.inference.engines.engine import Hypothesis
 from t2t_repro.inference.requests import Request
 from t2t_repro.inference.translator import Translator
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.vocabulary_kinds import MappedSide, MappedVocabulary
+from t2t_repro.text.mapped import MappedSide, MappedVocabulary
 
 KNOWN = f"{string.ascii_letters}{string.digits}.,!'äöéèêàîâжена"
 WORDS = {
@@ -44,7 +44,7 @@ def vocabulary():
     )
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     side = MappedSide(model.getvalue(), processor.id_to_piece([*range(len(processor))]))
-    return MappedVocabulary.of(side, side, [], None)
+    return MappedVocabulary.of(side, side).changed(prefix=[])
 
 
 class Meaning:

@@ -53,7 +53,8 @@ def test_the_papers_sets_have_none(name):
     later = later[later.index("num_encoder_layers") :]
     assert {getattr(registry.hparams(name), field) for field in later} == {0, "relu", "layer", True}
     assert [field for field in later if getattr(registry.hparams(name), field) is True] == [
-        "ffn_bias"
+        "ffn_bias",
+        "scale_embedding",
     ]
 
 

@@ -17,10 +17,15 @@ from tests.processes import PATIENCE, wait_until
 
 def toy_model(engine, source="en", target="de"):
     def read(text, format, name):
-        return Document(text, format, Splitter(Characters(), source, 256), (source, target), name)
+        return Document(text, format, Splitter(Characters(), 256), (source, target), name)
 
     return Model(
-        source, target, read, job_of(engine), engine.parallel_batches, lambda _: ["<p>A picture"]
+        source,
+        target,
+        read,
+        job_of(engine, languages=(source, target)),
+        engine.parallel_batches,
+        lambda _: ["<p>A picture"],
     )
 
 

@@ -129,7 +129,8 @@ def test_another_pair_gets_its_own_prompt_or_tag(model, prefix):
     config = configured(imported(model), {"a.tsv": as_tsv([("en", "fr"), *PAIRS])})
     source = config.vocabulary.source
     expected = source.numbered([prefix]) if model == "marian" else source.encode([prefix])[0]
-    assert (config.vocabulary.prefix, config.settings.languages) == (expected, ["en", "fr"])
+    languages = ["en", "fra" if model == "marian" else "fr"]  # the model's own names
+    assert (config.vocabulary.prefix, config.settings.languages) == (expected, languages)
 
 
 @pytest.mark.parametrize("model", ["t5", "marian"])

@@ -20,17 +20,20 @@ def main(model_name: str, job_file: str, output: str) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model_name)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(model_name, dtype=torch.float32)
     sources = [job["prefix"] + source for source in job["sources"]]
+    encoding = {"return_tensors": "pt", "truncation": not job["length_ratio"]}
+    encoding |= {"max_length": job["max_length"]} if encoding["truncation"] else {}
     logits = [
-        model(**tokenizer(source, text_target=target, return_tensors="pt")).logits[0].numpy()
+        model(**tokenizer(source, text_target=target, **encoding)).logits[0].numpy()
         for source, target in zip(sources, job["targets"], strict=False)
     ]
     began, texts = time.monotonic(), dict[int, str]()
     order = sorted(range(len(sources)), key=lambda n: len(tokenizer(sources[n]).input_ids))
     for start in range(0, len(order), BATCH):
         rows = order[start : start + BATCH]
-        batch = tokenizer([sources[row] for row in rows], return_tensors="pt", padding=True)
+        batch = tokenizer([sources[row] for row in rows], padding=True, **encoding)
         limits = (job["length_ratio"] * batch.attention_mask.sum(1) + job["extra_length"]).tolist()
-        found = model.generate(**batch, max_new_tokens=max(limits), **job["search"])
+        limit = {"max_new_tokens": max(limits)} if job["length_ratio"] else {}  # or else its own
+        found = model.generate(**batch, **limit, **job["search"])
         ids = [row[1 : limit + 1] for row, limit in zip(found, limits, strict=True)]
         decoded = tokenizer.batch_decode(
             ids, skip_special_tokens=True, clean_up_tokenization_spaces=False

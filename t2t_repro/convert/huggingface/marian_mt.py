@@ -12,23 +12,25 @@ from t2t_repro.convert.huggingface.weights import (
     Converted,
     Weights,
     marian_links,
+    marian_tokenizer,
 )
-from t2t_repro.convert.marian import ARCHITECTURE, NEVER, PAD, Numbering
-from t2t_repro.convert.published.files import Files, Tensors
+from t2t_repro.convert.marian import ARCHITECTURE, vocabulary_of
+from t2t_repro.convert.published.files import Files
 from t2t_repro.convert.published.model import (
     ACTIVATIONS,
     Asked,
     Published,
-    is_single,
     lacking_search,
+    offered,
     require,
-    tagged,
     transformers_search,
 )
+from t2t_repro.convert.published.numbering import NEVER, PAD, Numbering
+from t2t_repro.convert.published.tensors import Tensors
 from t2t_repro.model.variants import position_tables
 from t2t_repro.run.weights import STACKS, added_table, embedding_names, weight_shapes
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary
+from t2t_repro.text.languages import is_language
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, Vocabulary
 
 DEFAULTS: dict[str, Any] = {
     "activation_function": "gelu",
@@ -75,13 +77,11 @@ def read(files: Files, asked: Asked, prefix: str | None) -> Published:
     require(files, config, {"decoder_start_token_id": [ids[1].get(PAD)]})
     # A group of languages, such as `roa` or `en+fr`, is written in one word.
     named = [str(tokenizer.get(f"{side}_lang")) for side in ("source", "target")]
-    known = [[name] if is_single(name) else [] for name in named]
-    pair, tag = tagged(files.name, asked, known, source.pieces)
-    vocabulary = MappedVocabulary.of(
-        source.side("source.spm"), target.side("target.spm"), tag, prefix
-    )
+    known = [[name] * (name.isalpha() and name != "mul" and is_language(name)) for name in named]
+    sides = source.side("source.spm"), target.side("target.spm")
+    offer = offered(files.name, vocabulary_of(*sides, known), asked, prefix)
 
-    tensors = Tensors.of_safetensors(files)
+    tensors = Tensors.of_transformers(files)
     tables = _embedding_names(tensors, shared, config["tie_word_embeddings"])
     start = target.reordered(tensors.take(tables[1], target.rows, config["d_model"]))[0]
     generation = config | files.json("generation_config.json", optional=True), ids[1].get("<unk>")
@@ -102,7 +102,7 @@ def read(files: Files, asked: Asked, prefix: str | None) -> Published:
         }
     )
     weights = _weights(tensors, hparams, tables, source, target)
-    return Published(hparams, vocabulary, pair, tensors, weights, lacking_search(*generation), {})
+    return Published(hparams, offer, tensors, weights, lacking_search(*generation))
 
 
 def _embedding_names(tensors: Tensors, shared: bool, tied: bool) -> list[str]:
@@ -155,7 +155,7 @@ def has_other_positions(hparams: HParams) -> bool:
     return not is_usual or hparams.use_target_space_embedding
 
 
-def convert(read: Weights) -> Converted:
+def convert(read: Weights, vocabulary: Vocabulary, languages: list[str]) -> Converted:
     """A norm with ε on x is one with c²ε on cx. So all that reaches a norm is scaled by c.
 
     The paper's sinusoids are MarianMT's in another order, which all channels are put in.
@@ -202,7 +202,7 @@ def convert(read: Weights) -> Converted:
         "dropout": hparams.layer_prepostprocess_dropout,
         "forced_eos_token_id": order.index(EOS_ID),
     }
-    return Converted(config, tensors, order)
+    return Converted(config, tensors, order, marian_tokenizer(vocabulary, order, languages))
 
 
 def _embedding_scale(hparams: HParams) -> float:

@@ -6,15 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from t2t_repro.config import HParams
-from t2t_repro.convert.published.files import Link
+from t2t_repro.convert.published.tensors import Link
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.weights import KERNELS, embedding_names, sublayers, weight_shapes
-from t2t_repro.text.vocabulary import PAD_ID
+from t2t_repro.text.vocabulary import PAD_ID, Vocabulary
+from t2t_repro.text.vocabulary_kinds import sentencepiece_models
 
-EXPORTED_ACTIVATIONS = {"relu": "relu", "gelu": "gelu_new", "swish": "swish"}  # ours, and theirs
+EXPORTED_ACTIVATIONS = {"relu": "relu", "gelu": "gelu_new", "gelu_erf": "gelu", "swish": "swish"}
+# No architecture holds other values of these, unless it says so.
+USUAL: tuple[str, ...] = (
+    "attention_radius",
+    "feed_next_word",
+    "start_id",
+    "scale_embedding",
+    "embedding_norm",
+)
+USUAL += ("position_offset", "source_tag_last")
 
 
 def marian_links(hparams: HParams) -> Iterator[Link]:
+    """The layers of MarianMT, which are also those of the BART family."""
     for part in sublayers(hparams):
         layer = f"model.{part.stack}.layers.{part.layer}"
         own = {"self_attention": "self_attn", "encdec_attention": "encoder_attn"}.get(part.kind)
@@ -30,28 +41,11 @@ def marian_links(hparams: HParams) -> Iterator[Link]:
             yield Link(part.ours(f"bias_{number}"), [f"{layer}.fc{number}.bias"])
 
 
-def t5_links(hparams: HParams) -> Iterator[Link]:
-    """T5 does not divide its scores by √d_k, so our queries are larger by that much."""
-    dense = {"1": "wi_0", "gate": "wi_1"} if hparams.gated_ffn else {"1": "wi"}
-    for part in sublayers(hparams):
-        layer = f"{part.stack}.block.{part.layer}.layer.{part.place}"
-        own = {"self_attention": "SelfAttention", "encdec_attention": "EncDecAttention"}
-        yield Link(part.ours("norm/scale"), [f"{layer}.layer_norm.weight"])
-        for kernel, letters in KERNELS.get(part.kind, {}).items():
-            names = [f"{layer}.{own[part.kind]}.{letter}.weight" for letter in letters]
-            yield Link(part.ours(kernel), names, hparams.key_size**0.5 if "q" in letters else 1)
-        for ours, theirs in () if part.kind in own else (dense | {"2": "wo"}).items():
-            yield Link(part.ours(f"kernel_{ours}"), [f"{layer}.DenseReluDense.{theirs}.weight"])
-
-
-def t5_positions(stack: str) -> str:
-    return f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
-
-
 class Converted(NamedTuple):
     config: dict[str, Any]
     tensors: dict[str, np.ndarray]
     order: list[int]  # our id for each of theirs
+    tokenizer: dict[str, Any]  # its files: bytes, or else JSON
 
 
 class Weights:
@@ -77,14 +71,29 @@ class Weights:
         """Of the source, the target and the softmax. transformers starts from padding's row."""
         names = embedding_names(self.hparams)
         tables = {name: self(name) for name in dict.fromkeys(names)}
-        if not self.hparams.learned_start:
+        if not (self.hparams.learned_start or self.hparams.start_id):
             tables[names[1]][PAD_ID] = 0
         return [tables[name] for name in names]
 
 
 def misfits(hparams: HParams, allowed: Mapping[str, Iterable[Any]]) -> list[str]:
     """The settings that an architecture cannot hold, as `name=value`."""
-    allowed = {"attention_radius": [0], "feed_next_word": [False], **allowed}
+    allowed = {name: [getattr(HParams, name)] for name in USUAL} | dict(allowed)
     names = [name for name, values in allowed.items() if getattr(hparams, name) not in values]
     uneven = [f"d_k={hparams.key_size} with d_v={hparams.value_size}"]
     return [hparams.spelt([n]) for n in names] + uneven * (hparams.key_size != hparams.value_size)
+
+
+def marian_tokenizer(
+    vocabulary: Vocabulary, order: list[int], languages: list[str]
+) -> dict[str, Any]:
+    """It can do with any SentencePiece model."""
+    source, target = (
+        {pieces[ours]: theirs for theirs, ours in enumerate(order)}
+        for pieces in (vocabulary.source.pieces(), vocabulary.target.pieces())
+    )
+    config = {"tokenizer_class": "MarianTokenizer", "separate_vocabs": source != target}
+    config |= dict(zip(("source_lang", "target_lang"), languages, strict=True))
+    files = {f"{side}.spm": model for side, model in sentencepiece_models(vocabulary).items()}
+    tables = {"vocab.json": source} | ({"target_vocab.json": target} if source != target else {})
+    return {**files, **tables, "tokenizer_config.json": config}

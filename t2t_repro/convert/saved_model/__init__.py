@@ -10,9 +10,10 @@ from t2t_repro.convert.saved_model.parser import TextToTree
 from t2t_repro.convert.saved_model.servables import IdsToIds, TextToText
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.tasks.parsing.task import Parsing
+from t2t_repro.tasks.text2text import Text2Text
 from t2t_repro.tasks.translation import Task
 
-TEXT_SERVABLES = {Task: TextToText, Parsing: TextToTree}
+TEXT_SERVABLES = {Task: TextToText, Text2Text: TextToText, Parsing: TextToTree}
 
 
 def write(model: Transformer, task: Task, search: DecodeHParams, of_ids: bool, path: Path) -> None:

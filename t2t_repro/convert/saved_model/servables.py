@@ -1,5 +1,6 @@
 """SavedModels, whose graphs do the Translator's batching and text handling around the search."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -13,9 +14,10 @@ from t2t_repro.model.transformer import Transformer
 from t2t_repro.search.beam_search import Constraint
 from t2t_repro.search.graphs import Graphs
 from t2t_repro.tasks.translation import Task
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.segmentation import CLOSERS, SPACED_STOPS, UNSPACED_STOPS
 from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary, tags_of
+from t2t_repro.text.vocabulary_kinds import tags_of
 
 SPACE = r"[\p{Z}\t-\r\x1c-\x1f\x{85}]"  # Python's \s, in RE2
 SPACE_OR_CONTROL = r"[\p{Z}\p{Cc}]"
@@ -30,6 +32,7 @@ def search_in_batches(
     model: Transformer,
     constraint: Constraint | None,
     hparams: DecodeHParams,
+    forced: Sequence[int],
     sources: tf.RaggedTensor,
 ) -> Found:
     """Makes the batches of the Translator on a CPU, and searches two at a time."""
@@ -46,7 +49,9 @@ def search_in_batches(
         rows = order[start : start + size]
         inputs = tf.pad(tf.gather(sources, rows).to_tensor(), [[0, 0], [0, 1]])
         inputs += tf.one_hot(tf.gather(lengths, rows), tf.shape(inputs)[1], EOS_ID, 0)
-        ids, scores = graphs.search(inputs, hparams.alpha, hparams.extra_length, beams)
+        first = tf.tile([list(forced)], [tf.size(rows), 1]) if forced else None
+        ids, scores = graphs.search(inputs, hparams.alpha, hparams.extra_length, beams, first)
+        ids = ids[:, :, len(forced) :]
         parts = ids[ids > EOS_ID], tf.math.count_nonzero(ids > EOS_ID, axis=2), scores
         appended = zip(so_far, parts, strict=True)
         return start + size, [a.write(a.size(), tf.reshape(part, [-1])) for a, part in appended]
@@ -108,11 +113,14 @@ class Servable(tf.Module):
         super().__init__()
         # Only the weights are tracked, each once. The layers stay out of sight, in the closure.
         self.weights = [weight.value for weight in model.named_weights().values()]
-        self.search = lambda sources: search_in_batches(model, task.constraint(), hparams, sources)
+        forced = task.vocabulary.prompt("")[0].forced
+        self.search = lambda ids: search_in_batches(model, task.constraint(), hparams, forced, ids)
         self._prefix = np.array([task.vocabulary.prefix], np.int32)
         self._tags = np.array([*tags_of(task.vocabulary).values()], np.int32)
         reserved = 1 if self._tags.size else self._prefix.size
-        room = (task.max_line_length or model.hparams.max_length) - reserved
+        most = task.max_line_length or model.hparams.max_length
+        room = min(most, max(hparams.max_input_size, 0) or most) - reserved
+        self._cuts = task.cuts_input
         self._longest = max(room - 1, 1)  # and the end
         self._return_beams = hparams.return_beams
         self._splitting, self._vocab_size = not task.max_line_length, model.vocab_size
@@ -131,6 +139,7 @@ class Servable(tf.Module):
         prefixes = tf.RaggedTensor.from_tensor(tf.tile(self._prefix, [ids.nrows(), 1]))
         if self._tags.size:
             ids, prefixes = self._tags_apart(ids, tf.range(ids.nrows()) if lines is None else lines)
+        ids = ids[:, : self._longest] if self._cuts else ids
         starts = tf.ragged.range(
             ids.row_starts(), ids.row_limits(), tf.cast(self._longest, tf.int64)
         )
@@ -197,6 +206,7 @@ class TextToText(Servable):
         lines = tf.strings.regex_replace(lines, f"{SPACE}+", " ")
         end = f"([{SPACED_STOPS}][{CLOSERS}]? |[{UNSPACED_STOPS}])"
         too_long = self.tokenizer.tokenize(lines).row_lengths() > self._longest
+        too_long &= not self._cuts
         marked = tf.where(too_long, tf.strings.regex_replace(lines, end, "\\1\n"), lines)
         return tf.strings.split(marked, "\n")
 

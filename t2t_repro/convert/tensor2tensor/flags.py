@@ -44,7 +44,7 @@ ONLY = {
 }
 EVALUATING_SCHEDULES = ("continuous_train_and_eval", "train_and_evaluate", "train_eval_and_decode")
 DECODE_NO_EFFECT = {"batch_size", "log_results", "eos_penalty", "min_length_ratio"}
-DECODE_ONLY = {"max_input_size": "-1", "num_samples": "-1", "shards": "1", "shard_id": "0"}
+DECODE_ONLY = {"num_samples": "-1", "shards": "1", "shard_id": "0"}
 DECODE_ONLY |= {"force_decode_length": "false", "identity_output": "false", "delimiter": "\\n"}
 
 

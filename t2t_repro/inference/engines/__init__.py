@@ -11,6 +11,7 @@ from t2t_repro.inference.engines import ctranslate2_model
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.engines.engine import Engine
 from t2t_repro.run.directory import Members
+from t2t_repro.run.exports import Export
 from t2t_repro.tasks.translation import Task
 
 EngineName = Literal["tensorflow", "ctranslate2"]
@@ -38,7 +39,10 @@ class EngineOptions(Options):
             raise UserError(ctranslate2_model.NO_SAMPLING)
 
     def open(self, members: Members, task: Task, in_bulk: bool, callers: int) -> Engine:
-        if self.name == "tensorflow":
+        is_export = any(isinstance(run, Export) for run, _ in members)
+        if is_export and self.engine == "tensorflow":
+            raise UserError("a CTranslate2 export cannot run on TensorFlow. Leave out --engine.")
+        if self.name == "tensorflow" and not is_export:
             from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
 
             return TensorFlowEngine.open(members, task, in_bulk)

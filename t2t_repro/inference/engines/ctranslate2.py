@@ -1,5 +1,6 @@
 """CTranslate2 behind the engine interface. It has a search of its own, and needs no TensorFlow."""
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -14,14 +15,15 @@ from t2t_repro.base import console
 from t2t_repro.base.cache import cached
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.runtime import MAX_PARALLEL_BATCHES, available_cores
-from t2t_repro.config import DecodeHParams
+from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.inference.engines import ctranslate2_model as conversion
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.engines.engine import Hypothesis, Ids
 from t2t_repro.run.checkpoints import Checkpoint
-from t2t_repro.run.directory import Run
+from t2t_repro.run.directory import RESTORE, Run
+from t2t_repro.run.exports import Export
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.vocabulary import PAD_ID, UNKNOWN_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, forced_of
 
 MODELS_KEPT = 8  # in the user's cache, so that each is converted only once
 
@@ -38,26 +40,24 @@ class CTranslate2Engine:
         in_bulk: bool,
         callers: int = 1,
     ) -> None:
-        def convert(folder: Path) -> None:
-            console.note(f"Converting for CTranslate2, once, into {folder.parent}.")
-            conversion.write(run, checkpoint, quantization, folder)
-
         self.parallel_batches = count = (
             min(MAX_PARALLEL_BATCHES, available_cores()) if in_bulk else 1
         )
         threads = {"inter_threads": count * callers, "intra_threads": available_cores() // count}
-        with cached(
-            "ctranslate2", _key(run, checkpoint, quantization), convert, MODELS_KEPT
-        ) as path:
+        how = {"compute_type": "int8"} if quantization == "int8" else {}  # also of a float export
+        with _converted(run, checkpoint, quantization) as path:
             try:
-                self._translator = ctranslate2.Translator(str(path), **threads)
+                self._translator = ctranslate2.Translator(str(path), **how, **threads)
             except (RuntimeError, ValueError) as error:
-                remedy = "Remove it to convert again."
+                remedy = RESTORE if path == run.path else "Remove it to convert again."
                 raise UserError(f"{path} does not load ({error}). {remedy}") from None
+        self._tag_last = run.settings.hparams.source_tag_last
         self._task, self._pieces = task, task.vocabulary.target.pieces()
         self._source_pieces = task.vocabulary.source.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
         self._positions = conversion.positions(run.settings.hparams)
+        if isinstance(run, Export):  # its search may not be the one that it was converted with
+            self._positions = MAX_SCORED_LENGTH + 1
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         """A call of CTranslate2 has one length limit, so the batch is given its largest.
@@ -85,14 +85,18 @@ class CTranslate2Engine:
     def _search(
         self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
+        forced = [[self._pieces[number] for number in forced_of(ids)] for ids in sources]
+        most = limit - (not hparams.length_ratio)  # it has no forced end, so it stops before that
         banned = [PAD_ID] if hparams.allow_unk else [PAD_ID, UNKNOWN_ID]
         results = self._translator.translate_batch(
-            _spelt(sources, self._source_pieces),
+            self._read(sources),
             beam_size=hparams.beam_size,
             num_hypotheses=hparams.beam_size if hparams.return_beams or hparams.alpha else 1,
             length_penalty=hparams.alpha,
             max_input_length=0,
-            max_decoding_length=limit,
+            target_prefix=forced if any(forced) else None,
+            max_decoding_length=most,
+            min_decoding_length=min(max(hparams.min_length, 1 + max(map(len, forced))), most),
             suppress_sequences=[[self._pieces[number]] for number in banned],
             no_repeat_ngram_size=hparams.no_repeat_ngram_size,
             return_scores=True,
@@ -112,13 +116,13 @@ class CTranslate2Engine:
         raise UserError(conversion.NO_SAMPLING)
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
-        pairs = _spelt(sources, self._source_pieces), _spelt(targets, self._pieces)
+        pairs = self._read(sources), _spelt(targets, self._pieces)
         return [r.log_probs for r in self._translator.score_batch(*pairs, max_input_length=0)]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """It gives one layer's, and only from a search. That is made to write the target."""
         results = self._translator.translate_batch(
-            _spelt(sources, self._source_pieces),
+            self._read(sources),
             target_prefix=_spelt(targets, self._pieces),
             beam_size=1,
             max_input_length=0,
@@ -131,6 +135,23 @@ class CTranslate2Engine:
             missing = (0, len(target) - len(found)), (0, len(source) - found.shape[1])
             weights.append(np.pad(found, missing)[None])
         return weights
+
+    def _read(self, sources: Sequence[Ids]) -> list[list[str]]:
+        if self._tag_last:
+            sources = [[*ids[1:], ids[0], EOS_ID] for ids in sources]
+        return _spelt(sources, self._source_pieces)
+
+
+def _converted(
+    run: Run, checkpoint: Checkpoint, quantization: Quantization
+) -> contextlib.AbstractContextManager[Path]:
+    def convert(folder: Path) -> None:
+        console.note(f"Converting for CTranslate2, once, into {folder.parent}.")
+        conversion.write(run, checkpoint, quantization, folder)
+
+    if isinstance(run, Export):
+        return contextlib.nullcontext(run.path)
+    return cached("ctranslate2", _key(run, checkpoint, quantization), convert, MODELS_KEPT)
 
 
 def _ended_before(limit: int, beams: list[Hypothesis], beam_size: int) -> bool:

@@ -62,6 +62,7 @@ def write(run: Run, checkpoint: Checkpoint, quantization: Quantization, path: Pa
     hparams, vocabulary = run.settings.hparams, run.vocabulary()
     pieces = vocabulary.target.pieces()
     activations = {"relu": Activation.RELU, "gelu": Activation.GELUTanh, "swish": Activation.SWISH}
+    activations["gelu_erf"] = Activation.GELU
     spec = TransformerSpec.from_config(
         (hparams.layers("encoder"), hparams.layers("decoder")),
         hparams.num_heads,
@@ -69,6 +70,7 @@ def write(run: Run, checkpoint: Checkpoint, quantization: Quantization, path: Pa
         activation=activations[hparams.activation],
         alignment_heads=hparams.num_heads,
         relative_attention_bias=hparams.pos == "relative",
+        layernorm_embedding=hparams.embedding_norm,
         ffn_glu=hparams.gated_ffn,
         rms_norm=hparams.norm_type == "rms",
     )
@@ -87,16 +89,17 @@ def write(run: Run, checkpoint: Checkpoint, quantization: Quantization, path: Pa
     for name in ("encoder", "decoder"):
         _fill_stack(getattr(spec, name), read, name, hparams)
     checkpoint.check_names(shapes)
-    spec.decoder.start_from_zero_embedding = not hparams.learned_start
+    spec.decoder.start_from_zero_embedding = not (hparams.learned_start or hparams.start_id)
     spec.register_source_vocabulary(vocabulary.source.pieces())
     spec.register_target_vocabulary(pieces)
     spec.validate()
     spec.config.layer_norm_epsilon = hparams.norm_epsilon
-    spec.config.bos_token = spec.config.decoder_start_token = pieces[PAD_ID]
+    spec.config.bos_token = pieces[PAD_ID]
+    spec.config.decoder_start_token = pieces[hparams.start_id]
     spec.config.eos_token = pieces[EOS_ID]
     if "<unk>" not in pieces:  # CTranslate2 would add one, past the end of the embedding
         spec.config.unk_token = pieces[PAD_ID]
-    spec.config.add_source_eos = True
+    spec.config.add_source_eos = not hparams.source_tag_last
     spec.optimize(quantization)
     spec.save(str(path))
 
@@ -113,6 +116,9 @@ def _fill_stack(spec: Any, read: Reader, stack: str, hparams: HParams) -> None:
             linear.weight = read(f"{name}/{kernel}").T.copy()
             linear.bias = read(f"{name}/{kernel}_bias")
 
+    spec.scale_embeddings = hparams.scale_embedding
+    if hparams.embedding_norm:
+        fill_norm(spec.layernorm_embedding, f"{stack}/inputs")
     if hparams.pos != "relative":
         spec.position_encodings.encodings = added_table(read, stack, hparams, positions(hparams))
     if hparams.norm_position == "pre":

@@ -25,9 +25,18 @@ class PhraseConstraint(NamedTuple):
     banned: Ids  # except within a phrase
     limit: int  # of the translation's length
 
+    def after(self, count: int) -> "PhraseConstraint":
+        """For a translation that begins with so many other ids."""
+        return self._replace(
+            deadlines=[d + count for d in self.deadlines], limit=self.limit + count
+        )
+
 
 class Engine(Protocol):
-    """Takes a batch in each call. The ids given to it end with the end of sentence."""
+    """Takes a batch in each call. The ids given to it end with the end of sentence.
+
+    A search begins with the ids that its source forces, and its hypotheses include them.
+    """
 
     parallel_batches: int  # how many calls should run at once, each from a thread
     can_constrain: bool  # whether it has `search_with_phrases`

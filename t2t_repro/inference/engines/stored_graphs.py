@@ -58,7 +58,7 @@ class StoredGraphs:
 
     def run(self, graph: str, settings: dict[str, Any], *arguments: Any) -> list[np.ndarray]:
         with self._loading:
-            if (name := f"{graph} {settings}") not in self._loaded:
+            if (name := f"{graph} {settings} {len(arguments)}") not in self._loaded:
                 contents = self._stored(name, lambda: self._define(graph, settings, arguments))
                 self._loaded[name] = self._load(*contents)
         session, inputs, outputs = self._loaded[name]

@@ -18,14 +18,14 @@ from t2t_repro.inference.engines import stored_graphs
 from t2t_repro.inference.engines.engine import Hypothesis, Ids, PhraseConstraint, Seed
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, pad
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, forced_of, pad
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
 # Searches that differ only in these share a graph.
 NOT_IN_GRAPH = {"alpha", "extra_length", "return_beams", "sampling_temp", "seed"}
-NOT_IN_GRAPH |= {"batch_tokens", "write_beam_scores", "repair"}
+NOT_IN_GRAPH |= {"batch_tokens", "write_beam_scores", "repair", "max_input_size"}
 NO_MEMORY = "out of memory while decoding."
 
 
@@ -61,7 +61,9 @@ class TensorFlowEngine:
 
     def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
         n_best = np.int32(hparams.beam_size if hparams.return_beams else 1)
-        return self._search("search", hparams, *_search_arguments(sources, hparams), n_best)
+        return self._search(
+            "search", hparams, sources, *_search_arguments(sources, hparams), n_best
+        )
 
     def search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
@@ -73,7 +75,7 @@ class TensorFlowEngine:
             rows[: own.shape[0], : own.shape[1]] = own
         arguments = pad(sources), np.array(limits, np.int32), np.float32(hparams.alpha)
         rules = continues_word, padded, pad(deadlines), pad(banned)
-        return self._search("search_with_phrases", hparams, *arguments, *rules)
+        return self._search("search_with_phrases", hparams, sources, *arguments, *rules)
 
     def sample(
         self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams
@@ -81,7 +83,8 @@ class TensorFlowEngine:
         longest = hparams.limit(max(map(len, sources)))
         uniforms = np.stack([np.random.default_rng(seed).random(longest) for seed in seeds])
         arguments = np.float32(hparams.sampling_temp), *_search_arguments(sources, hparams)
-        return self._search("sample", hparams.updated({"beam_size": 1}), uniforms, *arguments)
+        hparams = hparams.updated({"beam_size": 1})
+        return self._search("sample", hparams, sources, uniforms, *arguments)
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         rows = self._of_pairs("log_probs", sources, targets).tolist()
@@ -92,10 +95,12 @@ class TensorFlowEngine:
         return [row[:, : len(target), : len(source)] for row, source, target in rows]
 
     def _search(
-        self, graph: str, hparams: DecodeHParams, *arguments: Any
+        self, graph: str, hparams: DecodeHParams, sources: Sequence[Ids], *arguments: Any
     ) -> list[list[Hypothesis]]:
         """The graph gives [sentences, beams, length] and [sentences, beams], with empty places."""
         settings = {name: v for name, v in vars(hparams).items() if name not in NOT_IN_GRAPH}
+        if any(forced := list(map(forced_of, sources))):
+            arguments = *arguments, pad(forced)
         advice = f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."
         with as_user_error(f"{NO_MEMORY} {advice}", MemoryError):
             ids, scores = self._runner.run(graph, settings, *arguments)

@@ -27,7 +27,7 @@ class TracedGraphs:
 
     def run(self, graph: str, settings: dict[str, Any], *arguments: Any) -> list[np.ndarray]:
         with self._tracing:
-            if (key := f"{graph} {settings}") not in self._traced:
+            if (key := f"{graph} {settings} {len(arguments)}") not in self._traced:
                 graphs = Graphs(self._models, self._constraint, DecodeHParams(**settings))
                 function = tf.function(getattr(graphs, graph), autograph=False)
                 self._traced[key] = function.get_concrete_function(*_any_size(arguments))

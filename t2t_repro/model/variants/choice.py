@@ -5,9 +5,11 @@ from typing import Any
 
 import keras
 
+from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.model.attention import EncoderDecoderAttention, SelfAttention
 from t2t_repro.model.base import ConfiguredLayer
+from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.feed_forward import FeedForward
 from t2t_repro.model.positions import SinusoidalPositions
@@ -16,21 +18,12 @@ from t2t_repro.model.variants import sublayers
 from t2t_repro.model.variants.positions import (
     LearnedPositions,
     NoPositions,
+    Offset,
     RelativeAttention,
     RelativePositions,
     RotaryAttention,
     SinesFirst,
     TimingSignal,
-)
-from t2t_repro.model.variants.sublayers import (
-    AttentionBias,
-    Gated,
-    Gelu,
-    LearnedStart,
-    RmsNorm,
-    SoftmaxBias,
-    Swish,
-    Unbiased,
 )
 
 POSITIONS = {
@@ -42,9 +35,9 @@ POSITIONS = {
     "relative": RelativePositions,
 }
 POSITIONS_IN_ATTENTION = {"rotary": RotaryAttention, "relative": RelativeAttention}
-ACTIVATIONS = {"gelu": Gelu, "swish": Swish}
+ACTIVATIONS = {"gelu": sublayers.Gelu, "gelu_erf": sublayers.ExactGelu, "swish": sublayers.Swish}
 RESIDUALS = {"post": Residual, "pre": sublayers.Residual}
-NORMS = {"layer": LayerNorm, "rms": RmsNorm}
+NORMS = {"layer": LayerNorm, "rms": sublayers.RmsNorm}
 # The attributes by which a user's model replaces a part, and the paper's class for each.
 PARTS = {
     "self_attention_class": SelfAttention,
@@ -58,32 +51,51 @@ def embeddings(model: ConfiguredLayer, vocab_size: int) -> list[Embedding]:
     names = list(dict.fromkeys(hparams.embeddings()))
 
     def embedding(name: str) -> Embedding:
-        bias = hparams.softmax_bias and name == names[-1] and SoftmaxBias
-        kind = _combined(bias, hparams.learned_start and LearnedStart, Embedding)
-        return kind(vocab_size, hparams.hidden_size, **model.named(name))
+        kind = _combined(
+            hparams.softmax_bias and name == names[-1] and sublayers.SoftmaxBias,
+            hparams.source_tag_last and sublayers.TagLast,
+            hparams.start_id and sublayers.OtherStart,
+            not hparams.scale_embedding and sublayers.Unscaled,
+            hparams.learned_start and sublayers.LearnedStart,
+            Embedding,
+        )
+        layer = kind(vocab_size, hparams.hidden_size, **model.named(name))
+        layer.hparams = hparams
+        return layer
 
+    if hparams.start_id >= vocab_size:
+        raise UserError(f"start_id={hparams.start_id} is not among the {vocab_size:,} subwords.")
     return list(map(embedding, names))
 
 
 def positions(stack: ConfiguredLayer) -> keras.layers.Layer:
-    return POSITIONS[stack.hparams.pos](stack.hparams, **stack.named("positions"))
+    kind = _combined(stack.hparams.position_offset and Offset, POSITIONS[stack.hparams.pos])
+    return kind(stack.hparams, **stack.named("positions"))
+
+
+def input_dropout(stack: ConfiguredLayer) -> keras.layers.Layer:
+    hparams = stack.hparams
+    if hparams.embedding_norm:
+        return sublayers.NormedInputs(hparams, NORMS[hparams.norm_type], **stack.named("inputs"))
+    return Dropout(hparams.layer_prepostprocess_dropout, **stack.named("dropout"))
 
 
 def self_attention(layer: ConfiguredLayer, causal: bool) -> SelfAttention:
     hparams = layer.hparams
-    variants = POSITIONS_IN_ATTENTION.get(hparams.pos), hparams.attention_bias and AttentionBias
+    bias = hparams.attention_bias and sublayers.AttentionBias
+    variants = POSITIONS_IN_ATTENTION.get(hparams.pos), bias
     arguments = *_heads(hparams), causal, hparams.attention_radius
     return _part(layer, "self_attention", variants, arguments)
 
 
 def encdec_attention(layer: ConfiguredLayer) -> EncoderDecoderAttention:
-    variants = (layer.hparams.attention_bias and AttentionBias,)
+    variants = (layer.hparams.attention_bias and sublayers.AttentionBias,)
     return _part(layer, "encdec_attention", variants, _heads(layer.hparams))
 
 
 def feed_forward(layer: ConfiguredLayer) -> FeedForward:
     hparams = layer.hparams
-    shape = hparams.gated_ffn and Gated, not hparams.ffn_bias and Unbiased
+    shape = hparams.gated_ffn and sublayers.Gated, not hparams.ffn_bias and sublayers.Unbiased
     variants = ACTIVATIONS.get(hparams.activation), *shape
     return _part(layer, "feed_forward", variants, (hparams.filter_size, hparams.relu_dropout))
 

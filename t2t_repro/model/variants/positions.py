@@ -26,13 +26,13 @@ class LearnedPositions(ConfiguredLayer):
     """Row E of Table 3. Positions past the end of the table share its last row."""
 
     def build(self, input_shape: Any = None) -> None:
-        shape = (self.hparams.max_length, self.hparams.hidden_size)
+        shape = (self.hparams.position_offset + self.hparams.max_length, self.hparams.hidden_size)
         # The sinusoids' size: much less, and the scaled word embeddings would drown them out.
         initializer = keras.initializers.RandomNormal(stddev=0.5**0.5)
         self.table = self.add_weight(shape, initializer, name="table")
 
     def call(self, positions: Tensor) -> Tensor:
-        return ops.take(self.table, ops.minimum(positions, self.hparams.max_length - 1), axis=0)
+        return ops.take(self.table, ops.minimum(positions, self.table.shape[0] - 1), axis=0)
 
 
 class TimingSignal(SinusoidalPositions):
@@ -41,6 +41,13 @@ class TimingSignal(SinusoidalPositions):
 
 class SinesFirst(SinusoidalPositions):
     waves = staticmethod(sines_first)
+
+
+class Offset(ConfiguredLayer):
+    """fairseq's models count positions from 2."""
+
+    def call(self, positions: Tensor) -> Tensor:
+        return super().call(positions + self.hparams.position_offset)
 
 
 class NoPositions(ConfiguredLayer):

@@ -6,14 +6,17 @@ from typing import Any
 import keras
 from keras import KerasTensor as Tensor, ops
 
+from t2t_repro.config import HParams
 from t2t_repro.model import residual
 from t2t_repro.model.attention import MultiHeadAttention
-from t2t_repro.model.base import Layer
+from t2t_repro.model.base import ConfiguredLayer, Layer
 from t2t_repro.model.context import PLAIN, Context
+from t2t_repro.model.dropout import Dropout
 from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.fast.kernels import project
 from t2t_repro.model.feed_forward import FeedForward
 from t2t_repro.model.residual import LayerNorm
+from t2t_repro.text.vocabulary import PAD_ID
 
 KERNELS = ("query_key_value", "query", "key_value", "output")
 
@@ -37,6 +40,45 @@ class LearnedStart(Embedding):
         return ops.cast(rows * self.hidden_size**0.5, self.compute_dtype)
 
 
+class Unscaled(Embedding):
+    """As in BART, rows are not multiplied by √d_model."""
+
+    def call(self, ids: Tensor) -> Tensor:
+        return super().call(ids) * self.hidden_size**-0.5
+
+
+class OtherStart(Embedding):
+    """The decoder starts from a subword's row: in BART, that of the end of sentence."""
+
+    def call(self, ids: Tensor) -> Tensor:
+        return super().call(ops.where(ops.equal(ids, PAD_ID), self.hparams.start_id, ids))
+
+
+class TagLast(Embedding):
+    """mBART-25 reads its language's tag after the end. A decoder's inputs begin with padding."""
+
+    def call(self, ids: Tensor) -> Tensor:
+        lengths = ops.sum(ops.cast(ops.not_equal(ids, PAD_ID), "int32"), axis=1, keepdims=True)
+        is_last = ops.equal(ops.arange(ops.shape(ids)[1]) + 1, lengths)
+        turned = ops.where(is_last, ids[:, :1], ops.pad(ids[:, 1:], [(0, 0), (0, 1)]))
+        return super().call(ops.where(ops.equal(ids[:, :1], PAD_ID), ids, turned))
+
+
+class NormedInputs(ConfiguredLayer):
+    """As in BART, a stack's inputs are normalised before their dropout."""
+
+    def __init__(self, hparams: HParams, norm: type[Layer], **kwargs: Any) -> None:
+        super().__init__(hparams, **kwargs)
+        self.norm = norm(hparams.norm_epsilon, **self.named("norm"))
+        self.dropout = Dropout(hparams.layer_prepostprocess_dropout, **self.named("dropout"))
+
+    def build(self, input_shape: Any) -> None:
+        self.build_sublayers(input_shape, self.norm, self.dropout)
+
+    def call(self, x: Tensor, *, context: Context = PLAIN) -> Tensor:
+        return self.dropout(self.norm(x), context=context)
+
+
 class SoftmaxBias(Embedding):
     """As in Marian, each logit has a bias."""
 
@@ -49,9 +91,15 @@ class SoftmaxBias(Embedding):
 
 
 class Gelu(FeedForward):
-    """Hendrycks and Gimpel 2016, in the form with tanh, which BERT and T5 use."""
+    """Hendrycks and Gimpel 2016, in the form with tanh, which T5 uses."""
 
     activation = staticmethod(functools.partial(ops.gelu, approximate=True))
+
+
+class ExactGelu(FeedForward):
+    """The form with erf, which BART uses."""
+
+    activation = staticmethod(functools.partial(ops.gelu, approximate=False))
 
 
 class Swish(FeedForward):

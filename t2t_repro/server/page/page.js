@@ -90,7 +90,7 @@ async function translate() {
   else if (!signal.aborted) show(NOTHING);
 }
 
-function show({ text, sentences }) {
+function show({ text, sentences, pivot }) {
   choose(null);
   target.replaceChildren();
   let done = 0;
@@ -106,7 +106,10 @@ function show({ text, sentences }) {
   target.append(text.slice(done));
   target.ariaBusy = false;
   byId("copy").disabled = !text;
-  byId("hint").textContent = sentences.length ? "Choose a sentence for alternatives and attention." : "";
+  const hint = pivot
+    ? `Translated through ${pivot}. Choose a sentence for alternatives.`
+    : "Choose a sentence for alternatives and attention.";
+  byId("hint").textContent = sentences.length ? hint : "";
 }
 
 // A span, because a button would not wrap with the text around it.

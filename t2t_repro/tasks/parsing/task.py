@@ -51,7 +51,7 @@ class Parsing(Task):
         tree = rebuild(symbols := " ".join(written), split_words(line))
         return bracketed(tree), linearize(tree) != symbols
 
-    def parts(self, source: str, ids: list[int], max_length: int) -> list[list[int]]:
+    def parts(self, source: str, ids: list[int], room: int) -> list[list[int]]:
         """In an evaluation, a line over the limit gets a flat tree, and so counts as a failure."""
         return [ids] if len(ids) < self.max_line_length else []
 

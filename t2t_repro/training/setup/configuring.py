@@ -30,8 +30,9 @@ from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path, keeps_the_earlier_set
 from t2t_repro.text.languages import are_languages
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary, ids_of
+from t2t_repro.text.vocabulary_kinds import ids_of
 from t2t_repro.training.setup import fine_tuning
 from t2t_repro.training.setup.config import START_AFRESH, Row, TrainingConfig, cpu_precision_for
 from t2t_repro.training.setup.options import DEFAULT_SEED, TrainingOptions
@@ -39,6 +40,7 @@ from t2t_repro.training.setup.teacher import find_teacher
 
 KEPT = "Fine-tuning keeps the model's shape and its vocabulary."
 OWN_FILES = {"translation": "parallel_text", "parsing": "treebank_parsing"}
+UNFILTERED = {"max_words": 100_000, "max_length_ratio": 1e6}  # a summary is no translation
 
 # A run goes on with the values that it was started with.
 BINDING_FLAGS = ["warm_start_from", "model", "problem", "hparams_set", "vocabulary_from"]
@@ -78,6 +80,8 @@ def _new(
         if options.vocab_size not in (None, vocab_size):
             raise UserError("--vocabulary_from sets the vocabulary's size. Leave out --vocab_size.")
         _check_vocabulary(vocabulary, problem_name, problem)
+        if isinstance(vocabulary, MappedVocabulary) and problem.corpus_tags():
+            raise UserError("an imported vocabulary takes --corpus_tags only in fine-tuning.")
     overrides, like = _overrides(options, None, row), row.like if row else None
     hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
     languages = like.languages if like else direction_of(problem)
@@ -108,7 +112,7 @@ def _fine_tuned(
     problem = _problem(problem_name, options, None, parent)
     _check_vocabulary(parent.untagged_vocabulary(), problem_name, problem)
     teacher, overrides, hparams_for = _teacher(options, problem), _overrides(options, None), None
-    languages, vocabulary, selection, is_new_pair = fine_tuning.inherit(parent, problem)
+    languages, vocabulary, selection, is_new_pair, tags = fine_tuning.inherit(parent, problem)
     if overrides.base or hparams_set != theirs.hparams_set:  # the user's own choice
         hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
     elif is_new_pair:
@@ -117,7 +121,10 @@ def _fine_tuned(
         hparams_for = functools.partial(_tuned, theirs.hparams, overrides, options)
         hparams = hparams_for(0)
     _check_fit(theirs, hparams, options.vocab_size or theirs.vocab_size, options.warm_start_from)
-    tags = {selection.tag: languages} if selection.tag else _tags(problem, theirs.tags, languages)
+    if tags is None:
+        tags = (
+            {selection.tag: languages} if selection.tag else _tags(problem, theirs.tags, languages)
+        )
     names: dict = {"problem": problem_name, "hparams_set": hparams_set, "model": theirs.model}
     names |= {"origin": theirs.origin, "prompts": theirs.prompts}
     names["eval_beam_size"] = hparams.beam_size  # the parent is to be beaten with the users' search
@@ -238,6 +245,8 @@ def _tags(
 
 def _vocabulary_owner(given: Path, problem: Problem) -> Run:
     run = Run.open(given) if Run.exists(given) else find_weights(given)[0]
+    if run.settings.multilingual:
+        raise UserError(f"--vocabulary_from: import {given} with --languages, for one direction.")
     if run.settings.task != problem.task:
         raise UserError(f"--vocabulary_from: {given} is for {run.settings.task}.")
     return run
@@ -278,12 +287,29 @@ def _problem(
     sources, earlier = options.given(), parent.settings if parent else stored
     if earlier and earlier.problem == name:
         sources = earlier.sources | sources if stored else sources or earlier.sources
-    problem = find_problem(name, Sources(**sources), options.data_dir)
+
+    def found(**flags: Any) -> Problem:
+        return find_problem(name, Sources(**sources | flags), options.data_dir)
+
+    problem = found()
+    if earlier and (earlier.task, problem.task) == ("text2text", "translation"):
+        problem = found(**UNFILTERED | sources) if "max_words" in problem.source_flags else problem
+        problem.task = earlier.task
+        return problem
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
     is_open = options.train_files and not options.languages and "languages" in problem.source_flags
-    if parent and is_open and (languages := fine_tuning.languages_flag(parent.settings, problem)):
-        return find_problem(name, Sources(**sources, languages=languages), options.data_dir)
+    if not (parent and is_open):
+        return problem
+    if parent.settings.vocabulary_kind == "mapped" and not options.corpus_tags:
+        each = [
+            found(train_files=[use], dev_files=None, test_files=None, corpus_weights=None)
+            for use in sources["train_files"]
+        ]
+        if each[1:] and (flags := fine_tuning.direction_tags(parent, each)):
+            return found(**flags)
+    if languages := fine_tuning.languages_flag(parent, problem):
+        return found(languages=languages)
     return problem
 
 

@@ -1,6 +1,8 @@
 """What a run takes from the one that it fine-tunes: a direction, a prompt or tag, and a recipe."""
 
 import contextlib
+import dataclasses
+import itertools
 import math
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,15 +12,15 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.convert.locating import ModelOptions, find_parent
-from t2t_repro.data.mixing import Selection
+from t2t_repro.data.mixing import Selection, usual_tag
 from t2t_repro.data.problem import Problem, direction_of
 from t2t_repro.data.readers import formats
 from t2t_repro.inference.test_sets import own_pairs, trained_on
 from t2t_repro.run.directory import Run, RunSettings
 from t2t_repro.text.languages import are_languages, differing_languages, language_code
+from t2t_repro.text.mapped import MappedVocabulary, target_tags
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import Vocabulary
-from t2t_repro.text.vocabulary_kinds import MappedVocabulary, target_tags
 
 # docs/benchmarks.md has the measurements behind the recipe.
 EPOCHS = 1.5
@@ -32,6 +34,7 @@ ADAM_RATE_TIMES_WIDTH = 0.05  # 1e-4 at base's 512
 
 MIN_SPELT_SHARE = 0.99  # of the targets' characters, in a language that is new to the parent
 MAX_GENERAL_PAIRS = 1000
+MAX_DIRECTIONS = 500  # a model with more has every pair both ways
 T5_PROMPTS = {
     f"en,{code}": f"translate English to {name}: "
     for code, name in {"de": "German", "fr": "French", "ro": "Romanian"}.items()
@@ -43,6 +46,7 @@ class Inheritance(NamedTuple):
     vocabulary: Vocabulary
     selection: Selection
     is_new_pair: bool
+    tags: dict[str, list[str]] | None = None  # with the parent's names for their languages
 
 
 def recipe(parent: HParams, tokens: int, steps: int | None) -> dict[str, Any]:
@@ -76,14 +80,17 @@ def recipe_for_a_new_pair(parent: RunSettings) -> HParams:
     return parent.hparams
 
 
-def languages_flag(parent: RunSettings, problem: Problem) -> str | None:
+def languages_flag(run: Run, problem: Problem) -> str | None:
     """The --languages that read the user's files in the parent's direction, if they have it."""
-    known = [pair for pair in _directions(parent, problem) if are_languages(pair)]
-    if not known:
+    parent = run.settings
+    offered = [*map(list, run.pairs())] if parent.multilingual else _directions(parent, problem)
+    if len(offered) > MAX_DIRECTIONS or not (known := list(filter(are_languages, offered))):
         return None
     try:
         named = direction_of(problem)
     except UserError:  # they have more than two, or a fault that will show again
+        if parent.multilingual:
+            return None
         named = known[0]
     is_turned = problem.reverse and not parent.problem.endswith(registry.REVERSED_SUFFIX)
     if not are_languages(named):
@@ -108,7 +115,11 @@ def languages_flag(parent: RunSettings, problem: Problem) -> str | None:
 
 def inherit(parent: Run, problem: Problem) -> Inheritance:
     settings, asked = parent.settings, direction_of(problem)
-    known = _directions(settings, problem)
+    vocabulary, known = parent.untagged_vocabulary(), _directions(settings, problem)
+    if settings.task == "text2text":
+        return Inheritance(settings.languages, vocabulary, Selection(spelt_share=0), False)
+    if settings.multilingual and not are_languages(asked):
+        parent.with_one_direction()
     if not are_languages(asked) and are_languages(known[0]):
         if len(known) > 1:
             pairs = " or ".join(f"--languages={','.join(pair)}" for pair in known)
@@ -119,12 +130,10 @@ def inherit(parent: Run, problem: Problem) -> Inheritance:
         asked = known[0]
     fitting = [pair for pair in known if not differing_languages(pair, asked)]
     languages = fitting[0] if fitting and are_languages(fitting[0]) else asked
-    vocabulary = parent.untagged_vocabulary()
     if isinstance(vocabulary, MappedVocabulary):
-        if fitting:
+        if fitting and not (vocabulary.is_open or vocabulary.tags or problem.corpus_tags()):
             return Inheritance(languages, vocabulary, Selection(spelt_share=0), False)
-        prompted = _prompted(parent, vocabulary, asked)
-        return Inheritance(asked, prompted, Selection(spelt_share=MIN_SPELT_SHARE), False)
+        return _prompted(parent, vocabulary, asked, problem.corpus_tags(), bool(fitting))
     if not fitting:
         console.note(
             f"{parent.path} translates {' to '.join(known[0])}. This run learns "
@@ -135,6 +144,22 @@ def inherit(parent: Run, problem: Problem) -> Inheritance:
     if tag:
         console.note(f"Every source gets the parent's tag {tag}.")
     return Inheritance(languages, vocabulary, Selection(tag=tag), False)
+
+
+def direction_tags(parent: Run, problems: list[Problem]) -> dict[str, Any]:
+    """The flags that keep corpora apart, if they name different pairs for a published model."""
+    try:
+        flags = [languages_flag(parent, own) for own in problems]
+        pairs = [
+            f.split(",") if f else direction_of(p) for f, p in zip(flags, problems, strict=True)
+        ]
+    except UserError:  # it will show again
+        return {}
+    if not all(map(are_languages, pairs)) or len({frozenset(pair) for pair in pairs}) < 2:
+        return {}
+    one_source = len({source for source, _ in pairs}) == 1
+    tags = [target if one_source else f"{source}2{target}" for source, target in pairs]
+    return {"corpus_tags": tags, "languages": ",".join(pairs[0])}
 
 
 def general_pairs(run: Run, options: ModelOptions) -> list[Pair]:
@@ -182,27 +207,51 @@ def _fitting_tag(parent: Run, pair: list[str], target: str) -> str:
     )
 
 
-def _prompted(parent: Run, vocabulary: MappedVocabulary, pair: list[str]) -> MappedVocabulary:
-    """An imported model's vocabulary, with the prefix that asks it for another pair."""
-    settings, source = parent.settings, vocabulary.source
-    prefix = [source.pieces()[number] for number in vocabulary.prefix]
-    codes, prompts = [*map(language_code, pair)], settings.prompts
-    if not prompts and f"{source.decode(vocabulary.prefix)} " in T5_PROMPTS.values():
-        prompts = T5_PROMPTS  # an import that did not record them
-    if prompt := prompts.get(",".join(codes)):
-        console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {prompt!r}.")
-        return vocabulary.with_prefix(source.processor.encode(prompt, out_type=str))
-    if target_tags(prefix[:1]) and codes[0] == language_code(settings.languages[0]):
-        tags = target_tags(source.pieces())
-        fitting = [tag for name, tag in tags.items() if language_code(name) == codes[1]]
-        if len(fitting) == 1:
-            console.note(f"For {pair[0]} to {pair[1]}, the model is asked with {fitting[0]}.")
-            return vocabulary.with_prefix([*fitting, *prefix[1:]])
-    raise UserError(
-        f"{parent.path} was imported for {' to '.join(settings.languages)}, and has no prompt or "
-        f"tag for {' to '.join(pair)}. Give text in its direction, or if the model knows this "
-        f"pair, import it again with --languages={','.join(pair)} and any --prefix."
-    )
+def _prompted(
+    parent: Run,
+    vocabulary: MappedVocabulary,
+    pair: list[str],
+    tags: dict[str, list[str]],
+    fits: bool,
+) -> Inheritance:
+    """With an imported model's vocabulary, set to ask for that pair, and for each tag's."""
+    settings = parent.settings
+    if not any(dataclasses.astuple(vocabulary.directions)):
+        vocabulary = vocabulary.changed(directions=_unrecorded_directions(settings, vocabulary))
+    directions = vocabulary.directions
+
+    def chosen(asked: list[str]) -> list[str]:
+        with contextlib.suppress(UserError) if not vocabulary.is_open else contextlib.nullcontext():
+            languages = directions.chosen(asked, str(parent.path))
+            if any(directions.words(languages)):
+                return languages
+        raise UserError(
+            f"{parent.path} was imported for {' to '.join(settings.languages)}, and has no prompt "
+            f"or tag for {' to '.join(asked)}. Give text in its direction, or if the model knows "
+            f"this pair, import it again with --languages={','.join(asked)} and any --prefix."
+        )
+
+    tags = {tag: chosen(own) for tag, own in tags.items()}
+    if len({*map(tuple, tags.values())}) < len(tags):
+        raise UserError(
+            "for an imported model a tag is a direction, and two of these have the same."
+        )
+    languages = tags[usual_tag(tags)] if tags else chosen(pair)
+    for own in tags.values() or [languages]:
+        words = " and ".join(map(repr, itertools.chain(*directions.words(own))))
+        console.note(f"For {own[0]} to {own[1]}, the model is asked with {words}.")
+    extra = [] if directions.prompts else vocabulary.own_pieces(settings.languages)
+    share = 0 if fits and (vocabulary.is_open or not tags) else MIN_SPELT_SHARE
+    fixed = vocabulary.fixed(languages, extra, tags)
+    return Inheritance(languages, fixed, Selection(spelt_share=share), False, tags)
+
+
+def _unrecorded_directions(settings: RunSettings, vocabulary: MappedVocabulary) -> dict[str, Any]:
+    """Those of an import whose vocabulary does not list them."""
+    side = vocabulary.source
+    if settings.prompts or f"{side.decode(vocabulary.prefix)} " in T5_PROMPTS.values():
+        return {"prompts": settings.prompts or T5_PROMPTS}
+    return {"sources": {settings.languages[0]: ""}, "targets": target_tags(side.pieces())}
 
 
 def _rate(parent: HParams) -> float:

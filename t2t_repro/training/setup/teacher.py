@@ -17,7 +17,7 @@ from t2t_repro.inference.requests import requests
 from t2t_repro.inference.translator import Translator
 from t2t_repro.run.checkpoints import Checkpoint, Choice
 from t2t_repro.run.directory import Run
-from t2t_repro.text.languages import differing_languages
+from t2t_repro.text.languages import are_languages, differing_languages
 
 
 def find_teacher(path: Path, choice: Choice | None, problem: Problem, known: str | None) -> Teacher:
@@ -56,6 +56,8 @@ def _all_checkpoints(run: Run) -> Iterator[Checkpoint]:
 
 def _for_languages(run: Run, languages: list[str]) -> Run:
     """With its usual tag if that fits, and else with one that does."""
+    if run.settings.multilingual:
+        return run.directed(languages) if are_languages(languages) else run.with_one_direction()
     choices = [run, *map(run.tagged, run.settings.tags)]
     return next(
         (r for r in choices if not differing_languages(r.settings.languages, languages)), run
@@ -81,6 +83,8 @@ def _fingerprint(run: Run, checkpoint: Checkpoint) -> str:
     search = hparams.decoding()
     changed = {name: getattr(search, name) for name in search.differences(type(search)())}
     ingredients = [checkpoint.digest(), run.settings.vocabulary_sha256, run.settings.tag]
+    if getattr(run.untagged_vocabulary(), "is_open", False):
+        ingredients += run.settings.languages
     return hashlib.sha256(
         json.dumps([*ingredients, hparams.max_length, changed]).encode()
     ).hexdigest()

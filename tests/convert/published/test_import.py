@@ -1,5 +1,7 @@
 """recorded/ has tiny random models, and what transformers and Marian computed. See record.py."""
 
+import functools
+import http.server
 import itertools
 import json
 import os
@@ -7,12 +9,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 import pytest
+import sentencepiece
 import tensorflow as tf
 from safetensors.numpy import load_file, save_file
 
@@ -224,20 +228,18 @@ def as_a_student(folder):
 @pytest.mark.parametrize(
     ("model", "change", "languages", "message"),
     [
-        ("t5", edited("config.json", model_type="bart"), "en,de", "has model_type=bart"),
+        ("t5", edited("config.json", model_type="gpt2"), "en,de", "has model_type=gpt2"),
         ("t5", edited("config.json", d_ff=13), "en,de", "has the shape (12, 8), where"),
         ("t5", edited("config.json", d_ff=None), "en,de", "lack 'd_ff'"),
         ("t5", edited("config.json", num_layers=1), "en,de", "has the tensor encoder.block.1"),
-        ("t5", edited("config.json", feed_forward_proj="gelu"), "en,de", "proj='gelu', which is"),
+        ("t5", edited("config.json", feed_forward_proj="mish"), "en,de", "proj='mish', which is"),
         ("t5", with_tensors(**{"shared.weight": None}), "en,de", "lacks the tensor shared.weight"),
         ("t5", lambda f: (f / "spiece.model").unlink(), "en,de", "has no spiece.model"),
-        ("t5", lambda f: (f / "model.safetensors").unlink(), "en,de", "is a pickle"),
+        ("t5", lambda f: (f / "model.safetensors").unlink(), "en,de", "no pytorch_model.bin"),
         ("t5", cut("model.safetensors"), "en,de", "model.safetensors of model is damaged"),
         ("t5", cut("spiece.model"), "en,de", "spiece.model of model is damaged"),
         ("t5", cut("config.json"), "en,de", "config.json of model is damaged"),
         ("t5", bool, "en,es", "Give --languages=en,de or --languages=en,fr."),
-        ("t5", bool, "", "needs to be told what to do"),
-        ("marian", bool, "", "writes deu, fra. Choose"),
         ("marian", bool, "en,es", "does not write es. It writes deu, fra."),
         ("marian", bool, "fr,de", "does not read fr"),
         ("marian", as_a_student, "en,de", "transformer-decoder-autoreg='rnn'"),
@@ -293,6 +295,34 @@ def test_a_name_is_downloaded_at_one_revision_and_no_network_is_named(call, monk
     assert "Check your connection" in call(t2t_import, "--model=maker/other").refusal()
     assert "exists already" in call(t2t_import, "--model=maker/tiny").refusal()
     assert "does not exist" in call(t2t_import, "--model=opus.zip").refusal()
+
+
+def test_the_address_of_a_zip_is_fetched_and_leaves_only_the_run(call):
+    shutil.make_archive("served/opus-2020", "zip", RECORDED, "marian")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="served")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        model = f"--model=http://127.0.0.1:{server.server_port}"
+        done, absent = (call(t2t_import, f"{model}/{n}.zip") for n in ("opus-2020", "other"))
+        server.shutdown()
+    assert done.out == "t2t_train/opus-2020\n"
+    assert "could not download other.zip (File not found)" in absent.refusal()
+    assert not list(Path("t2t_train").rglob("*.zip"))
+    assert "address must be that of a zip" in call(t2t_import, f"{model}/page").refusal()
+
+
+@pytest.mark.parametrize("model", ["marian", "marian_mt"])
+def test_punctuation_that_opus_mt_normalised_is_read_as_it_was_in_training(model):
+    run = imported(model)
+    assert run.vocabulary().encode(["no、no。"]) == run.vocabulary().encode(["no,no."])
+    export = t2t_repro.export_model(run.path, format="ctranslate2")
+    cutter = sentencepiece.SentencePieceProcessor(str(export / "source.spm"))
+    assert cutter.encode("no、no。") == cutter.encode("no,no.")
+
+
+def test_a_t5_with_a_prefix_and_no_languages_is_text2text():
+    settings = Run.open(t2t_repro.import_model(RECORDED / "t5", prefix="summarize: ")).settings
+    assert (settings.task, settings.hparams.length_ratio) == ("text2text", 0)
 
 
 def test_a_zips_members_cannot_leave_its_folder(call):
@@ -360,7 +390,7 @@ def test_a_ban_on_repeats_is_kept_on_both_engines_and_in_exports(call, model):
     ("name", "value", "off"),
     [
         ("repetition_penalty", 1.5, "1"),
-        ("min_length", 30, "0"),
+        ("min_new_tokens", 30, "0"),
         ("forced_bos_token_id", 0, "none"),
         ("bad_words_ids", [[5, 6]], "none"),
         ("suppress_tokens", [7], "none"),
