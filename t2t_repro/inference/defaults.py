@@ -1,6 +1,6 @@
 """A run's search, and whether it repairs by default."""
 
-from typing import Any
+from typing import Any, cast
 
 from t2t_repro import registry
 from t2t_repro.base.errors import UserError
@@ -12,7 +12,7 @@ from t2t_repro.text.mapped import MappedVocabulary, target_tags
 
 def search_of(run: Run, changes: dict[str, Any], repairing: bool = False) -> DecodeHParams:
     """The run's search with the user's changes. Only a `repairing` caller repairs by default."""
-    search = run.settings.hparams.decoding().updated(changes)
+    search = run.search().updated(changes)
     if "repair" not in changes:
         search.repair = repairing and search.gives_one_best and translates(run)
     elif search.repair and not search.gives_one_best:
@@ -38,9 +38,9 @@ def translates(run: Run) -> bool:
 
 def _has_own_prefix(run: Run) -> bool:
     """One that is neither a tag for the target's language, nor T5's prompt for the pair."""
-    settings, vocabulary = run.settings, run.vocabulary()
-    if not isinstance(vocabulary, MappedVocabulary):
+    if (settings := run.settings).vocabulary_kind != MappedVocabulary.kind:
         return False
+    vocabulary = cast(MappedVocabulary, run.vocabulary())
     own = [piece for piece in vocabulary.own_pieces(settings.languages) if not target_tags([piece])]
     prefix = vocabulary.source.decode(vocabulary.source.numbered(own))
     usual = "translate {} to {}:".format(*map(english_name, settings.languages))

@@ -62,7 +62,8 @@ def for_test_sets(run: Run, sources: Sources, tag: str | None) -> Run:
     asked = sources.language_pair()
     if not asked or tag is not None or not are_languages(asked):
         return run
-    if run.settings.multilingual or any(closeness(asked, pair) for pair in run.pairs()[1:]):
+    pairs = run.pairs()
+    if run.settings.multilingual or (pairs[1:] and any(closeness(asked, own) for own in pairs)):
         return run.directed(asked)
     return run
 

@@ -12,7 +12,7 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.settings import Bounds, validated
 from t2t_repro.base.storage import read_versioned, write_atomically, write_versioned
-from t2t_repro.config import HParams, Positive
+from t2t_repro.config import DecodeHParams, HParams, Positive
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, Identity
 from t2t_repro.text.directions import Directions
 from t2t_repro.text.languages import closeness, is_code, language_tag
@@ -174,7 +174,10 @@ class Run:
             raise UserError(
                 f"--languages={','.join(asked):.80}, but {self.path} translates {', '.join(known)}."
             )
-        best = choices[scores.index(max(scores))]
+        best, *tied = (own for own, n in zip(choices, scores, strict=True) if n == max(scores))
+        if rivals := [own for own in tied if own.settings.languages != best.settings.languages]:
+            known = dict.fromkeys(",".join(own.settings.languages) for own in (best, *rivals))
+            raise UserError(f"--languages: {self.path} has {' and '.join(known)}. Give one.")
         both = zip(best.settings.languages, asked, strict=True)
         return best._changed(languages=[o if is_code(o) else language_tag(a) for o, a in both])
 
@@ -203,6 +206,9 @@ class Run:
         if isinstance(plain, MappedVocabulary):
             return plain if settings.multilingual else plain.directed(settings.languages)
         return TaggedVocabulary(plain, settings.tags, settings.tag) if settings.tags else plain
+
+    def search(self) -> DecodeHParams:
+        return self.settings.hparams.decoding()
 
     def untagged_vocabulary(self) -> Vocabulary:
         model = (self.path / VOCABULARY).read_bytes()

@@ -1,12 +1,13 @@
 """A CTranslate2 export, opened as a run that can only translate."""
 
+import dataclasses
 import hashlib
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import read_versioned
-from t2t_repro.config import HParams
+from t2t_repro.config import DecodeHParams, HParams
 from t2t_repro.run.checkpoints import Checkpoint, Choice, step_of
 from t2t_repro.run.directory import EXPORT_DESCRIPTION, RESTORE, VOCABULARY, Run, RunSettings
 from t2t_repro.text.pairs import Pair
@@ -14,10 +15,17 @@ from t2t_repro.text.vocabulary_kinds import load_vocabulary
 
 FORMAT_VERSION = 1
 MODEL = "model.bin"
+KEPT = ("constrained", "max_input_size")  # of its search, beside those that are hparams
 
 
+@dataclasses.dataclass(frozen=True)
 class Export(Run):
     """Of its hparams, only those of the search and the input are true."""
+
+    of_the_search: dict[str, Any]
+
+    def search(self) -> DecodeHParams:
+        return super().search().updated(self.of_the_search)
 
     def describe(self, checkpoint: Checkpoint) -> str:
         return f"the export {self.path}"
@@ -62,9 +70,10 @@ def open_export(path: Path, choice: Path | Choice | None) -> tuple[Export, Check
     try:
         step_of(Path(fields["checkpoint"]))
         settings = _settings(fields, (path / VOCABULARY).read_bytes())
+        search = {name: value for name, value in fields["decode_hparams"].items() if name in KEPT}
     except (KeyError, TypeError, AttributeError, ValueError, RuntimeError, UserError) as error:
         raise UserError(f"{path} is damaged, or from a later release: {error!s:.200}") from None
-    return Export(path, settings), ExportedWeights(path, Path(fields["checkpoint"]).name)
+    return Export(path, settings, search), ExportedWeights(path, Path(fields["checkpoint"]).name)
 
 
 def _settings(fields: dict, content: bytes) -> RunSettings:

@@ -84,7 +84,11 @@ def load_models(
 
 def _offers(runs: list[Run], languages: list[str]) -> tuple[list[Run], list[list[Languages]]]:
     """`languages` are for every run, or for those that do not name their own, or all for one."""
-    if len(runs) == 1 and len(languages) > 1 and len(runs[0].pairs()) > 1:
+    if (
+        len(runs) == 1
+        and len(languages) > 1
+        and (runs[0].settings.multilingual or runs[0].pairs()[1:])
+    ):
         return runs, [[directed(runs[0], None, own).pairs()[0] for own in languages]]
     unnamed = [
         run.settings.task == "translation" and not any(map(labels.named, run.pairs()))

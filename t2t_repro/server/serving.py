@@ -27,6 +27,7 @@ def server_of(service: Service, access: Access) -> uvicorn.Server:
         h11_max_incomplete_event_size=limits.HEAD_BYTES,
         ws="none",
         lifespan="off",
+        log_config=None,  # its own would close the handlers of other libraries
         log_level="error",
         access_log=False,  # it has the query string
         server_header=False,

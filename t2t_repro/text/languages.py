@@ -7,9 +7,13 @@ from importlib import resources
 
 NAMING_LOCALES = ("ja", "zh", "ru", "pl", "nl", "pt", "it", "es", "fr", "de", "en")
 SCRIPTS = {"simplified": "hans", "traditional": "hant", "latin": "latn", "cyrillic": "cyrl"}
+SCRIPTS |= {"hang": "kore"}
 WITH_SCRIPT = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")  # as NLLB names its languages
 # Where a model lacks a language under one code, it may have it under another.
 KIN = {"fil": "tl", "hbs": "sh", "nb": "no", "nn": "no", "iw": "he", "ckb": "ku", "kmr": "ku"}
+KIN |= {"pbt": "ps"}
+MERGED = {"tgl": "tl", "twi": "tw"}  # CLDR counts these as other languages, and models do not
+OF_TWO_SCRIPTS = ("zh", "sr", "ace", "bjn", "ks", "kr", "min", "taq")  # neither goes unsaid
 
 
 def language_code(name: str) -> str:
@@ -25,20 +29,23 @@ def language_tag(name: str) -> str:
     if len(first) > 3 or (rest and len(rest[0]) > 4):
         first, *rest = long_names().get(" ".join(words), "-".join(words)).split("-")
     rest = [SCRIPTS.get(word, word) for word in rest if word != "xx"]  # mBART's for no region
-    code = "tl" if first == "tgl" else language_code(first)
+    code = MERGED.get(first) or language_code(first)
     parts = [word.title() if len(word) == 4 else word.upper() for word in rest if len(word) <= 4]
     if not parts or len(parts[0]) != 4:
         return "-".join([code, *parts])
-    from langcodes.data_dicts import DEFAULT_SCRIPTS
-
-    return "-".join([code, *parts[DEFAULT_SCRIPTS.get(code) == parts[0] :]])
+    is_implied = code not in OF_TWO_SCRIPTS and _script(code) == parts[0]
+    return "-".join([code, *parts[is_implied:]])
 
 
 def fitting(name: str, known: Iterable[str]) -> list[str]:
     """Those of the `known` names that may be meant. More than one is a question for the user."""
     tags, tag = {other: language_tag(other) for other in known}, language_tag(name)
     code, *parts = tag.split("-")
-    if same := [n for n in tags if n == name] or [n for n in tags if tags[n] == tag]:
+    if name in tags:
+        return [name]
+    if len(scripts := [n for n in tags if re.fullmatch(rf"{re.escape(tag)}-\w{{4}}", tags[n])]) > 1:
+        return scripts
+    if same := [other for other in tags if tags[other] == tag]:
         return same
     codes = {other: own.partition("-")[0] for other, own in tags.items()}
     found = [other for other in tags if codes[other] == code]

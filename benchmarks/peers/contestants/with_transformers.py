@@ -10,6 +10,7 @@ import torch
 import transformers
 
 BATCH = 32
+BATCH_OF_ARTICLES = 2  # their beams would fill the memory
 
 
 @torch.inference_mode()
@@ -28,8 +29,9 @@ def main(model_name: str, job_file: str, output: str) -> None:
     ]
     began, texts = time.monotonic(), dict[int, str]()
     order = sorted(range(len(sources)), key=lambda n: len(tokenizer(sources[n]).input_ids))
-    for start in range(0, len(order), BATCH):
-        rows = order[start : start + BATCH]
+    size = BATCH if job["length_ratio"] else BATCH_OF_ARTICLES
+    for start in range(0, len(order), size):
+        rows = order[start : start + size]
         batch = tokenizer([sources[row] for row in rows], padding=True, **encoding)
         limits = (job["length_ratio"] * batch.attention_mask.sum(1) + job["extra_length"]).tolist()
         limit = {"max_new_tokens": max(limits)} if job["length_ratio"] else {}  # or else its own

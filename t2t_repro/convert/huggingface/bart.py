@@ -100,7 +100,8 @@ def read(files: Files, asked: Asked, prefix: str | None) -> Published:
 def tags_of(files: Files) -> dict[str, int]:
     """The languages' tags, with their ids. It is -1 where the files give only their order."""
     settings = files.json("tokenizer_config.json", optional=True)
-    lists = files.json("special_tokens_map.json", optional=True) | settings
+    lists = files.json("special_tokens_map.json", optional=True)
+    lists |= {name: value for name, value in settings.items() if value}
     listed = lists.get("additional_special_tokens") or lists.get("extra_special_tokens") or []
     found = {(tag["content"] if isinstance(tag, dict) else tag): -1 for tag in listed}
     found |= {t["content"]: int(n) for n, t in settings.get("added_tokens_decoder", {}).items()}
@@ -178,9 +179,7 @@ def _offer(
         starting = {"start_id": side.ids[tags[target]], "source_tag_last": True}
     else:
         model.require(files, generation, {"decoder_start_token_id": [FIRST.index(END)]})
-        targets = (
-            {language_of(forced): forced} if forced and forced in side.tags and not asked else tags
-        )
+        targets = {language_of(forced): forced} if forced and forced in side.tags else tags
         directions = Directions(sources=tags, targets=targets, forced=True)
         starting = {"start_id": EOS_ID, "source_tag_last": bool(settings.get("legacy_behaviour"))}
     vocabulary = MappedVocabulary.of(side, side, directions)

@@ -8,6 +8,7 @@ for the records below. Any damage raises ValueError.
 import io
 import math
 import pickletools
+import struct
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +20,8 @@ import numpy as np
 from t2t_repro.base.errors import UserError
 
 MAGIC = 0x1950A86A20F9469CFC6C  # the first pickle of the format before version 1.6
-MAX_PICKLE_BYTES, MAX_INSTRUCTIONS, MAX_RANK = 20_000_000, 500_000, 8
+MAX_PICKLE_BYTES, MAX_INSTRUCTIONS, MAX_RANK, MAX_NAME = 20_000_000, 500_000, 8, 1000
+LOCAL_HEADER = struct.Struct("<4s22xHH")  # of a zip's member, up to the lengths of what follows
 TYPES = {"Float": "<f4", "Half": "<f2", "BFloat16": ml_dtypes.bfloat16, "Double": "<f8"}
 TYPES |= {"Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
 
@@ -66,12 +68,19 @@ class WeightFile:
 
     def __init__(self, path: Path) -> None:
         self._path, self._storages = path, dict[str, Storage]()
-        self._starts: dict[str, int] = {}  # of the storages, in the older format
+        self._starts: dict[str, int] = {}  # of the storages
         with path.open("rb") as file:
-            self._is_zip = file.read(2) == b"PK"
+            is_zip = file.read(2) == b"PK"
         try:
-            found = self._open_zip() if self._is_zip else self._open_older()
-        except (zipfile.BadZipFile, LookupError, TypeError, EOFError, OverflowError) as error:
+            found = self._open_zip() if is_zip else self._open_older()
+        except (
+            zipfile.BadZipFile,
+            LookupError,
+            TypeError,
+            EOFError,
+            OverflowError,
+            struct.error,
+        ) as error:
             raise ValueError(error) from None
         if type(found) is not dict or not all(type(view) is View for view in found.values()):
             raise UserError(f"{path.name} holds more than a model's tensors by name.")
@@ -89,32 +98,29 @@ class WeightFile:
         return np.ndarray(shape, storage.dtype, content, strides=steps if content else None)
 
     def _bytes(self, key: str, start: int, count: int) -> bytes:
-        if self._is_zip:
-            with (
-                zipfile.ZipFile(self._path) as archive,
-                archive.open(f"{self._root}data/{key}") as member,
-            ):
-                member.seek(start)
-                return member.read(count)
         with self._path.open("rb") as file:
             file.seek(self._starts[key] + start)
             return file.read(count)
 
     def _open_zip(self) -> Any:
-        with zipfile.ZipFile(self._path) as archive:
+        with self._path.open("rb") as file, zipfile.ZipFile(file) as archive:
             members, size = archive.infolist(), self._path.stat().st_size
             if any(m.compress_type or not m.file_size == m.compress_size <= size for m in members):
                 raise ValueError("PyTorch does not compress")
-            self._root = f"{members[0].filename.partition('/')[0]}/"
-            if (order := f"{self._root}byteorder") in archive.namelist() and archive.read(
+            root = f"{members[0].filename.partition('/')[0]}/"
+            if (order := f"{root}byteorder") in archive.namelist() and archive.read(
                 order
             ) != b"little":
                 raise UserError(f"{self._path.name} was saved on a big-endian machine.")
-            with archive.open(f"{self._root}data.pkl") as member:
+            with archive.open(f"{root}data.pkl") as member:
                 found = self._unpickled(io.BytesIO(member.read(MAX_PICKLE_BYTES)))
             for key, storage in self._storages.items():
-                if archive.getinfo(f"{self._root}data/{key}").file_size != storage.bytes:
-                    raise ValueError("a storage has another size")
+                stored = archive.getinfo(f"{root}data/{key}")
+                file.seek(stored.header_offset)  # `zipfile` would read a member to seek in it
+                signature, *lengths = LOCAL_HEADER.unpack(file.read(LOCAL_HEADER.size))
+                self._starts[key] = start = file.tell() + sum(lengths)
+                if signature != b"PK\3\4" or not stored.file_size == storage.bytes <= size - start:
+                    raise ValueError("a storage has another place or size")
         return found
 
     def _open_older(self) -> Any:
@@ -142,7 +148,7 @@ class WeightFile:
             return values
 
         for number, (instruction, argument, _) in enumerate(pickletools.genops(stream)):
-            if number > MAX_INSTRUCTIONS:
+            if number > MAX_INSTRUCTIONS or (type(argument) is str and len(argument) > MAX_NAME):
                 raise ValueError("too long for a model")
             match name := instruction.name:
                 case "PROTO" | "FRAME" | "STOP":

@@ -18,8 +18,9 @@ from t2t_repro.bin import (
     t2t_trainer,
     t2t_translate,
 )
-from t2t_repro.convert.locating import ModelOptions
+from t2t_repro.convert.locating import ModelOptions, find_weights
 from t2t_repro.data.examples import side_of_shard
+from t2t_repro.inference.defaults import search_of
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.requests import Request
 from t2t_repro.run.directory import Run
@@ -31,6 +32,7 @@ from tests.server.servers import serve
 
 FAST = "--engine=ctranslate2"
 NLLB = "ace_Arab ace_Latn arb_Arab arb_Latn deu_Latn nno_Latn nob_Latn srp_Cyrl zho_Hans zho_Hant"
+NLLB += " kor_Hang azj_Latn aka_Latn twi_Latn pbt_Arab"
 
 
 def imported(model, to, **flags):
@@ -58,6 +60,12 @@ def imported(model, to, **flags):
         ("nb", "nb", "nob_Latn"),
         ("Serbian", "sr", "srp_Cyrl"),
         ("sr-Latn", "sr-Latn", ""),
+        ("ko_KR", "ko-KR", "kor_Hang"),
+        ("kor_Hang", "ko", "kor_Hang"),
+        ("azj_Latn", "az", "azj_Latn"),
+        ("tw", "tw", "twi_Latn"),
+        ("Akan", "ak", "aka_Latn"),
+        ("Pashto", "ps", "pbt_Arab"),
         ("en_XX", "en", ""),
         ("Brazilian Portuguese", "pt-BR", ""),
         ("spa_419", "es-419", ""),
@@ -65,6 +73,22 @@ def imported(model, to, **flags):
 )
 def test_a_language_as_it_is_typed(typed, tag, found):
     assert (language_tag(typed), fitting(typed, NLLB.split())) == (tag, found.split())
+
+
+def test_chinese_is_a_question_wherever_there_are_both_scripts(trained_run):
+    assert fitting("Chinese", ["cmn", "cmn_Hans", "cmn_Hant"]) == ["cmn_Hans", "cmn_Hant"]
+    assert fitting("cmn", ["cmn", "cmn_Hans", "cmn_Hant"]) == ["cmn"]
+    tags = {"<s>": ["en", "zho_Hans"], "<t>": ["en", "zho_Hant"]}
+    run = trained_run._changed(tags=tags)
+    assert run.directed(["en", "zh-TW"]).settings.tag == "<t>"
+    with pytest.raises(UserError, match="has en,zho_Hans and en,zho_Hant"):
+        run.directed(["en", "zh"])
+
+
+def test_an_export_keeps_where_it_cuts_its_input():
+    imported("bart", "run")
+    t2t_repro.export_model("run", "out", format="ctranslate2", decode_hparams="max_input_size=8")
+    assert search_of(find_weights(Path("out"), None)[0], {}).max_input_size == 8
 
 
 @pytest.mark.parametrize("model", ["nllb", "madlad", "t5", "marian"])
