@@ -11,17 +11,19 @@ from pathlib import Path
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
-from t2t_repro.base.storage import atomic_file
+from t2t_repro.base.storage import OPEN_DESCRIPTORS, atomic_file
 from t2t_repro.convert.locating import ModelOptions, checked
 from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
 from t2t_repro.documents.document import DocumentReader, TranslatedDocument, read_document
-from t2t_repro.documents.formats import format_of
-from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.formats import SUFFIXES, Format, format_of
+from t2t_repro.documents.glossary import read_glossary
+from t2t_repro.documents.journal import Journal
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.pivot import Leg, Pivot, routes
 from t2t_repro.inference.translator import Translator
+from t2t_repro.inference.warnings import Report
 from t2t_repro.run.directory import Members
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.languages import fitting, language_tag
@@ -35,7 +37,7 @@ def main(argv: Arguments) -> None:
     parser.add("input", PATH, "the document (default: standard input)")
     parser.add("output", OUTPUT, "its translation (default: standard output)")
     parser.add("format", TEXT, "text, html, markdown, po, xliff or srt (default: by the name)")
-    parser.add("glossary", PATH, "a table of terms and their translations")
+    parser.add("glossary", each(PATH), "a table of terms and their translations; may be repeated")
     parser.switch("json", "print the doubts as JSON, with the translation if there is no --output")
     parser.add(
         "output_dir", each(PATH), "the run, or two to pivot (default: the one in t2t_train/)"
@@ -44,7 +46,8 @@ def main(argv: Arguments) -> None:
     parser.add_options(ModelOptions, *ModelOptions.__dataclass_fields__.keys() - {"output_dir"})
     parser.add_options(EngineOptions)
     flags = parser.parse(argv)
-    for read in filter(None, (flags.input or Path("/dev/stdin"), flags.glossary)):
+    source, tables = flags.input or Path("/dev/stdin"), flags.glossary or []
+    for read in (source, *tables):
         refuse_overwriting(read, flags.output, "--output")
 
     options, engine = ModelOptions.from_flags(flags), EngineOptions.from_flags(flags)
@@ -54,18 +57,22 @@ def main(argv: Arguments) -> None:
     languages = labels.named([runs[0].settings.languages[0], runs[-1].settings.languages[1]])
     searches = [options.search(run, repairing=True) for run in runs]
     engine.check(searches[0])
-    glossary = Glossary()
-    if flags.glossary:
-        glossary = read_glossary(flags.glossary, languages, flags.encoding)
+    glossary = read_glossary(tables, languages, flags.encoding)
     name = str(flags.input or "standard input")
-    format = flags.format or format_of(str(flags.input or flags.output or ""))
+    format = flags.format or _format(flags.input, flags.output)
     if not flags.input and sys.stdin.isatty():
         console.note("Type or paste the text. Ctrl-D on a line of its own ends it.")
     with (
         flags.input.open("rb") if flags.input else contextlib.nullcontext(sys.stdin.buffer) as file
     ):
-        text, encoding = read_document(file, format, name, flags.encoding)
-    document = reader.read(text, format, name, languages)
+        read_file = read_document(file, format, name, flags.encoding)
+    document = reader.read(read_file.text, format, name, languages, glossary)
+    if not document.sentences:
+        console.note(f"Nothing in {name} awaited translation.")
+    journal = None
+    if _is_a_file(source) and flags.output and _is_a_file(flags.output):
+        models = [(run.settings, checkpoint.digest()) for run, checkpoint in members]
+        journal = Journal(flags.output, (models, engine.name, engine.quantization, searches))
 
     with atomic_file(flags.output) if flags.output else contextlib.nullcontext() as output:
         legs = [
@@ -73,13 +80,27 @@ def main(argv: Arguments) -> None:
             for member, search in zip(members, searches, strict=True)
         ]
         translator = Pivot(*legs) if legs[1:] else legs[0].translator
-        job = DocumentJob(translator, searches[-1], {languages: glossary})
+        job = DocumentJob(translator, searches[-1])
         with console.counting("Translating", len(document.sentences), "sentence") as progress:
-            result = document.translated(job.translate(document.sentences, progress))
+            result = document.translated(job.translate(document.sentences, progress, journal))
         if output or not flags.json:
-            (output or sys.stdout.buffer).write(result.text.encode(encoding))
+            (output or sys.stdout.buffer).write(read_file.encoded(result.text))
             sys.stdout.flush()
+    if journal:
+        journal.remove()
     _report(result, name, flags)
+
+
+def _format(source: Path | None, output: Path | None) -> Format:
+    """Standard input is text, unless the output's name says otherwise."""
+    if source:
+        return format_of(str(source))
+    return SUFFIXES.get(output.suffix.lower() if output else "", "text")
+
+
+def _is_a_file(path: Path) -> bool:
+    """Or will be one. Nothing is stored for a pipe or a device."""
+    return path.is_file() and not str(path).startswith(OPEN_DESCRIPTORS) if path.exists() else True
 
 
 def _find(options: ModelOptions, paths: list[Path | None]) -> Members:
@@ -115,5 +136,7 @@ def _report(result: TranslatedDocument, name: str, flags: argparse.Namespace) ->
         fields["doubts"] = [dataclasses.asdict(doubt) for doubt in result.doubts]
         print(json.dumps(fields, ensure_ascii=False, indent=2))
         return
+    report = Report(f"{name}, ", with_sources=True)
     for doubt in result.doubts:
-        console.warn(f"{name}, line {doubt.line}: {doubt.message}: {doubt.source[:60]!r}")
+        report.add(doubt)
+    report.end()

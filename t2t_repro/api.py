@@ -29,7 +29,7 @@ from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
 from t2t_repro.documents.document import DocumentReader, TranslatedDocument
 from t2t_repro.documents.formats import Format as DocumentFormat
-from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.defaults import search_of
 from t2t_repro.inference.engines import EngineName, EngineOptions
@@ -51,6 +51,8 @@ if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
 
 AnyPath = str | os.PathLike[str]
+
+Terms = AnyPath | Mapping[str, str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,19 +136,21 @@ class TrainedModel:
         text: str,
         *,
         format: DocumentFormat = "text",
-        glossary: AnyPath | Mapping[str, str] | None = None,
+        glossary: Terms | Sequence[Terms] | None = None,
         languages: str | None = None,
     ) -> TranslatedDocument:
-        """Does what `t2t-translate` does. A glossary is a table's path, or a dict of terms."""
+        """Does what `t2t-translate` does. A glossary is a path, a dict, or a list of those."""
         _text(text)
         reader, run = self._reader, self._directed(languages)
         named = labels.named(run.settings.languages)
-        if isinstance(glossary, str | os.PathLike):
-            terms = read_glossary(local_path(glossary), named, None)
-        else:
-            terms = Glossary((_text(a), _text(b)) for a, b in dict(glossary or {}).items())
-        document = reader.read(text, format, "the text", named)
-        job = DocumentJob(self._translator, search_of(run, {}, repairing=True), {named: terms})
+        terms = Glossary()
+        for own in glossary if isinstance(glossary, list | tuple) else [glossary or {}]:
+            if isinstance(own, str | os.PathLike):
+                terms.read(local_path(own), named, None)
+            else:
+                terms.add((_text(a), _text(b)) for a, b in dict(own).items())
+        document = reader.read(text, format, "the text", named, terms)
+        job = DocumentJob(self._translator, search_of(run, {}, repairing=True))
         return document.translated(job.translate(document.sentences))
 
     def score(

@@ -3,13 +3,24 @@
 import codecs
 import contextlib
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents.formats import Format, module_of
-from t2t_repro.documents.parts import Malformed, Output, Part, filled, line_ends, plain, segments_of
+from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.parts import (
+    Malformed,
+    Output,
+    Part,
+    filled,
+    line_ends,
+    plain,
+    segments_of,
+    with_terms,
+)
 from t2t_repro.documents.restoring import Translation
 from t2t_repro.documents.segmenting import Sentence, Splitter
 from t2t_repro.inference.requests import Doubt
@@ -22,27 +33,45 @@ MAX_BYTES = 20_000_000
 # By their byte-order marks, of which the first begins as the third.
 MARKED = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"
 MAX_CHARACTERS = 20_000_000
+NO_TERMS = Glossary()
+
+
+class DocumentFile(NamedTuple):
+    text: str  # with any mark, and its own line ends
+    format: Format
+    encoding: str  # to write its translation in
+
+    def encoded(self, translation: str) -> bytes:
+        if own := getattr(module_of(self.format), "encoded", None):
+            return own(translation, self.text, self.encoding)
+        return translation.encode(self.encoding)
 
 
 def read_document(
     stream: BinaryIO, format: Format, name: str, encoding: str | None
-) -> tuple[str, str]:
-    """Its text, with any mark and its own line ends, and the encoding to write it in."""
+) -> DocumentFile:
     if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise UserError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     marked = next((c for c in MARKED if content.startswith(codecs.encode("\ufeff", c))), None)
-    text = content.decode(codec := marked or "utf-8", "t2t_mark")
-    declaration = getattr(module_of(format), "ENCODING", None)
-    declared = declaration and declaration.search(text)
-    if BAD in text and not marked and (other := encoding or (declared and declared[1])):
+    text, module = content.decode(codec := marked or "utf-8", "t2t_mark"), module_of(format)
+
+    def declared() -> list[re.Match[str]]:
+        found = module.ENCODING.finditer(text) if hasattr(module, "ENCODING") else ()
+        return [match for match in found if match.lastindex]
+
+    if not marked and (BAD in text or "\x1b$" in text):  # ISO 2022 is valid UTF-8 too
+        labels = (match[match.lastindex or 0] for match in declared())
+        label = encoding or next(map(getattr(module, "codec_of", str), labels), "utf-8")
         with contextlib.suppress(UserError):  # a template's CHARSET is none
-            text = content.decode(codec := codec_name(other), "t2t_mark")
+            text = content.decode(codec := codec_name(label), "t2t_mark")
     if BAD in text:
         raise not_text(f"{name}, line {line_ends(text[: text.index(BAD)]) + 1}", codec)
-    declared = declaration and declaration.search(text)
-    if declared and (marked or "utf-8") == "utf-8" and declared[1].lower() not in ("utf-8", "utf8"):
-        text = f"{text[: declared.start(1)]}UTF-8{text[declared.end(1) :]}"
-    return text, marked or "utf-8"
+    pieces, done = [], 0
+    for match in declared() if marked in (None, "utf-8") else ():
+        if match[label_at := match.lastindex or 0].lower() != "utf-8":
+            pieces += [text[done : match.start(label_at)], "UTF-8"]
+            done = match.end(label_at)
+    return DocumentFile("".join(pieces) + text[done:], format, marked or "utf-8")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +84,13 @@ class Document:
     """`languages` are None if the model does not name them. `name` is for messages."""
 
     def __init__(
-        self, text: str, format: Format, splitter: Splitter, languages: Languages | None, name: str
+        self,
+        text: str,
+        format: Format,
+        splitter: Splitter,
+        languages: Languages | None,
+        name: str,
+        glossary: Glossary = NO_TERMS,
     ) -> None:
         if len(text) > MAX_CHARACTERS:
             raise UserError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
@@ -66,7 +101,7 @@ class Document:
         try:
             self._skeleton = module_of(format).parse(text.removeprefix("\ufeff"), tags)
             segments = dict.fromkeys(segments_of(self._skeleton))
-            self._pieces = {own: list(splitter.split(own, languages)) for own in segments}
+            self._pieces = {own: list(splitter.split(own, languages, glossary)) for own in segments}
         except Malformed as error:
             raise UserError("{}, line {}: {}.".format(name, *error.args)) from None
         pieces = (piece for pieces in self._pieces.values() for piece in pieces)
@@ -74,7 +109,9 @@ class Document:
 
     def translated(self, translations: Sequence[Translation]) -> TranslatedDocument:
         by_sentence = dict(zip(self.sentences, (t.output for t in translations), strict=True))
-        outputs = {segment: [*_joined(own, by_sentence)] for segment, own in self._pieces.items()}
+        outputs = {
+            segment: with_terms(_joined(own, by_sentence)) for segment, own in self._pieces.items()
+        }
         doubts = [doubt for translation in translations for doubt in translation.doubts]
         text = self._mark + filled(self._skeleton, outputs).replace("\n", self._newline)
         return TranslatedDocument(text, sorted(doubts, key=lambda doubt: doubt.line))
@@ -109,5 +146,12 @@ class DocumentReader:
             run = run.directed(pair)  # its prompts are of about one length
         self._splitter = Splitter(run.vocabulary(), run.settings.hparams.max_length)
 
-    def read(self, text: str, format: Format, name: str, languages: Languages | None) -> Document:
-        return Document(text, format, self._splitter, languages, name)
+    def read(
+        self,
+        text: str,
+        format: Format,
+        name: str,
+        languages: Languages | None,
+        glossary: Glossary = NO_TERMS,
+    ) -> Document:
+        return Document(text, format, self._splitter, languages, name, glossary)

@@ -1,6 +1,7 @@
 """The user's own terms, and their translations."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from t2t_repro.text.segmentation import WORD
 
 MAX_TERM = 200  # characters
 MAX_TERMS = 1_000_000
+PLAIN = str.maketrans("’‐‑", "'--")
+CONTROLS = re.compile("[\0-\x08\x0e-\x1b\x7f-\x9f\xad\u200b\ufeff]")
+ADVICE = re.compile(r"Choose two .*--languages.*")  # of the corpus readers
 HEADING = re.compile(r"(source |original )?(term|word|phrase)s?", re.IGNORECASE)
 
 
@@ -25,13 +29,25 @@ class Term(NamedTuple):
 
 
 class Glossary:
-    """Case is ignored, except that `IT` is not `it`, and that a term of the same case wins."""
+    """A term's small letters match either case, and its capitals only capitals."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         self._terms: dict[tuple[str, ...], dict[tuple[str, ...], str]] = {}  # by lower case
         self._lengths: dict[str, set[int]] = {}  # in words, by the first word
-        self.conflicts: list[str] = []
-        for source, target in ((tidy(source), tidy(target)) for source, target in pairs):
+        self._count = 0
+        self.add(pairs)
+
+    def read(self, path: Path, languages: Languages | None, encoding: str | None) -> None:
+        try:
+            self.add(_pairs_in(path, languages, encoding, MAX_TERMS - self._count))
+        except UserError as error:
+            headings = " and ".join(languages or ("source", "target"))
+            advice = f"In its first row, head the terms' two columns {headings}."
+            raise UserError(ADVICE.sub(advice, str(error))) from None
+
+    def add(self, pairs: Iterable[tuple[str, str]]) -> None:
+        conflicts = dict[str, None]()
+        for source, target in ((_clean(source), _clean(target)) for source, target in pairs):
             if not source or not target or max(len(source), len(target)) > MAX_TERM:
                 raise UserError(
                     f"a term and its translation need 1 to {MAX_TERM} characters each, "
@@ -39,39 +55,57 @@ class Glossary:
                 )
             key = _folded(words := tuple(WORD.findall(source)))
             if self._terms.setdefault(key, {}).setdefault(words, target) != target:
-                self.conflicts.append(source)
+                conflicts[source] = None
             self._lengths.setdefault(key[0], set()).add(len(key))
+            self._count += 1
+        if conflicts:
+            console.warn(
+                f"the first of several translations is used for {', '.join(conflicts):.200}."
+            )
 
     def __bool__(self) -> bool:
         return bool(self._terms)
 
     def find(self, text: str) -> list[Term]:
         """Whole words only. Of terms that overlap, the longest."""
-        found: list[Term] = []
+        found, taken = list[Term](), bytearray(len(text))
         for term in sorted(self._matches(text), key=lambda term: term.start - term.end):
-            if all(term.end <= other.start or other.end <= term.start for other in found):
+            if not any(taken[term.start : term.end]):
+                taken[term.start : term.end] = b"\1" * (term.end - term.start)
                 found.append(term)
         return sorted(found)
 
     def _matches(self, text: str) -> Iterator[Term]:
         matches = list(WORD.finditer(text)) if self._terms else []
-        words = tuple(match[0] for match in matches)
+        words = tuple(unicodedata.normalize("NFC", match[0]) for match in matches)
         folded = _folded(words)
         for start, first in enumerate(folded):
             for end in (start + length for length in self._lengths.get(first, ())):
                 spellings = self._terms.get(folded[start:end], {}) if end <= len(words) else {}
-                others = (t for s, t in spellings.items() if not _is_acronym("".join(s)))
+                others = (t for s, t in spellings.items() if _has_its_capitals(s, words[start:end]))
                 if translation := spellings.get(words[start:end]) or next(others, None):
                     yield Term(matches[start].start(), matches[end - 1].end(), translation)
 
 
-def read_glossary(path: Path, languages: Languages | None, encoding: str | None) -> Glossary:
+def read_glossary(
+    paths: Iterable[Path], languages: Languages | None, encoding: str | None
+) -> Glossary:
+    """Several tables add up."""
+    glossary = Glossary()
+    for path in paths:
+        glossary.read(path, languages, encoding)
+    return glossary
+
+
+def _pairs_in(
+    path: Path, languages: Languages | None, encoding: str | None, room: int
+) -> list[tuple[str, str]]:
     pairs, left_out = list[tuple[str, str]](), list[str]()
     for corpus in open_corpora([path], encoding, languages):
         for number, entry in enumerate(corpus.entries()):
             place = f"{corpus.name}, line {entry.line}"
-            source, target = tidy(entry.source), tidy(entry.target)
-            if max(len(source), len(target)) > MAX_TERM or len(pairs) >= MAX_TERMS:
+            source, target = _clean(entry.source or ""), _clean(entry.target or "")
+            if max(len(source), len(target)) > MAX_TERM or len(pairs) >= room:
                 raise UserError(
                     f"{place}: the limits are {MAX_TERMS:,} terms, of {MAX_TERM} characters each."
                 )
@@ -81,14 +115,11 @@ def read_glossary(path: Path, languages: Languages | None, encoding: str | None)
                 pairs.append((source, target))
     if not pairs:
         raise UserError(f"{path} has no term with a translation.")
-    glossary = Glossary(pairs)
     console.note(f"{path} has {counted(len(pairs), 'term')}, such as {' -> '.join(pairs[0])}.")
     if left_out:
         rows = counted(len(left_out), "row")
         console.warn(f"left out {rows} without both languages, first at {left_out[0]}.")
-    if conflicts := list(dict.fromkeys(glossary.conflicts)):
-        console.warn(f"the first of several translations is used for {', '.join(conflicts):.200}.")
-    return glossary
+    return pairs
 
 
 def _is_header(entry: Entry) -> bool:
@@ -98,9 +129,14 @@ def _is_header(entry: Entry) -> bool:
     )
 
 
-def _is_acronym(term: str) -> bool:
-    return term.isupper() and term.isalpha()
+def _clean(text: str) -> str:
+    return tidy(CONTROLS.sub("", text))
+
+
+def _has_its_capitals(term: tuple[str, ...], words: tuple[str, ...]) -> bool:
+    pairs = zip("".join(term), "".join(words), strict=False)
+    return all(found.isupper() for wanted, found in pairs if wanted.isupper())
 
 
 def _folded(words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(word.casefold().replace("’", "'") for word in words)
+    return tuple(word.casefold().translate(PLAIN) for word in words)

@@ -31,6 +31,7 @@ class Part(NamedTuple):
     unpaired: Role | None = None  # its role without a partner, if it does not need one
     label: str = ""  # of a Markdown link whose text is also its reference
     inner: Sequence["str | Segment"] = ()  # the markup as a skeleton, if it has text of its own
+    term: str = ""  # the glossary's translation, which is written in its place
 
 
 Output: TypeAlias = Sequence[Part | str]  # a translation, in which a string is the model's writing
@@ -153,6 +154,14 @@ def filled(skeleton: Skeleton, outputs: Mapping[Segment, Output]) -> str:
         item if isinstance(item, str) else item.write([whole(piece) for piece in outputs[item]])
         for item in skeleton
     )
+
+
+def with_terms(output: Iterable[Part | str]) -> list[Part | str]:
+    return [(piece.term or piece) if isinstance(piece, Part) else piece for piece in output]
+
+
+def is_changed(output: Output) -> bool:
+    return str in map(type, output)
 
 
 def escaping(escape: Callable[[str], str]) -> Callable[[Output], str]:

@@ -1,11 +1,14 @@
 """Finding what is not language in a segment's text, so that the model never reads it."""
 
 import functools
+import html
 import itertools
-import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+import regex
+
+from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.parts import (
     MAX_DEPTH,
     Part,
@@ -16,51 +19,18 @@ from t2t_repro.documents.parts import (
     text_of,
     too_deep,
 )
-from t2t_repro.text.segmentation import LETTER_OR_DIGIT, UNSPACED, WORD, joins, pattern
+from t2t_repro.documents.placeholders import ICU, ICU_SYNTAX, NOT_LANGUAGE, SIGN, code_part
+from t2t_repro.inference.style import INVISIBLE
+from t2t_repro.text.segmentation import WORD, has_words, joins, pattern
 from t2t_repro.text.vocabulary import Side, alphabet_of
 
-CASE = r"\s*(?:=\d+|[\w-]+)\s*\{"
-START = re.compile(rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:\s*offset:\d+)?{CASE}")
-SYNTAX = re.compile(
-    rf"(?P<start>{START.pattern})|\{{\{{[^{{}}]*\}}\}}|\{{[^{{}}]*\}}"
-    rf"|(?P<next>\}}{CASE})|(?P<end>\}}\s*\}})|(?P<count>#)"
-)
-
-_SIZES = r"[-+#0']{0,5}(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh|ll|[hlLqjzt](?=[a-zX]))?"
-_PRINTF = rf"%(?:\d{{1,3}}\$|\(\w{{1,99}}\))?{_SIZES}(?:[a-zA-Z@]|<PRI\w+>)"
-_IN_URL = rf"[^\s<>\"“”()\p{{Extended_Pictographic}}{UNSPACED}]"
-_NAME = r"[A-Za-z0-9_]"
-_ALONE = r"(?<![A-Za-z0-9_.@/\\+-])"
-WORDS = (
-    rf"{_ALONE}(?:[A-Za-z][a-z0-9+.-]{{1,20}}://|www\.|mailto:)"
-    rf"(?:{_IN_URL}|\({_IN_URL}{{0,99}}\))+(?<![.,;:!?'’»\]*])",
-    rf"{_ALONE}[{LETTER_OR_DIGIT}_.+-]{{1,64}}+@(?:[{LETTER_OR_DIGIT}-]++\.)+{LETTER_OR_DIGIT}+",
-    r"(?<!`)(?P<ticks>`{1,3})[^`\n]{1,500}(?<!\s)(?P=ticks)",
-    rf"(?<!\d){_PRINTF}|{_PRINTF}(?![a-z])|%%|(?<!\d)%\d",  # but not `50%off`
-    r"\{\{[^{}\n]{0,200}\}\}+|\{%[^\n]{0,200}?%\}|[%$#]?\{(?:[^{}\s]|\{\w{0,30}\}){0,99}\}",
-    rf"&#?[a-zA-Z0-9]{{2,30}};|{_ALONE}[$@][A-Za-z_]{_NAME}*",
-    r"(?<![^\s(\[\"'“‘])(?:--[a-z][\w-]*(?:=[\w/-]+)?|-[a-zA-Z]\b)",  # a command's option
-    r"\{\w+, ?(?:number|date|time)\b[^{}\n]{0,99}\}",
-    rf"{_ALONE}[A-Z]:\\(?:[\w.()-]++(?: [\w.()-]++){{0,3}}\\)++[\w.-]*(?<!\.)",  # with spaces
-    rf"{_ALONE}(?:~?/|\.\.?/|[A-Z]:\\)[A-Za-z_.][A-Za-z0-9_./\\-]*(?<!\.)",  # a path
-    # A file or a host, a call, a name with an underscore.
-    rf"{_ALONE}(?<!{LETTER_OR_DIGIT})(?=[A-Za-z0-9/-]*+[_.(])(?:"
-    rf"[A-Za-z0-9_/-]{{2,99}}+(?:\.[A-Za-z0-9_-]++){{1,9}}(?<=\.[a-z]{{2,4}})(?:/{_IN_URL}*(?<![.,;:!?]))?"
-    rf"|[A-Za-z0-9_.]{{1,99}}+\(\)|[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)+)(?!{LETTER_OR_DIGIT})",
-    r"(?<![!-~])[!-~]{100,}",
-)
-NOT_LANGUAGE = pattern(
-    r"(?P<tag></?(?P<name>\w[\w:.-]{0,50})"
-    r"(?:\s+[\w:.-]+=(?:\"[^\"<]*\"|'[^'<]*'|[^\s<>\"']+)){0,30}\s*/?>)"
-    rf"|(?P<word>{'|'.join(WORDS)})"
-    r"|(?P<empty>(?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f?\u20e3)\X)+)"
-    r"|(?P<stop>(?<!\s)(?=[ ]?[ ]?\t|[ ]{3})\s+)"  # between columns
-    r"|(?P<space>(?<=\w)[\u00a0\u202f\u2009](?=\w))"
-)
-# Text with none of these has nothing for NOT_LANGUAGE, which is slow.
-SIGN = pattern(r"[^\p{L}\p{M}\d ,.;!?'\"“”’-]|[.;]\w|(?<!\w)-\S|[ ]{3}|[!-~]{100}|\u20e3|\u2139")
 JOINER = pattern(r"[[!-~]--[a-zA-Z0-9]]{1,3}")
-IN_ORDER = pattern(rf"(?<!%)(?:%%)*%{_SIZES}[a-zA-Z@<](?<!\$.)|\{{(?:[:!][^{{}}]*)?\}}")
+IN_A_TERM = pattern(r"[\w.+#@/-]+")
+FIGURE_BEFORE = pattern(r"(?r)(?<![\w.,])\d{1,20}(?:[.,]\d{1,20}){0,5} ?")
+FIGURE_AFTER = pattern(r" ?\d{1,20}(?:[.,]\d{1,20}){0,5}(?!\w)")
+SPACES_TO_A_FIGURE = pattern(r"\s?(?=[-−+\p{Sc}]?\.?\d)")
+MAX_FIGURE = 12  # characters in a power, a footnote's number or a price
+SEEN = ("img", "input", "sign")  # names of empty parts that keep two words apart
 
 
 class Alphabet:
@@ -78,7 +48,7 @@ class Alphabet:
 
     def readable(self, text: str) -> str:
         """With plain spaces and punctuation for the typographer's, and nothing invisible."""
-        if self._known.issuperset(text):
+        if self._known.issuperset(text := INVISIBLE.sub("", text)):
             return text
         composed = unicodedata.normalize("NFC", text)
         return "".join(c if (near := self._nearest(c)) is None else near for c in composed)
@@ -93,10 +63,10 @@ class Alphabet:
 
 
 def with_cases_apart(parts: Sequence[Part]) -> Sequence[Part]:
-    if not START.search(text := text_of(parts)):
+    if not ICU.search(text := text_of(parts)):
         return parts
     depth, found = 0, []
-    for match in SYNTAX.finditer(text):
+    for match in ICU_SYNTAX.finditer(text):
         depth += bool(match["start"])
         if depth and match.lastgroup:
             found.append(match)
@@ -108,15 +78,50 @@ def with_cases_apart(parts: Sequence[Part]) -> Sequence[Part]:
     return marked(parts, [match.span() for match in found], mark)
 
 
-def protected(parts: Sequence[Part], alphabet: Alphabet, line: int) -> list[Part]:
+def protected(
+    parts: Sequence[Part], source: Alphabet, target: Alphabet, glossary: Glossary, line: int
+) -> list[Part]:
     """With all that must come through exactly in parts of its own, and each tag paired."""
+
+    def in_runs(find: Callable[[list[Part]], list[Part]], *roles: Role) -> list[Part]:
+        runs = itertools.groupby(parts, lambda part: part.role in roles)
+        return [part for is_text, run in runs for part in (find([*run]) if is_text else run)]
+
     parts = with_cases_apart(parts)
-    for find in (_not_language, lambda run: _not_in(alphabet, run)):
-        runs = itertools.groupby(parts, lambda part: part.role is Role.TEXT)
-        parts = [part for is_text, run in runs for part in (find([*run]) if is_text else run)]
+    if glossary:
+        parts = in_runs(
+            lambda run: _hard_terms(glossary, source, target, run), Role.TEXT, Role.WRAP
+        )
+    parts = in_runs(_not_language, Role.TEXT)
+    parts = in_runs(lambda run: _not_in(source, run), Role.TEXT)
     if all(part.role is Role.TEXT for part in parts):
         return list(parts)
-    return list(_unglued(_merged(_paired(parts, line))))
+    return list(_unglued(_merged(_figures_apart(_paired(parts, line)))))
+
+
+def _hard_terms(
+    glossary: Glossary, source: Alphabet, target: Alphabet, run: list[Part]
+) -> list[Part]:
+    """A term that the model would not read, or could not write, is a placeholder."""
+    if not (terms := glossary.find(text := text_of(run))):
+        return run
+    others, hard = [*NOT_LANGUAGE.finditer(text)][::-1], []
+    for term in terms:
+        while others and others[-1].end() <= term.start:
+            others.pop()
+        met = [*itertools.takewhile(lambda m, end=term.end: m.start() < end, reversed(others))]
+        met = [match for match in met if not match["space"]]
+        is_whole = all(term.start <= m.start() and m.end() <= term.end for m in met)
+        is_hard = (
+            met or source.lacking(text[term.start : term.end]) or target.lacking(term.translation)
+        )
+        if is_hard and is_whole and all(IN_A_TERM.fullmatch(match[0]) for match in met):
+            hard.append(term)
+
+    def mark(number: int, inside: list[Part]) -> Part:
+        return joined(inside, Role.WORD)._replace(term=hard[number].translation)
+
+    return marked(run, [(term.start, term.end) for term in hard], mark)
 
 
 def _not_language(run: list[Part]) -> list[Part]:
@@ -125,14 +130,19 @@ def _not_language(run: list[Part]) -> list[Part]:
     matches = list(NOT_LANGUAGE.finditer(text))
 
     def mark(number: int, inside: list[Part]) -> Part:
-        match = matches[number]
+        match, markup = matches[number], markup_of(inside)
         if match["tag"] and not match["tag"].endswith("/>"):
             role = Role.CLOSE if match["tag"].startswith("</") else Role.OPEN
-            return Part(markup_of(inside), role, name=f"<{match['name']}", unpaired=Role.WORD)
+            return Part(markup, role, name=f"<{match['name']}", unpaired=Role.WORD)
+        if match["code"]:
+            return code_part(match[0])._replace(markup=markup)
         if match["space"]:
-            return Part(markup_of(inside), Role.SPACE, match["space"])
-        role = Role.EMPTY if match["empty"] else Role.STOP if match["stop"] else Role.WORD
-        return joined(inside, role)
+            return Part(markup, Role.SPACE, match["space"])
+        if match["entity"] and not {*(meaning := html.unescape(match[0]))} & {*'<>&"\n'}:
+            return Part(markup, Role.TEXT, meaning)
+        if match["emoji"]:
+            return _sign(inside)
+        return joined(inside, Role.STOP if match["stop"] else Role.WORD)
 
     return marked(run, [match.span() for match in matches], mark)
 
@@ -141,13 +151,61 @@ def _not_in(alphabet: Alphabet, run: list[Part]) -> list[Part]:
     """A word with a character that the model cannot read stays whole."""
     if not alphabet.lacking(text := text_of(run)):
         return run
-    matches = [match for match in WORD.finditer(text) if alphabet.lacking(match[0])]
+    found: list[tuple[int, int, Role]] = []
+    for match in WORD.finditer(text):
+        if alphabet.lacking(match[0]):
+            start, end, role = _extent(match)
+            if found and start < found[-1][1]:
+                start, _, role = found.pop()
+            found.append((start, end, role))
 
     def mark(number: int, inside: list[Part]) -> Part:
-        is_word = unicodedata.category(matches[number][0][0])[0] in "LN"
-        return joined(inside, Role.WORD if is_word else Role.EMPTY)
+        return _sign(inside) if found[number][2] is Role.EMPTY else joined(inside, found[number][2])
 
-    return marked(run, [match.span() for match in matches], mark)
+    return marked(run, [(start, end) for start, end, _ in found], mark)
+
+
+def _extent(match: regex.Match[str]) -> tuple[int, int, Role]:
+    """With what it cannot do without, as in `3 × 4` and `≥ 10`."""
+    text, (start, end), category = match.string, match.span(), unicodedata.category(match[0][0])
+    if category[0] in "LN":
+        return start, end, Role.WORD
+    before, after = FIGURE_BEFORE.match(text, 0, start), FIGURE_AFTER.match(text, end)
+    if before and after and category == "Sm":
+        return before.start(), after.end(), Role.WORD
+    if not (before and category == "Sc") and (spaces := SPACES_TO_A_FIGURE.match(text, end)):
+        return start, spaces.end(), Role.EMPTY
+    if category != "Sm" or text[start - 1 : start] + text[end : end + 1] != "  ":
+        return start, end, Role.EMPTY
+    is_path = "ARROW" in unicodedata.name(match[0][0]) and text[end + 1 : end + 2].isupper()
+    return start, end, Role.STOP if is_path else Role.WORD  # through menus, or else a verb
+
+
+def _sign(parts: list[Part]) -> Part:
+    return joined(parts, Role.EMPTY)._replace(name="sign")
+
+
+def _figures_apart(parts: list[Part]) -> list[Part]:
+    """In `10<sup>6</sup>` and `house<sup>1</sup>`, the model must not read the tag's figure."""
+    text, at = text_of(parts), 0
+    result, opened = list[Part](), list[tuple[int, int]]()
+    for part, following in itertools.zip_longest(parts, parts[1:]):
+        result.append(part)
+        at += len(part.text)
+        if part.role is Role.OPEN:
+            opened.append((len(result) - 1, at))
+        elif part.role is Role.CLOSE:
+            first, start = opened.pop()
+            if at - start > MAX_FIGURE or has_words(text[start:at]):
+                continue
+            before = text[start - 1 : start]
+            is_raised = (
+                part.name in ("sup", "<sup") and before.strip() and not joins(text[at : at + 1])
+            )
+            is_glued = before.isdigit() or (following and following.text[:1].isdigit())
+            if (is_raised or is_glued) and all(p.role is not Role.STOP for p in result[first:]):
+                result[first:] = [joined(result[first:], Role.EMPTY)]
+    return result
 
 
 def _paired(parts: Sequence[Part], line: int) -> list[Part]:
@@ -185,10 +243,15 @@ def _merged(parts: list[Part]) -> list[Part]:
     groups: list[list[Part]] = []
     for part in parts:
         last = [group[0] for group in groups[-2:]]
-        roles = [x.role for x in (*last, part)]
+        roles = [None if x.term else x.role for x in (*last, part)]
         if roles == [Role.WORD, Role.TEXT, Role.WORD] and JOINER.fullmatch(last[1].text):
-            groups[-2:] = [groups[-2] + groups[-1]]
-        if part.role is Role.WORD and groups and groups[-1][0].role is Role.WORD:
+            groups[-2].extend(groups.pop())
+        if (
+            groups
+            and not part.term
+            and part.role is groups[-1][0].role is Role.WORD
+            and not groups[-1][0].term
+        ):
             groups[-1].append(part)
         else:
             groups.append([part])
@@ -201,7 +264,9 @@ def _unglued(parts: list[Part]) -> Iterator[Part]:
     text, at = "".join(texts), 0
     for part, own in zip(parts, texts, strict=True):
         before, after = text[at - 1 : at], text[(at := at + len(own)) : at + 1]
-        if part.role is not Role.WORD:
+        if part.role is Role.EMPTY and part.name in SEEN and joins(before) and joins(after):
+            yield joined([part], Role.SPACE)
+        elif part.role is not Role.WORD or part.term:
             yield part
         elif before.isalpha() and joins(before) and joins(after):
             yield joined([part], Role.SPACE)

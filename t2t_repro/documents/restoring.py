@@ -1,24 +1,29 @@
 """From what the model wrote to a sentence with its tags, placeholders and line breaks again."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from t2t_repro.documents.parts import Output, Part, Role, escaping, markup_of
-from t2t_repro.documents.protecting import IN_ORDER
+from t2t_repro.documents.parts import Output, Part, Role, escaping, markup_of, with_terms
+from t2t_repro.documents.placeholders import IN_ORDER
 from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.inference.alignment import Alignment, best_span
 from t2t_repro.inference.phrases import Phrase
 from t2t_repro.inference.requests import Doubt, Result
-from t2t_repro.text.segmentation import UNSPACED, joins, pattern
+from t2t_repro.text.segmentation import LETTER, UNSPACED, joins, pattern
 
 Placed = tuple[int, Part]  # by its place in a text
 
 GAP = pattern(rf"(?= )|(?<={UNSPACED})(?=\p{{L}})(?={UNSPACED})")
 PAUSES = ",;:，、"
 PAUSE_WORTH = 10  # characters that a break moves, to follow a comma as it does in the source
+
+NUMBER = r"\d+(?:(?:[.,:'’]|[ \u00a0\u202f](?=\d{3}(?!\d)))\d+)*"
+FIGURE = pattern(rf"(?:(?<!\w)[-−+])?\p{{Sc}}?{NUMBER}")
+UNBROKEN = pattern(rf"(?:{NUMBER}|{LETTER})+")  # no tag or line's end is put inside one
 
 SPACES = (Role.SPACE, Role.WRAP, Role.BREAK)
 
@@ -39,11 +44,11 @@ class Element:
 
 
 def needs_alignment(sentence: Sentence) -> bool:
-    """Not if all its tags are around the whole of it."""
+    """Not if all its tags are around the whole of it, and it is in one cue."""
     elements = _elements(sentence)
     while len(elements) == 1 and (elements[0].start, elements[0].end) == (0, len(sentence.text)):
         elements = elements[0].children
-    return bool(elements)
+    return bool(elements) or any(part.role is Role.BREAK for _, part in sentence.marks)
 
 
 def placed_tags(sentence: Sentence, alignment: Alignment) -> list[Placed]:
@@ -72,9 +77,10 @@ def _within(parent: Element, tokens: range, start: int, alignment: Alignment) ->
     """The tags inside an element that has been given these tokens, from this place on."""
     end = alignment.tokens[tokens[-1]][1] if tokens else start
     spans = _spans(parent, tokens, alignment)
-    places = {}
+    going_on = (alignment.tokens[span[0]][0] for c, span in spans.items() if span and not c.last)
+    places, spare = {}, next(going_on, end)  # a pair with no tokens stays outside any other
     for child, span in spans.items():
-        first, last = (alignment.tokens[span[at]] if span else (end, end) for at in (0, -1))
+        first, last = (alignment.tokens[span[at]] if span else (spare, spare) for at in (0, -1))
         places[child] = (first[0], last[1]) if span or child.first else (start, start)
     for child in (child for child in parent.children if child.is_empty):
         at = min(max(_beside_its_word(child.start, parent, tokens, alignment), start), end)
@@ -97,41 +103,85 @@ def _spans(parent: Element, tokens: range, alignment: Alignment) -> dict[Element
         start = tokens.start if not child.first or not around.strip() else None
         end = tokens.stop if not child.last or not around.strip() else None
         found = best_span(alignment.gains(child.start, child.end), free, start, end)
-        spans[child] = span = range(*found) if found else range(0)
+        span = range(*found) if found else range(0)
+        if (
+            span
+            and _edge(source, child.start, 0) + _edge(source, child.end, 0)
+            == child.start + child.end
+        ):
+            span = _widened(span, free, alignment)
+        spans[child] = span
         free[span.start : span.stop] = False
     return spans
+
+
+def _widened(span: range, free: np.ndarray, alignment: Alignment) -> range:
+    """To whole words and numbers, as far as those are free."""
+    tokens, target, first, last = alignment.tokens, alignment.target, span[0], span[-1]
+    start, end = _edge(target, tokens[first][0], 0), _edge(target, tokens[last][1], 1)
+    while tokens[first][0] > start and free[first - 1]:
+        first -= 1
+    while tokens[last][1] < end and free[last + 1]:
+        last += 1
+    return range(first, last + 1)
+
+
+def _edge(text: str, at: int, side: int) -> int:
+    """The start (0) or the end (1) of the word or number that this place is within, if any."""
+    return next((m.span()[side] for m in UNBROKEN.finditer(text) if m.start() < at < m.end()), at)
+
+
+def _beside_its_number(at: int, follows: bool, alignment: Alignment) -> int | None:
+    """The second 10 of the source is the second of the target, however each is written."""
+
+    def alike(text: str, digits: str) -> list[tuple[int, int]]:
+        return [m.span() for m in FIGURE.finditer(text) if re.sub(r"\D", "", m[0]) == digits]
+
+    for own in FIGURE.finditer(alignment.source):
+        if own.span()[follows] == at:
+            digits = re.sub(r"\D", "", own[0])
+            here, there = alike(alignment.source, digits), alike(alignment.target, digits)
+            return there[here.index(own.span())][follows] if len(here) == len(there) else None
+    return None
 
 
 def _beside_its_word(at: int, parent: Element, tokens: range, alignment: Alignment) -> int:
     """After the word that it touches, or else before the next."""
     source, target = alignment.source, alignment.target
-    if not source[parent.start : at].strip() or not tokens:
+    if not tokens:
+        return 0
+    in_word = joins(source[at - 1 : at]) and joins(source[at : at + 1])
+    follows = source[at - 1 : at] not in ' (["“„' and not in_word
+    if (place := _beside_its_number(at, follows, alignment)) is not None:
+        return place
+    if not source[parent.start : at].strip():
         return 0
     if not source[at : parent.end].strip():
         return len(target)
-    in_word = joins(source[at - 1]) and joins(source[at])
-    splits_word = not in_word and joins(target[at - 1 : at]) and joins(target[at : at + 1])
-    if target.startswith(source[:at]) and not splits_word:
+    if target.startswith(source[:at]) and (in_word or _edge(target, at, 0) == at):
         return at
-    follows = source[at - 1] not in ' (["“„' and not in_word
     free = np.array([place in tokens for place in range(len(alignment.tokens))])
     span = best_span(alignment.gains(at - follows, at - follows + 1), free)
     assert span
-    return alignment.tokens[span[1] - 1][1] if follows else alignment.tokens[span[0]][0]
+    place = alignment.tokens[span[1] - 1][1] if follows else alignment.tokens[span[0]][0]
+    return _edge(target, place, follows)
 
 
-def placed_breaks(sentence: Sentence, target: str, tags: list[Placed]) -> list[Placed]:
+def placed_breaks(sentence: Sentence, alignment: Alignment, tags: list[Placed]) -> list[Placed]:
     """No break comes to lie deeper inside tags than it was."""
     breaks = [(at, part) for at, part in sentence.marks if part.role in (Role.WRAP, Role.BREAK)]
     if not breaks:
         return []
-    taken = {at for at, part in tags if part.role is Role.SPACE}
+    target, taken = alignment.target, {at for at, part in tags if part.role is Role.SPACE}
+    taken |= {at for match in UNBROKEN.finditer(target) for at in range(*match.span())}
     gaps = [gap.start() for gap in GAP.finditer(target) if gap.start() not in taken]
     if len(gaps) < len(breaks):
         breaks = [(at, part) for at, part in breaks if part.role is Role.BREAK]
     placed = []
     for number, (at, part) in enumerate(breaks):
         ideal, depth = at * len(target) / len(sentence.text), _depth(sentence.marks, at)
+        if part.role is Role.BREAK:
+            ideal = _parting(at, ideal, alignment)
         worth = PAUSE_WORTH * (sentence.text[at - 1] in PAUSES)
         leaving_enough = gaps[: max(len(gaps) - (len(breaks) - number - 1), 1)]
         choices = [
@@ -144,6 +194,14 @@ def placed_breaks(sentence: Sentence, target: str, tags: list[Placed]) -> list[P
             placed.append((chosen, part))
             gaps = [gap for gap in gaps if gap > chosen]
     return placed
+
+
+def _parting(at: int, ideal: float, alignment: Alignment) -> float:
+    """Where the fewest words change sides. It is the `ideal` if the alignment does not tell."""
+    gains = alignment.gains(0, at)
+    if not len(gains) or gains.max() <= 0 or gains.min() >= 0:
+        return ideal
+    return alignment.tokens[int(np.cumsum(gains).argmax())][1]
 
 
 def _depth(marks: list[Placed], place: int) -> int:
@@ -170,6 +228,7 @@ def restored(sentence: Sentence, result: Result, alignment: Alignment | None) ->
             faults.append(("placeholder", "placeholders without names had to keep their order"))
     else:
         output = [target]
+    output = with_terms(output)
     doubts = [
         Doubt(sentence.line, kind, message, shown(sentence.parts), shown(output))
         for kind, message in faults
@@ -187,7 +246,7 @@ def _woven(sentence: Sentence, target: str, alignment: Alignment) -> list[Part |
     tags = placed_tags(sentence, alignment)
     events = [
         (at, part, int(part.role in SPACES and target[at : at + 1] == " "))  # what it replaces
-        for at, part in [*tags, *placed_breaks(sentence, target, tags)]
+        for at, part in [*tags, *placed_breaks(sentence, alignment, tags)]
     ]
     # A no-break space stays only where there is a space.
     events = [(at, part, size) for at, part, size in events if size or part.text in ("", " ")]

@@ -6,6 +6,7 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 
+from t2t_repro.documents.glossary import Glossary, Term
 from t2t_repro.documents.parts import (
     Part,
     Role,
@@ -17,6 +18,7 @@ from t2t_repro.documents.parts import (
     plain,
     text_of,
 )
+from t2t_repro.documents.placeholders import IS_A_COUNT
 from t2t_repro.documents.protecting import Alphabet, protected
 from t2t_repro.text.segmentation import halfway, has_words, joins, sentence_starts
 from t2t_repro.text.vocabulary import Vocabulary
@@ -24,7 +26,6 @@ from t2t_repro.text.vocabulary import Vocabulary
 # Names and numbers that a model copies, and that are no words in the commonest languages.
 NAMES = [*"XYZQWKVJHGF", *map("".join, itertools.product("XQZ", string.ascii_uppercase))]
 NUMBERS = [str(number) for number in (*range(27, 100, 10), *range(23, 100))]
-COUNT = re.compile(r"#|%[^a-zA-Z]*l*[diu]|%\(\w+\)d|\{+ ?(n|count|num\w*) ?\}+")
 
 MAX_PLACEHOLDERS = 16  # in a sentence
 MAX_MARKS = 200
@@ -38,6 +39,7 @@ class Sentence:
     marks: list[tuple[int, Part]]  # tags and the like, by their place in the text
     placeholders: dict[str, tuple[int, Part]]  # their place, and what they stand for
     languages: tuple[str, str] | None = None  # as the model names them
+    terms: Sequence[Term] = ()
 
 
 def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alphabet) -> Sentence:
@@ -46,7 +48,7 @@ def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alph
     own = "".join(part.text for part in parts if part.role is Role.TEXT)
     for part in _with_their_spaces(parts):
         if part.role is Role.WORD:
-            offered = [*NUMBERS * bool(COUNT.fullmatch(part.markup)), *NAMES, *NUMBERS]
+            offered = [*NUMBERS * bool(IS_A_COUNT.fullmatch(part.markup)), *NAMES, *NUMBERS]
             free = (name for name in offered if name not in own and name not in placeholders)
             name = min(
                 itertools.islice(free, 12),
@@ -60,9 +62,9 @@ def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alph
         if part.role is not Role.TEXT:
             marks.append((len(text), part))
         piece = re.sub(r"\s+", " ", source.readable(part.text))
-        if joins(piece[:1]) and any(
-            at + len(s) == len(text) for s, (at, _) in placeholders.items()
-        ):
+        follows_name = any(at + len(s) == len(text) for s, (at, _) in placeholders.items())
+        joins_figures = marks and marks[-1][0] == len(text) and (text[-1:] + piece[:1]).isdigit()
+        if joins(piece[:1]) and (follows_name or (text and joins_figures)):
             text += " "
         text += piece.lstrip() if not text or text.endswith(" ") else piece
     text = text.rstrip()
@@ -119,19 +121,20 @@ class Splitter:
         self.target = self.source if is_shared else Alphabet(vocabulary.target)
 
     def split(
-        self, segment: Segment, languages: tuple[str, str] | None
+        self, segment: Segment, languages: tuple[str, str] | None, glossary: Glossary
     ) -> Iterator[Part | Sentence]:
         language = languages[0] if languages else "en"
-        line, parts = segment.line, protected(segment.parts, self.source, segment.line)
+        line = segment.line
+        parts = protected(segment.parts, self.source, self.target, glossary, line)
         for _, between_stops in itertools.groupby(parts, lambda part: part.role is Role.STOP):
             stretch = list(between_stops)
             for whole in cut(stretch, sentence_starts(text_of(stretch), language)):
                 for group in self._short_enough(whole):
-                    yield from self._sentence(group, line, languages)
+                    yield from self._sentence(group, line, languages, glossary)
                     line += line_ends(markup_of(group))
 
     def _sentence(
-        self, parts: list[Part], line: int, languages: tuple[str, str] | None
+        self, parts: list[Part], line: int, languages: tuple[str, str] | None, glossary: Glossary
     ) -> Sequence[Part | Sentence]:
         if not any(has_words(text_of(run)) for run in _runs_of_text(parts)):
             return parts
@@ -139,7 +142,13 @@ class Splitter:
         tail, middle = (backwards[::-1] for backwards in _edge(rest[::-1], Role.CLOSE))
         line += line_ends(markup_of(head))
         sentence = sentence_of(middle, line, self.source, self.target)
-        return [*head, dataclasses.replace(sentence, languages=languages), *tail]
+        taken = [(at, at + len(name)) for name, (at, _) in sentence.placeholders.items()]
+        terms = [
+            term
+            for term in glossary.find(sentence.text)
+            if all(term.end <= start or end <= term.start for start, end in taken)
+        ]
+        return [*head, dataclasses.replace(sentence, languages=languages, terms=terms), *tail]
 
     def _short_enough(self, parts: list[Part]) -> Iterator[list[Part]]:
         """Halves a sentence that the model cannot take, at punctuation if there is any."""

@@ -1,13 +1,13 @@
 """A document's sentences as requests to the Translator, and its results as sentences again."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 
-from t2t_repro.base import console
 from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
-from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.journal import Journal
+from t2t_repro.documents.parts import Role
 from t2t_repro.documents.restoring import Translation, needs_alignment, restored, shown
 from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.inference.checks import REQUIRED
@@ -17,6 +17,7 @@ from t2t_repro.inference.requests import Request, Result
 from t2t_repro.inference.translator import Translator
 
 ALTERNATIVES_BEAM = 6
+SMALL_NUMBER = re.compile(r"(?<![\w.,])\d\d?(?![.,]?\w)")
 
 
 class DocumentJob:
@@ -25,33 +26,30 @@ class DocumentJob:
     Sentences may be from many documents, in any of its directions.
     """
 
-    def __init__(
-        self,
-        translator: Translator | Pivot,
-        search: DecodeHParams,
-        glossaries: Mapping[Languages | None, Glossary],
-    ) -> None:
+    def __init__(self, translator: Translator | Pivot, search: DecodeHParams) -> None:
         if search.return_beams or search.write_beam_scores:
             raise UserError("return_beams and write_beam_scores are for t2t-decoder only.")
         if search.samples:
             raise UserError("sampling_method=random is for t2t-decoder and t2t-eval only.")
-        if any(glossaries.values()) and not translator.can_constrain:
-            console.note(
-                "CTranslate2's search cannot be constrained. A term that is in none of its "
-                "hypotheses is pasted over the words that translate it, and named."
-            )
-        self._translator, self._glossaries, self.search = translator, glossaries, search
+        self._translator, self.search = translator, search
         self.n_best = search.updated({"return_beams": True, "beam_size": ALTERNATIVES_BEAM})
 
     def translate(
-        self, sentences: Sequence[Sentence], progress: Advance | None = None
+        self,
+        sentences: Sequence[Sentence],
+        progress: Advance | None = None,
+        journal: Journal | None = None,
     ) -> list[Translation]:
+        def translated(own: list[Request]) -> list[Result]:
+            return [results[0] for results in self._translator.translate(own, progress=progress)]
+
         requests = [self._request(sentence, self.search) for sentence in sentences]
         distinct = {(r.text, r.phrases, r.languages): r for r in requests}
         if progress:
             progress(len(requests) - len(distinct))
-        found = self._translator.translate(distinct.values(), progress=progress)
-        best = {key: results[0] for key, results in zip(distinct, found, strict=True)}
+        asked = list(distinct.values())
+        found = journal.results(asked, translated, progress) if journal else translated(asked)
+        best = dict(zip(distinct, found, strict=True))
         return self._restored(sentences, [best[r.text, r.phrases, r.languages] for r in requests])
 
     def alternatives(self, sentences: Sequence[Sentence]) -> list[list[Translation]]:
@@ -67,10 +65,13 @@ class DocumentJob:
             Phrase(name, at, at + len(name), "placeholder", shown([part]))
             for name, (at, part) in sentence.placeholders.items()
         ]
-        glossary = self._glossaries.get(sentence.languages)
-        for start, end, translation in glossary.find(sentence.text) if glossary else ():
-            if all(end <= other.start or other.end <= start for other in phrases):
-                phrases.append(Phrase(translation, start, end, "term"))
+        phrases += [Phrase(term.translation, *term[:2], "term") for term in sentence.terms]
+        # Beside a sign or a power that the model does not see, a number may not become a word.
+        marked = {at for at, part in sentence.marks if part.role is Role.EMPTY}
+        for number in SMALL_NUMBER.finditer(sentence.text) if marked else ():
+            is_free = all(number.end() <= p.start or p.end <= number.start() for p in phrases)
+            if is_free and marked & {*number.span()}:
+                phrases.append(Phrase(number[0], *number.span(), "character"))
         return Request(
             sentence.text,
             search,

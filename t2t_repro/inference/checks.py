@@ -6,38 +6,51 @@ A check is a function from a draft to what is wrong with it, and a row in `CHECK
 import dataclasses
 import enum
 import functools
+import math
 import re
-import unicodedata
+import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from t2t_repro.inference.amounts import differences
+from t2t_repro.inference.engines.engine import Hypothesis
 from t2t_repro.inference.phrases import Edit, Phrase
 from t2t_repro.inference.requests import Request
+from t2t_repro.text.conventions import conventions_of
+from t2t_repro.text.languages import language_code
 from t2t_repro.text.segmentation import WORD, sentences_of, width
 from t2t_repro.text.vocabulary import Prompt
 
-NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-SPACED_NUMBER = re.compile(r"\d+(?:[.,:'’ ]\d+){0,20}")  # as any language groups it
-AFTERNOON = re.compile(r"(?i)(?<![\d.:])(\d\d?)(?=(?:[.:]\d\d)? ?p\.? ?m\b)")
-MYRIADS = re.compile(r"(?i)\d ?(?:[万萬亿億만억]|lakh|crore|लाख|करोड़)")
+DIGIT = re.compile(r"\d")
 QUOTED_END = re.compile(r"[?!] ?[\"'”“’»«)](?:,| [a-zà-ÿа-я])")  # as in: "Why?" she asked.
-SPELT_NUMBERS = {str(number) for number in range(13)}  # as style guides have it
-SHORTEST = 0.4  # of the source's width
+QUOTES = re.compile(r"[\"“”„«»「」]")
+OPENING, CLOSING = re.compile(r"\W{0,2}?[\"“„«»「]"), re.compile(r"[\"“”«»」]\W{0,2}\Z")
+PARTNERS = {"„": "“", "«": " »", "»": "«", "“": "”", "「": "」"}
+PAUSE = re.compile(r"[,;:.!?]\W?\s+\w|\s[-–—]\s|[，、；：。！？]\w")
+MAYBE_A_STOP = re.compile(r"(?:\w\.\w|\b(?![A-Z][a-z]{0,3}\.)\w+)\.\s+[A-Z]")  # as in the U.S. It
+STUTTER = re.compile(r"([^\W\d]{2,12}?|[^\w\s.*=_-])\1{4}")
 MIN_JUDGED = 30  # a narrower source may well have a much shorter translation
 LONGEST_LOOP = 12  # words
+COPIED_RUN = 5  # words in lower case
+COMMONER = 1.0  # powers of ten, for a word to belong to one language and not the other
+NEED_TOKENISERS = {"zh", "ja", "ko"}  # in wordfreq
+# The model finds a stock sentence fairly likely, in nats a subword, and hardly less so after no
+# source at all. A true translation has about a tenth of the nats that it has after none.
+UNSURE, UNLIKELY, UNMOVED = 0.5, 1.3, 0.24
 
 Fault = tuple[str, str]  # a check's name, and a message
 
 REQUIRED = ("placeholder", "term")  # a request asks for these, whatever its task and its search
 
 
-class Rung(enum.IntEnum):
+class Rung(enum.Flag):
     """The repairs, from cheap to dear."""
 
-    NONE = 0
-    OTHER_HYPOTHESIS = 1
-    CONSTRAINED_SEARCH = 2
-    SMALLER_PARTS = 3
+    OTHER_HYPOTHESIS = enum.auto()
+    CORRECTION = enum.auto()
+    CONSTRAINED_SEARCH = enum.auto()
+    REWORDING = enum.auto()
+    SMALLER_PARTS = enum.auto()
 
 
 @dataclasses.dataclass
@@ -53,6 +66,8 @@ class Draft:
     is_cut_off: bool = False
     is_empty: bool = False  # the model wrote nothing, and the text is the source's
     lacks_characters: bool = False  # the model wrote its unknown subword, and it stayed unknown
+    nats: tuple[float, float] = (0, 0)  # a subword, after its source and after none, if measured
+    others: list[Hypothesis] = dataclasses.field(default_factory=list)  # of its search
     faults: list[Fault] = dataclasses.field(default_factory=list)
     notes: list[Fault] = dataclasses.field(default_factory=list)  # doubts that no repair can lift
     edits: list[Edit] = dataclasses.field(default_factory=list)  # that would paste what is missing
@@ -63,17 +78,12 @@ class Draft:
 
 class Check(NamedTuple):
     find: Callable[[Draft], Iterator[str]]
-    dearest: Rung  # the last repair that is worth trying
+    rungs: Rung  # the repairs that are worth trying
     kind: str = ""  # of its doubts, if that is not its name
+    correct: Callable[[Draft], list[Edit]] | None = None
 
 
-def sentences(draft: Draft) -> Iterator[str]:
-    """A model that was trained on single sentences drops most of a paragraph."""
-    source, target = draft.request.text, draft.text
-    if (wanted := len(sentences_of(source, draft.languages[0], in_quotes=True))) > 1:
-        found = len(sentences_of(target, draft.languages[1], in_quotes=True))
-        if found + len(QUOTED_END.findall(target)) < wanted + len(QUOTED_END.findall(source)):
-            yield f"the translation has fewer sentences than the {wanted} of its source"
+# Completeness
 
 
 def empty(draft: Draft) -> Iterator[str]:
@@ -86,6 +96,111 @@ def cut_off(draft: Draft) -> Iterator[str]:
         yield "the translation was cut off at the length limit"
 
 
+def sentences(draft: Draft) -> Iterator[str]:
+    """A model that was trained on single sentences drops most of a paragraph."""
+    source, target = draft.request.text, draft.text
+    if (wanted := _sentences(source, draft.languages[0])) > 1:
+        found = _sentences(target, draft.languages[1])
+        if found + len(QUOTED_END.findall(target)) < wanted + len(QUOTED_END.findall(source)):
+            yield f"the translation has fewer sentences than the {wanted} of its source"
+
+
+def short(draft: Draft) -> Iterator[str]:
+    """The less is missing, the more it takes a missing comma or stop to show it."""
+    source, target = draft.request.text, draft.text
+    if width(source.strip()) < MIN_JUDGED or width(target) > width(source):
+        return
+    ratio, deviation = _length(draft)
+    if ratio < 0.4 or (ratio < 0.55 and deviation < -4.5):
+        yield "the translation is far shorter than its source"
+        return
+    is_short = (ratio < 0.72 and deviation < -2.6) or (ratio < 0.85 and MAYBE_A_STOP.search(source))
+    if is_short and len(PAUSE.findall(target)) < len(PAUSE.findall(source)):
+        yield "the translation seems to have lost a clause"
+
+
+def quotes(draft: Draft) -> Iterator[str]:
+    wanted, found = (len(QUOTES.findall(text)) for text in (draft.request.text, draft.text))
+    if found < wanted and (wanted - found) % 2 and (found % 2 or _lost_quotes(draft)):
+        yield "a quotation mark is lost"
+
+
+def _lost_quotes(draft: Draft) -> list[Edit]:
+    source, target = draft.request.text, draft.text
+    if CLOSING.search(source) and not CLOSING.search(target):
+        opened = QUOTES.findall(target)
+        mark = PARTNERS.get(opened[-1], '"') if opened else QUOTES.findall(source)[-1]
+        return [Edit(len(target), len(target), mark)]
+    if (opening := OPENING.match(source)) and not OPENING.match(target):
+        return [Edit(0, 0, opening[0][-1])]
+    return []
+
+
+# Invention
+
+
+def stock(draft: Draft) -> Iterator[str]:
+    """After a short source, a model may write what it would have written after any."""
+    own, unmoved = draft.nats
+    if max(UNSURE, UNMOVED * unmoved) < own < UNLIKELY:
+        yield "the translation has little to do with its source"
+
+
+def padded(draft: Draft) -> Iterator[str]:
+    if width(draft.text) < 1.4 * width(draft.request.text) + 10:
+        return
+    ratio, deviation = _length(draft)
+    texts = zip((draft.request.text, draft.text), draft.languages, strict=True)
+    wanted, found = (_sentences(*side) for side in texts)
+    if (ratio > 2.2 and deviation > 9) or (ratio > 1.7 and deviation > 4.5 and found > wanted):
+        yield "the translation has text that is not in its source"
+
+
+def loop(draft: Draft) -> Iterator[str]:
+    if (words := _loop(draft.text)) and not _loop(draft.request.text):
+        yield f"the translation repeats “{words}”"
+
+
+# Copying
+
+
+def copied(draft: Draft) -> Iterator[str]:
+    """Names and titles have capitals, and may well stay as they are."""
+    if language_code(draft.languages[0]) == language_code(draft.languages[1]):
+        return
+    source, target = _prose(draft.request.text, draft), _prose(draft.text, draft)
+    small = [word for word in source if word.islower()]
+    if _folded(source) == _folded(target):
+        if len(source) > 1 and small and (len(small) > 2 or _is_foreign(source, draft.languages)):
+            yield "the source came back untranslated"
+    elif len(small) >= COPIED_RUN and not QUOTES.search(draft.request.text):
+        found = _runs([word for word in target if word.islower()])
+        if run := next((run for run in _runs(small) if run in found), None):
+            yield f"“{run}” came back untranslated"
+
+
+def copied_words(draft: Draft) -> Iterator[str]:
+    """Other hypotheses for a word or a title are mostly other words, so this is not repaired."""
+    source = _prose(draft.request.text, draft)
+    is_copy = source and _folded(source) == _folded(_prose(draft.text, draft))
+    if is_copy and not any(copied(draft)) and _is_foreign(source, draft.languages):
+        yield "the source came back untranslated"
+
+
+def _is_foreign(words: list[str], languages: tuple[str, str]) -> bool:
+    """Whether they are far commoner in the source's language. Without word lists, they may be."""
+    import wordfreq
+
+    codes = list(map(language_code, languages))
+    if not {*codes} <= wordfreq.available_languages().keys() - NEED_TOKENISERS:
+        return len(words) > 1 and codes[0] != codes[1]
+    own, other = ([wordfreq.zipf_frequency(word, code) for word in words] for code in codes)
+    return statistics.mean(own) - statistics.mean(other) >= COMMONER
+
+
+# What must come through
+
+
 def phrases(kind: str, draft: Draft) -> Iterator[str]:
     """Whatever is still missing after the repairs is pasted in."""
     for phrase in draft.missing():
@@ -95,81 +210,88 @@ def phrases(kind: str, draft: Draft) -> Iterator[str]:
             yield f"the model left out {phrase.label or phrase.text:.60}, so it was pasted in"
 
 
-def loop(draft: Draft) -> Iterator[str]:
-    if (words := _loop(draft.text)) and not _loop(draft.request.text):
-        yield f"the translation repeats “{words}”"
-
-
-def short(draft: Draft) -> Iterator[str]:
-    source = width(draft.request.text.strip())
-    if source >= MIN_JUDGED and width(draft.text) < SHORTEST * source:
-        yield "the translation is far shorter than its source"
-
-
 def characters(draft: Draft) -> Iterator[str]:
     yield from phrases("character", draft)
     if draft.lacks_characters:
         yield "a character that the model cannot write is left out"
 
 
-def numbers(draft: Draft) -> Iterator[str]:
-    lost = _lost_numbers(draft.request.text, draft.text)
-    if lost and not _may_be_spelt(lost, draft):
-        yield f"the number {' and '.join(lost)} is lost or changed"
+def amounts(draft: Draft) -> Iterator[str]:
+    yield from (message for message, _ in _differences(draft))
 
 
-def small_numbers(draft: Draft) -> Iterator[str]:
-    """A repair could only put a digit in place of a right word."""
-    lost = _lost_numbers(draft.request.text, draft.text)
-    if lost and _may_be_spelt(lost, draft):
-        yield f"the number {' and '.join(lost)} is lost, or is written as a word"
+def _right_amounts(draft: Draft) -> list[Edit]:
+    return [edit for _, edits in _differences(draft) for edit in edits]
 
 
+def _differences(draft: Draft) -> list[tuple[str, list[Edit]]]:
+    """A placeholder or a term that is a number has its own check."""
+    source, target = draft.request.text, draft.text
+    if not DIGIT.search(source + target):
+        return []
+    for phrase in draft.request.phrases:
+        source = source[: phrase.start] + "_" * (phrase.end - phrase.start) + source[phrase.end :]
+        for start, end in phrase.find(target):
+            target = target[:start] + "_" * (end - start) + target[end:]
+    return [*differences(source, target, draft.languages)]
+
+
+SEARCHES = Rung.OTHER_HYPOTHESIS | Rung.CONSTRAINED_SEARCH
+PARTS = Rung.OTHER_HYPOTHESIS | Rung.SMALLER_PARTS
 # The gravest first. Of two drafts, the better has fewer faults in the first check that differs.
 CHECKS = {
-    "empty": Check(empty, Rung.OTHER_HYPOTHESIS, "short"),
-    "sentences": Check(sentences, Rung.SMALLER_PARTS),
-    "cut_off": Check(cut_off, Rung.SMALLER_PARTS),
-    "placeholder": Check(functools.partial(phrases, "placeholder"), Rung.CONSTRAINED_SEARCH),
-    "term": Check(functools.partial(phrases, "term"), Rung.CONSTRAINED_SEARCH),
-    "loop": Check(loop, Rung.SMALLER_PARTS),
-    "short": Check(short, Rung.SMALLER_PARTS),
-    "character": Check(characters, Rung.OTHER_HYPOTHESIS),
-    "number": Check(numbers, Rung.OTHER_HYPOTHESIS),
-    "small_number": Check(small_numbers, Rung.NONE, "number"),
+    "empty": Check(empty, Rung.OTHER_HYPOTHESIS | Rung.REWORDING, "short"),
+    "stock": Check(stock, Rung.REWORDING | Rung.SMALLER_PARTS, "invented"),
+    "sentences": Check(sentences, PARTS),
+    "cut_off": Check(cut_off, PARTS),
+    "placeholder": Check(functools.partial(phrases, "placeholder"), SEARCHES),
+    "term": Check(functools.partial(phrases, "term"), SEARCHES),
+    "loop": Check(loop, PARTS | Rung.REWORDING),
+    "copied": Check(copied, PARTS | Rung.REWORDING),
+    "short": Check(short, PARTS),
+    "padded": Check(padded, PARTS | Rung.REWORDING, "invented"),
+    "number": Check(amounts, PARTS | Rung.CORRECTION, correct=_right_amounts),
+    "character": Check(characters, SEARCHES),
+    "quote": Check(quotes, PARTS | Rung.CORRECTION, correct=_lost_quotes),
+    "copied_words": Check(copied_words, Rung(0), "copied"),
 }
 
 
 def gravity(draft: Draft) -> list[int]:
     names = [name for name, _ in draft.faults]
-    return [names.count(name) for name, check in CHECKS.items() if check.dearest]
+    return [names.count(name) for name in CHECKS]
 
 
-def _may_be_spelt(lost: list[str], draft: Draft) -> bool:
-    return SPELT_NUMBERS.issuperset(lost) and not _lost_numbers(draft.text, draft.request.text)
+def _sentences(text: str, language: str) -> int:
+    return len(sentences_of(text, language, in_quotes=True))
 
 
-def _lost_numbers(source: str, target: str) -> list[str]:
-    """25,000 may become 25.000, 25 000 or 2.5万, and 5 p.m. may become 17:00."""
-    if not (wanted := NUMBER.findall(source)):
-        return []
-    found = set()
-    for groups in map(_groups, SPACED_NUMBER.findall(target)):
-        for end in range(1, len(groups) + 1):
-            found |= {"".join(groups[start:end]).lstrip("0") for start in range(end)}
-    found |= {str(int(h)) for h in AFTERNOON.findall(source) if str(int(h) + 12) in found}
-    found |= {str(int(hour) + 12) for hour in AFTERNOON.findall(target)}
-    trim = str.strip if MYRIADS.search(f"{source} {target}") else str.lstrip
-    found = {trim(number, "0") for number in found}
-    return [number for number in wanted if trim("".join(_groups(number)), "0") not in found]
+def _length(draft: Draft) -> tuple[float, float]:
+    """As a share of what is usual, and in units that shrink as a text grows (Gale and Church)."""
+    own, other = (conventions_of(language).wordiness for language in draft.languages)
+    usual = max(width(draft.request.text.strip()) * (other / own if own and other else 1), 1)
+    return width(draft.text) / usual, (width(draft.text) - usual) / math.sqrt(usual)
 
 
-def _groups(number: str) -> list[str]:
-    return "".join(str(unicodedata.decimal(character, " ")) for character in number).split()
+def _prose(text: str, draft: Draft) -> list[str]:
+    """Its words of two letters or more, other than its placeholders and terms."""
+    kept = {word for phrase in draft.request.phrases for word in WORD.findall(phrase.text)}
+    return [word for word in WORD.findall(text) if word[1:].isalpha() and word not in kept]
+
+
+def _folded(words: list[str]) -> list[str]:
+    return [word[0].lower() + word[1:] for word in words]
+
+
+def _runs(words: list[str]) -> dict[str, None]:
+    starts = range(len(words) - COPIED_RUN + 1)
+    return dict.fromkeys(" ".join(words[at : at + COPIED_RUN]) for at in starts)
 
 
 def _loop(text: str) -> str:
-    """Words that come three times running, or four or more that come twice."""
+    """Words that come three times running, four or more that come twice, or a syllable."""
+    if stutter := STUTTER.search(text):
+        return stutter[1]
     words = [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
     if len(set(words)) + 2 > len(words):
         return ""

@@ -61,6 +61,15 @@ def places_of(missing: list[Phrase], others: list[Phrase], alignment: Alignment)
     return edits
 
 
+def edited(edits: list[Edit], target: str) -> str:
+    """Of edits that overlap, the last is made."""
+    limit = len(target)
+    for start, end, text in sorted(edits, reverse=True):
+        if end <= limit:
+            target, limit = f"{target[:start]}{text}{target[end:]}", start
+    return target
+
+
 def pasted(edits: list[Edit], target: str) -> str:
     for start, end, text in sorted(edits, reverse=True):
         before, after = target[:start], target[end:]

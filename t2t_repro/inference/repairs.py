@@ -1,24 +1,28 @@
 """Check, repair, and only then doubt. A translation that passes every check is never touched.
 
-All checks share one ladder of repairs: another hypothesis of the same search, a constrained
-search, and the text in smaller parts. What is still wrong at the top becomes a doubt.
+All checks share one ladder of repairs: another hypothesis of the same search, a correction in
+place, a constrained search, the source reworded, and the text in smaller parts. What is still
+wrong at the top becomes a doubt.
 """
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
 from t2t_repro.base.console import Advance
 from t2t_repro.config import DecodeHParams
-from t2t_repro.inference.alignment import aligned
+from t2t_repro.inference import style
+from t2t_repro.inference.alignment import Alignment, aligned
 from t2t_repro.inference.batching import Batches
-from t2t_repro.inference.checks import CHECKS, REQUIRED, Draft, Rung, gravity
+from t2t_repro.inference.checks import CHECKS, QUOTES, REQUIRED, UNSURE, Draft, Rung, gravity
 from t2t_repro.inference.engines.engine import Hypothesis, PhraseConstraint
 from t2t_repro.inference.letters import GAP, Speller
 from t2t_repro.inference.phrases import (
     Phrase,
     constraint_for,
     continuing_ids,
+    edited,
     ids_of,
     once_each,
     pasted,
@@ -31,6 +35,7 @@ from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
+SHORT_SOURCE = 60  # characters, up to which a source may get a stock sentence or be reworded
 
 
 class Ladder:
@@ -46,31 +51,56 @@ class Ladder:
 
     def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
         """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
-        blanks, search = [], requests[0].search
-        for request in requests:
-            prompt, text = self._vocabulary.prompt(request.text, request.languages)
-            named = None if prompt.tag else request.languages
-            source, target = named or self._directions.get(prompt.tag) or ("en", "en")
-            phrases = request.phrases or self._unreadable(text, search)
-            blanks.append(
-                Draft(request._replace(text=text, phrases=phrases), (source, target), prompt)
-            )
+        search = requests[0].search
+        blanks, capitals = zip(*map(self._blank, requests), strict=True)
         if search.return_beams:
-            found = self._search(self._encoded(blanks), search)
+            found = self._search(self._encoded([*blanks]), search)
         else:
-            found = [[draft] for draft in self._climb(blanks, search, progress)]
+            found = [[draft] for draft in self._climb([*blanks], search, progress)]
             for [draft] in found:
                 if self._is_too_long(draft):
                     draft.notes.append(
                         ("long", self._too_long(len(draft.source), self._max_length))
                     )
-        return [list(map(_result, drafts)) for drafts in found]
+        self._restyle(
+            [(d, own) for ds, own in zip(found, capitals, strict=True) if own for d in ds]
+        )
+        return [
+            [_result(draft, request.text) for draft in drafts]
+            for request, drafts in zip(requests, found, strict=True)
+        ]
 
     def warm_up(self, ids: list[int], search: DecodeHParams) -> None:
         self._batches.attention([ids], [ids], lambda *_: None)
         self._batches.log_probs([ids], [ids])
         if self._batches.can_constrain:
             self._search_with_phrases([PhraseConstraint(ids, [ids[:1]], [0], [PAD_ID], 3)], search)
+
+    def _blank(self, request: Request) -> tuple[Draft, list[style.Span]]:
+        """With the text as the model is to read it. And where that was in capitals."""
+        prompt, text = self._vocabulary.prompt(request.text, request.languages)
+        named = None if prompt.tag else request.languages
+        source, target = named or self._directions.get(prompt.tag) or ("en", "en")
+        capitals = []
+        if request.search.repair and style.UNUSUAL.search(text):
+            text = text if request.phrases else style.INVISIBLE.sub("", text)
+            capitals, kept = style.shouted(text), {p.text for p in request.phrases if not p.is_term}
+            text = style.in_ordinary_case(text, capitals, self._vocabulary.source, kept)
+        phrases = request.phrases or self._unreadable(text, request.search)
+        return Draft(
+            request._replace(text=text, phrases=phrases), (source, target), prompt
+        ), capitals
+
+    def _restyle(self, shouted: list[tuple[Draft, list[style.Span]]]) -> None:
+        in_part = []
+        for draft, spans in shouted:
+            if spans == [(0, len(draft.request.text))]:
+                draft.text = style.in_capitals(draft.text, draft.languages[1])
+            elif not self._is_too_long(draft):
+                in_part.append((draft, spans))
+        alignments = self._aligned([draft for draft, _ in in_part])
+        for (draft, spans), alignment in zip(in_part, alignments, strict=True):
+            draft.text = style.with_capitals(spans, alignment, draft.languages[1])
 
     def _climb(
         self, blanks: list[Draft], search: DecodeHParams, progress: Advance | None = None
@@ -79,14 +109,16 @@ class Ladder:
         drafts = self._encoded(blanks)
         long = [at for at, draft in enumerate(drafts) if self._is_too_long(draft)]
         fitting = [at for at, d in enumerate(drafts) if d.source and not self._is_too_long(d)]
-        first = self._search([drafts[at] for at in fitting], search, progress)
+        first = self._first([drafts[at] for at in fitting], search, progress)
         in_parts = self._in_parts([drafts[at] for at in long], search)
         for at, [draft] in zip(fitting + long, first + in_parts, strict=True):
             drafts[at] = draft
 
         for rung, repair in [
             (Rung.OTHER_HYPOTHESIS, self._other_hypotheses),
+            (Rung.CORRECTION, self._corrected),
             (Rung.CONSTRAINED_SEARCH, self._constrained),
+            (Rung.REWORDING, self._reworded),
             (Rung.SMALLER_PARTS, self._in_parts),
         ]:
             if failing := [at for at in fitting if self._climbs_to(rung, drafts[at])]:
@@ -101,14 +133,35 @@ class Ladder:
 
     def _climbs_to(self, rung: Rung, draft: Draft) -> bool:
         names = [n for n, _ in draft.faults if draft.request.search.repair or n in REQUIRED]
-        return any(CHECKS[name].dearest >= rung for name in names)
+        return any(rung in CHECKS[name].rungs for name in names)
+
+    def _first(
+        self, drafts: list[Draft], search: DecodeHParams, progress: Advance | None = None
+    ) -> list[list[Draft]]:
+        """A search that stops early ends all its hypotheses anyway, so they are kept."""
+        wider = search.updated({"return_beams": search.early_stopping})
+        found = self._batches.search([draft.source for draft in drafts], wider, progress)
+        best = self._read(drafts, [beams[:1] for beams in found])
+        for [draft], beams in zip(best, found, strict=True):
+            draft.others = beams[1:]
+        return best
 
     # The rungs. Each gives some other translations of each draft, which may be none.
 
     def _other_hypotheses(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
-        if search.beam_size == 1:
-            return [[] for _ in drafts]
+        if search.beam_size == 1 or search.early_stopping:
+            return self._read(drafts, [draft.others for draft in drafts])
         return self._search(drafts, search.updated({"return_beams": True}))
+
+    def _corrected(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        """Twice, since a right number may show a wrong unit."""
+        found = [dataclasses.replace(draft, edits=[]) for draft in drafts]
+        for draft in found * 2:
+            for name in dict(draft.faults):
+                if correct := CHECKS[name].correct:
+                    draft.text = edited(correct(draft), draft.text)
+            self._judge(draft)
+        return [[draft] for draft in found]
 
     def _constrained(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
         side, found = self._vocabulary.target, [list[Draft]() for _ in drafts]
@@ -123,10 +176,25 @@ class Ladder:
         searched = self._search_with_phrases(wanted, search)
         for at, constraint, beams in zip(rows, wanted, searched, strict=True):
             if beams and len(beams[0].ids) < constraint.limit:  # it came to an end
-                found[at].append(draft := self._read(drafts[at], beams[0]))
+                found[at].append(draft := self._draft(drafts[at], beams[0]))
+                self._judge(draft)
                 if draft.request.text[0].isupper() and draft.text.split()[0].islower():
                     draft.text = draft.text[0].upper() + draft.text[1:]
         return found
+
+    def _reworded(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        """A short source without its stop, in lower case, or in quotes, is another to a model."""
+        ways = [(d, own) for d in drafts for own in _wordings(d.request.text)]
+        blanks = [Draft(d.request._replace(text=own), d.languages, d.prompt) for d, own in ways]
+        found: dict[int, list[Draft]] = {id(draft): [] for draft in drafts}
+        for (whole, wording), [draft] in zip(
+            ways, self._first(self._encoded(blanks), search), strict=True
+        ):
+            draft.request, draft.source = whole.request, whole.source
+            draft.text = _worded_like(whole.request.text, wording, draft.text)
+            self._judge(draft)
+            found[id(whole)].append(draft)
+        return list(found.values())
 
     def _in_parts(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
         parts = [list(self._parts(draft)) for draft in drafts]
@@ -173,11 +241,8 @@ class Ladder:
     def _is_too_long(self, draft: Draft) -> bool:
         return len(draft.source) > self._max_length and len(draft.request.text) > 1
 
-    def _search(
-        self, drafts: list[Draft], search: DecodeHParams, progress: Advance | None = None
-    ) -> list[list[Draft]]:
-        found = self._batches.search([draft.source for draft in drafts], search, progress)
-        return [[self._read(d, beam) for beam in own] for d, own in zip(drafts, found, strict=True)]
+    def _search(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        return self._read(drafts, self._batches.search([draft.source for draft in drafts], search))
 
     def _search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], search: DecodeHParams
@@ -186,8 +251,38 @@ class Ladder:
         continues_word = continuing_ids(self._vocabulary.target)
         return self._batches.search_with_phrases(wanted, continues_word, wider)
 
-    def _read(self, like: Draft, hypothesis: Hypothesis) -> Draft:
-        """A hypothesis as text, with its faults."""
+    def _read(self, drafts: list[Draft], found: list[list[Hypothesis]]) -> list[list[Draft]]:
+        """Each one's hypotheses as text, with their faults."""
+        read = [
+            [self._draft(d, beam) for beam in own] for d, own in zip(drafts, found, strict=True)
+        ]
+        both = list(zip(itertools.chain(*read), itertools.chain(*found), strict=True))
+        self._measure([(draft, beam) for draft, beam in both if self._may_be_stock(draft, beam)])
+        for draft, _ in both:
+            self._judge(draft)
+        return read
+
+    def _judge(self, draft: Draft) -> None:
+        draft.faults = [(k, m) for k, check in self._checks.items() for m in check.find(draft)]
+
+    def _may_be_stock(self, draft: Draft, hypothesis: Hypothesis) -> bool:
+        """Measuring costs time, so the search's score must show the model unsure."""
+        search, length = draft.request.search, len(hypothesis.ids) + 1
+        offset = search.length_offset if self._batches.can_constrain else 0  # CTranslate2 has none
+        nats = -hypothesis.score * ((offset + length) / (offset + 1)) ** search.alpha / length
+        is_short = len(draft.request.text) <= SHORT_SOURCE and draft.text.count(" ") > 1
+        return "stock" in self._checks and is_short and nats > UNSURE
+
+    def _measure(self, found: list[tuple[Draft, Hypothesis]]) -> None:
+        """How likely each is after its source, and after a full stop alone."""
+        [nothing] = self._vocabulary.source.encode(["."])
+        sources = [ids for d, _ in found for ids in (d.source, d.prompt.source(nothing))]
+        targets = [[*beam.ids, EOS_ID] for _, beam in found for _ in range(2)]
+        nats = (-sum(own) / max(len(own), 1) for own in self._batches.log_probs(sources, targets))
+        for draft, _ in found:
+            draft.nats = next(nats), next(nats)
+
+    def _draft(self, like: Draft, hypothesis: Hypothesis) -> Draft:
         request = like.request
         draft = Draft(request, like.languages, like.prompt, like.source, score=hypothesis.score)
         text = self._spelt(draft, hypothesis.ids)
@@ -198,7 +293,6 @@ class Ladder:
         room = request.search.limit(len(draft.source)) - len(draft.prompt.forced)
         room -= not request.search.length_ratio  # its end is forced
         draft.is_cut_off = len(hypothesis.ids) >= room
-        draft.faults = [(k, m) for k, check in self._checks.items() for m in check.find(draft)]
         return draft
 
     def _spelt(self, draft: Draft, ids: list[int]) -> str:
@@ -231,13 +325,30 @@ class Ladder:
     def _place_phrases(self, drafts: list[Draft]) -> None:
         """Finds the edits that would paste in what each draft lacks."""
         drafts = [draft for draft in drafts if not draft.edits]
-        pairs = [(draft.request.text, draft.text) for draft in drafts]
-        how = [draft.prompt for draft in drafts], self._vocabulary, self._batches.attention
-        alignments = aligned(pairs, *how) if pairs else []
-        for draft, alignment in zip(drafts, alignments, strict=True):
+        for draft, alignment in zip(drafts, self._aligned(drafts), strict=True):
             missing = draft.missing()
             others = [phrase for phrase in draft.request.phrases if phrase not in missing]
             draft.edits = places_of(missing, others, alignment)
+
+    def _aligned(self, drafts: list[Draft]) -> list[Alignment]:
+        pairs = [(draft.request.text, draft.text) for draft in drafts]
+        how = [draft.prompt for draft in drafts], self._vocabulary, self._batches.attention
+        return aligned(pairs, *how) if pairs else []
+
+
+def _wordings(source: str) -> list[str]:
+    if len(source) > SHORT_SOURCE:
+        return []
+    body = source.rstrip(".!") or source
+    wordings = body, f"{body}.", body[0].lower() + body[1:], f'"{source}"'
+    return [own for own in dict.fromkeys(wordings) if own != source]
+
+
+def _worded_like(source: str, wording: str, target: str) -> str:
+    """The translation of another wording, with the source's capital and stop."""
+    body = (QUOTES.sub("", target).strip() if wording == f'"{source}"' else target).rstrip(" .!")
+    first = body[:1].upper() if source[0].isupper() else body[:1]
+    return f"{first}{body[1:]}{source[len(source.rstrip('.!')) :]}"
 
 
 def _joined(whole: Draft, parts: list[Draft]) -> Draft:
@@ -252,8 +363,8 @@ def _joined(whole: Draft, parts: list[Draft]) -> Draft:
     return joined
 
 
-def _result(draft: Draft) -> Result:
-    line, source = draft.request.line, draft.request.text
+def _result(draft: Draft, source: str) -> Result:
+    line = draft.request.line
     named = ((CHECKS[name].kind or name, message) for name, message in draft.faults)
     faults = dict.fromkeys([*draft.notes, *named])
     return Result(

@@ -7,6 +7,7 @@ from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import Advance
 from t2t_repro.config import DecodeHParams
+from t2t_repro.inference import style
 from t2t_repro.inference.alignment import Alignment, aligned
 from t2t_repro.inference.batching import Batches, windows
 from t2t_repro.inference.engines import EngineOptions
@@ -16,7 +17,7 @@ from t2t_repro.inference.requests import Doubt, PairScore, Request, Result
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import EOS_ID, Direction, Source, forced_of, sources_of
+from t2t_repro.text.vocabulary import EOS_ID, Direction, Side, Source, forced_of, sources_of
 
 Subwords = list[tuple[str, float]]  # each with its log-probability
 
@@ -84,7 +85,10 @@ class Translator:
     def align(self, found: Sequence[tuple[Request, Result]]) -> list[Alignment]:
         """Which words of each translation come from which words of its source."""
         prompts = [self.vocabulary.prompt("", request.languages)[0] for request, _ in found]
-        pairs = [(request.text, result.text) for request, result in found]
+        source, target = self.vocabulary.source, self.vocabulary.target
+        pairs = [
+            (_ordinary(asked.text, source), _ordinary(own.text, target)) for asked, own in found
+        ]
         return aligned(pairs, prompts, self.vocabulary, self._batches.attention)
 
     def search(self, sources: Sequence[Ids], search: DecodeHParams) -> list[list[Hypothesis]]:
@@ -164,6 +168,10 @@ class Translator:
 
 def _is_checked(request: Request) -> bool:
     return request.search.repair or request.checked or bool(request.phrases)
+
+
+def _ordinary(text: str, side: Side) -> str:
+    return style.in_ordinary_case(text, style.shouted(text), side)
 
 
 def _ended(sentences: Iterable[list[int]]) -> list[list[int]]:

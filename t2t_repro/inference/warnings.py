@@ -2,13 +2,15 @@
 
 import contextlib
 import functools
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
-from t2t_repro.inference.requests import Request, Result
+from t2t_repro.inference.requests import Doubt, Request, Result
 from t2t_repro.run.directory import Run
 from t2t_repro.run.sharing import source_of
 from t2t_repro.tasks.translation import Task
@@ -16,6 +18,31 @@ from t2t_repro.text.segmentation import MAX_CHARACTERS, sentences_of
 
 MAX_WARNINGS = 10
 SAMPLED_SOURCES = 200
+
+
+class Report:
+    """A warning for each doubt, up to `most`, and at the end their counts by kind."""
+
+    def __init__(self, place: str = "", most: float = math.inf, with_sources: bool = False) -> None:
+        self._place, self._most, self._with_sources = place, most, with_sources
+        self._kinds, self._guesses, self._shown = Counter[str](), set[str](), 0
+
+    def add(self, doubt: Doubt) -> None:
+        self._kinds[doubt.kind] += 1
+        if self._shown < self._most and doubt.message not in self._guesses:
+            self._shown += 1
+            ending = f": {doubt.source[:60]!r}" if self._with_sources else "."
+            console.warn(f"{self._place}line {doubt.line:,}: {doubt.message}{ending}")
+        if doubt.kind == "character":  # one letter must not crowd out the rest
+            self._guesses.add(doubt.message)
+
+    def end(self) -> None:
+        if total := self._kinds.total():
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._kinds.most_common())
+            hidden = f" {counted(total - self._shown, 'more doubt')} not shown." * (
+                total > self._shown
+            )
+            console.note(f"{counted(total, 'doubt')}: {kinds}.{hidden}")
 
 
 class Warnings:
@@ -41,18 +68,12 @@ class Warnings:
             yield Request(text, search, number, (source, target))
 
     def of_results(self, found: Iterable[list[Result]]) -> Iterator[list[Result]]:
-        count, printed, guesses = 0, 0, set[str]()
+        report = Report(most=MAX_WARNINGS)
         for results in found:
             for doubt in results[0].doubts:
-                count += 1
-                if printed < MAX_WARNINGS and doubt.message not in guesses:
-                    printed += 1
-                    console.warn(f"line {doubt.line:,}: {doubt.message}.")
-                if doubt.kind == "character":  # one letter must not crowd out the rest
-                    guesses.add(doubt.message)
+                report.add(doubt)
             yield results
-        if count > printed:
-            console.warn(f"{counted(count - printed, 'more doubt')} not shown.")
+        report.end()
 
     def _is_paragraph(self, text: str) -> bool:
         if "sentences" not in self._task.checks:

@@ -15,7 +15,7 @@ from t2t_repro.convert.locating import ModelOptions, directed
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.data.readers.formats import open_corpora
-from t2t_repro.documents.document import Document, DocumentReader
+from t2t_repro.documents.document import NO_TERMS, Document, DocumentReader
 from t2t_repro.documents.formats import Format
 from t2t_repro.documents.glossary import Glossary, read_glossary
 from t2t_repro.documents.segmenting import Sentence
@@ -62,7 +62,7 @@ def load_models(
     translators, jobs, pages = [], [], []
     for run, (_, checkpoint), search, pairs in zip(runs, found, searches, offers, strict=True):
         translator = Translator.open([(run, checkpoint)], engine, in_bulk=True, callers=QUEUES)
-        job = DocumentJob(translator, search, glossaries)
+        job = DocumentJob(translator, search)
         translator.warm_up(job.search, job.n_best, languages=pairs[0])
         translators.append(translator)
         jobs.append(job)
@@ -71,12 +71,13 @@ def load_models(
 
     def model(pair: Languages, steps: list[Step]) -> Model:
         first = steps[0][0]
-        read = functools.partial(readers[first].read, languages=ends[pair])
+        glossary = glossaries.get(ends[pair], NO_TERMS)
+        read = functools.partial(readers[first].read, languages=ends[pair], glossary=glossary)
         threads = translators[first].parallel_batches
         if len(steps) == 1:
             return Model(*pair, read, jobs[first], threads, pages[first])
         legs = [Leg(translators[at], searches[at], own) for at, own in steps]
-        job = DocumentJob(Pivot(*legs), legs[1].search, glossaries)
+        job = DocumentJob(Pivot(*legs), legs[1].search)
         return Model(*pair, read, job, threads, _no_pages, code_of(legs[0].languages[1]))
 
     return [model(pair, steps) for pair, steps in ways.items()]
@@ -116,17 +117,15 @@ def _refuse_rivals(runs: list[Run], offers: list[list[Languages]]) -> None:
                 raise UserError(f"{both}. Give one run for each pair.")
 
 
-def _glossaries(paths: list[Path], pairs: list[Languages]) -> dict[Languages | None, Glossary]:
+def _glossaries(paths: list[Path], pairs: list[Languages]) -> dict[Languages, Glossary]:
     """Among several directions, a table is for those whose languages it names."""
-    glossaries: dict[Languages | None, Glossary] = {}
+    glossaries: dict[Languages, Glossary] = {}
     for path in paths:
         if not (fitting := pairs if len(pairs) == 1 else _named_in(path, pairs)):
-            read_glossary(path, None, None)  # for its own error, if it has one
+            read_glossary([path], None, None)  # for its own error, if it has one
             raise UserError(f"{path} names no model's languages. Give it headings such as en,de.")
         for pair in fitting:
-            if pair in glossaries:
-                raise UserError(f"{path} is a second glossary for {','.join(pair)}. Join them.")
-            glossaries[pair] = read_glossary(path, pair, None)
+            glossaries.setdefault(pair, Glossary()).read(path, pair, None)
     return glossaries
 
 

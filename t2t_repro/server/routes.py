@@ -131,16 +131,16 @@ def add_file_routes(app: FastAPI, service: Service, access: Access) -> None:
             read_document, io.BytesIO(fields.file), format, name.name, encoding
         )
         try:
-            text, encoding = await in_thread_if_long([fields.file], read)
+            file = await in_thread_if_long([fields.file], read)
         except UserError as error:
             raise UserError(str(error).replace("--encoding", "encoding")) from None
         source = fields.source
         if source.lower() == AUTO:
-            source, _ = service.detect_source(text, fields.target, False)
+            source, _ = service.detect_source(file.text, fields.target, False)
         model = service.model(source, fields.target)
-        [(document, _, _)] = await service.translate(model, [text], format, name.name)
+        [(document, _, _)] = await service.translate(model, [file.text], format, name.name)
         filename = f"{name.stem}.{model.target}{name.suffix}" if model else name.name
-        stored = downloads.add(filename, document.text.encode(encoding))
+        stored = downloads.add(filename, file.encoded(document.text))
         address = str(request.url_for("download_file", name=stored))
         pivot = model.pivot if model else None
         return protocol.TranslatedFile(

@@ -24,7 +24,7 @@ class Task:
     metric = BLEU
     # The names of those in inference/checks.py that apply.
     checks: tuple[str, ...] = ("sentences", "cut_off", "loop", "short", "character")
-    checks += ("empty", "number", "small_number")
+    checks += ("empty", "number", "quote", "stock", "padded", "copied", "copied_words")
     is_constrained = False  # whether `constraint` restricts the search
     cuts_input = False  # whether a long line loses its end, and is not taken in parts
     max_line_length: int | None = None  # in tokens, if a long line cannot be taken in parts

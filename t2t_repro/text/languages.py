@@ -12,6 +12,7 @@ WITH_SCRIPT = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")  # as NLLB names its languag
 # Where a model lacks a language under one code, it may have it under another.
 KIN = {"fil": "tl", "hbs": "sh", "nb": "no", "nn": "no", "iw": "he", "ckb": "ku", "kmr": "ku"}
 KIN |= {"pbt": "ps"}
+RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg"}
 MERGED = {"tgl": "tl", "twi": "tw"}  # CLDR counts these as other languages, and models do not
 OF_TWO_SCRIPTS = ("zh", "sr", "ace", "bjn", "ks", "kr", "min", "taq")  # neither goes unsaid
 
@@ -63,6 +64,11 @@ def _script(tag: str) -> str | None:
         return Language.get(tag, normalize=False).maximize().script
     except LanguageTagError:
         return None
+
+
+@functools.lru_cache(maxsize=256)
+def is_right_to_left(tag: str) -> bool:
+    return _script(tag) in RIGHT_TO_LEFT
 
 
 def is_language(name: str) -> bool:

@@ -325,5 +325,5 @@ def test_a_malformed_file_is_refused_with_its_line(format, text, fault):
 def test_a_file_is_written_in_an_encoding_that_holds_any_translation(
     format, content, given, expected
 ):
-    text, encoding = read_document(io.BytesIO(content), format, "file", given)
-    assert text.encode(encoding) == expected
+    file = read_document(io.BytesIO(content), format, "file", given)
+    assert file.encoded(file.text) == expected

@@ -198,14 +198,14 @@ def test_an_engine_without_constraints_pastes_a_term_and_names_it():
 )
 def test_a_glossary_is_any_table(tmp_path, name, content):
     (path := tmp_path / name).write_bytes(content.encode())
-    found = read_glossary(path, ("en", "de"), None).find("A term: en, car or red wine, bare.")
+    found = read_glossary([path], ("en", "de"), None).find("A term: en, car or red wine, bare.")
     assert [term.translation for term in found] == ["Pkw", "Rotwein"]
 
 
 def test_a_glossary_of_other_languages_is_refused(tmp_path):
     (path := tmp_path / "terms.csv").write_text("en,fr\ncar,voiture\n")
     with pytest.raises(UserError, match="not en and de"):
-        read_glossary(path, ("en", "de"), None)
+        read_glossary([path], ("en", "de"), None)
 
 
 @pytest.mark.parametrize(
@@ -242,6 +242,6 @@ def test_a_glossary_may_have_further_columns_and_headings_in_camel_case(tmp_path
     rows = ["termID,sourceLang,targetLang,note,sourceString,targetString"]
     rows += ["1,en,fr-FR,An animal that purrs.,cat,chat", "2,en,fr-FR,One that barks.,dog,chien"]
     (path := tmp_path / "terms.csv").write_text("\n".join(rows))
-    assert read_glossary(path, ("en", "fr"), None).find("A dog") == [(2, 5, "chien")]
+    assert read_glossary([path], ("en", "fr"), None).find("A dog") == [(2, 5, "chien")]
     with pytest.raises(UserError, match="terms"):
-        read_glossary(path, ("en", "de"), None)
+        read_glossary([path], ("en", "de"), None)

@@ -57,6 +57,9 @@ class ToyEngine:
             for text in texts
         ]
 
+    def log_probs(self, sources, targets):
+        return [[-0.1] * len(ids) for ids in targets]
+
     def attention(self, sources, targets):
         def words(ids):
             text = Characters().decode(ids[:-1]).lower()
@@ -92,16 +95,14 @@ def says(text, **dictionary):
     return ToyEngine(lambda _: text, dictionary)
 
 
-def job_of(engine, glossary=(), max_length=256, languages=("en", "de")):
+def job_of(engine, max_length=256):
     """With no repairs but pasting, which tests/inference has."""
     model = Translator(engine, Task(Characters()), max_length)
-    return DocumentJob(
-        model, DecodeHParams(beam_size=1), {languages: Glossary(dict(glossary).items())}
-    )
+    return DocumentJob(model, DecodeHParams(beam_size=1))
 
 
 def translated(text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256):
     splitter = Splitter(Characters(), max_length)
-    document = Document(text, format, splitter, languages, "file")
-    job = job_of(engine, glossary, max_length, languages)
+    document = Document(text, format, splitter, languages, "file", Glossary(dict(glossary).items()))
+    job = job_of(engine, max_length)
     return document.translated(job.translate(document.sentences))

@@ -23,7 +23,7 @@ def toy_model(engine, source="en", target="de"):
         source,
         target,
         read,
-        job_of(engine, languages=(source, target)),
+        job_of(engine),
         engine.parallel_batches,
         lambda _: ["<p>A picture"],
     )

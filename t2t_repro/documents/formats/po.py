@@ -11,11 +11,15 @@ from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents import parts as skeletons
 from t2t_repro.documents.formats.text import with_line_ends
 from t2t_repro.documents.parts import Malformed, Output, Part, Role, Segment, Skeleton
+from t2t_repro.documents.placeholders import in_braces
 from t2t_repro.text.languages import language_code
 
-ENCODING = re.compile(r'^"Content-Type:[^"]*charset=([\w.:-]+)', re.MULTILINE)
 STRING = re.compile(r'"((?:[^"\\\r\n]|\\.)*+)"')
 STRINGS = r'(?:\s*"(?:[^"\\\r\n]|\\.)*+")++'
+ENCODING = re.compile(
+    r'\A\ufeff?(?:\s*+#[^\n]*)*+\s*+msgid\s*""\s*msgstr(?:\s*+"(?![^\n]*charset=)[^\n]*)*+'
+    r'\s*"[^\n]*?charset=([\w.:-]+)'
+)
 ENTRY = re.compile(
     rf"(?P<comments>(?:\s*#(?![~|])[^\n]*\n)*+)(?P<gap>\s*+)(?:#\|[^\n]*\n\s*)*+"
     rf"(?:msgctxt{STRINGS}\s+)?(?P<start>msgid)(?P<one>{STRINGS})\s+"
@@ -24,11 +28,28 @@ ENTRY = re.compile(
     r"(?![ \t]*[^\s#])",
     re.ASCII,
 )
-OBSOLETE = re.compile(r"(?:\s*#[^\n]*(?:\n|\Z))*\s*#~[^\n]*(?:\n|\Z)|(?:\s*#[^\n]*)*+\s*\Z")
+OBSOLETE = re.compile(r"(?:\s*+#(?!~)[^\n]*+)*+\s*+(?:#~[^\n]*+\n?|\Z)")
 ESCAPE = re.compile(r"(\\(?:[0-7]{1,3}|x[0-9a-fA-F]+|.))")
 MEANINGS = {"n": "\n", "t": "\t", '"': '"', "\\": "\\", "r": "\r"}
-ACCELERATOR = re.compile(r"(?<![\w%{$&/.-])(?:[A-Z][a-z]*)?([_&])[A-Za-z]+(?![\w;(/])")
+# A menu's _Open, E&xit or (&F), but not R&D, a_name or &amp;.
+ACCELERATOR = re.compile(
+    r"(?<![\w%{$&/.:#@-])(?:(?:[A-Z][a-z]*+|[a-z]*+(?=&))(?=[_&][a-z])|)([_&])[^\W_]++(?![\w;(/]|\.\w)"
+)
+PRINTF = {"c", "objc", "python", "php", "perl", "javascript", "ruby", "go", "awk", "tcl", "lua"}
+PRINTF |= {"java-printf", "gcc-internal", "gfc-internal", "boost", "d", "elisp", "object-pascal"}
+BRACES = {"python-brace", "csharp", "rust", "c++"}
+# Where the format is known, these are directives too: `% d`, `%(d`, `%I64u`.
+DIRECTIVE = (
+    r"%(?:\d{1,3}\$)?[-+#0',]{0,5}(?:[ I]|\((?=[\d.,]{0,9}[dfeg](?![\w)])))"
+    r"[-+ #0\d.*]{0,9}[hlLjzt]{0,2}[a-zA-Z]"
+)
+UTF_8 = "Content-Type: text/plain; charset=UTF-8"
 RULE = re.compile(r"Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\\]+)")
+
+
+def encoded(translation: str, source: str, encoding: str) -> bytes:
+    """gettext reads neither a byte-order mark nor UTF-16."""
+    return translation.removeprefix("\ufeff").encode()
 
 
 def parse(text: str, languages: Languages | None) -> Skeleton:
@@ -36,9 +57,14 @@ def parse(text: str, languages: Languages | None) -> Skeleton:
     header = next((e for e in entries if not _content(e["one"]) and "msgctxt" not in e[0]), None)
     fields = _content(header["translations"]) if header else ""
     empty = [e for e in entries if _content(e["one"]) and not _content(e["translations"])]
-    rule = _plural_rule(fields, languages) if any(entry["many"] for entry in empty) else ""
+    is_template = "nplurals=INTEGER" in fields and bool(languages)
+    rule = _plural_rule(fields, languages) if is_template or any(e["many"] for e in empty) else ""
     skeleton: list[str | Segment] = []
     done, line = 0, 1
+    if empty and not header:
+        skeleton.append(
+            f'msgid ""{newline}{_header("", "", rule, languages, newline)}{newline * 2}'
+        )
     if header:
         skeleton.append(text[: header.start("translations")])
         skeleton.append(_header(header["translations"], fields, rule, languages, newline))
@@ -90,7 +116,7 @@ def _plural_rule(fields: str, languages: Languages | None) -> str:
 def _header(markup: str, fields: str, rule: str, languages: Languages | None, newline: str) -> str:
     """Says what a template leaves open."""
     lines = {line.partition(":")[0]: line for line in fields.split("\\n") if line}
-    changes = {"Plural-Forms": rule} if rule and rule not in fields else {}
+    changes = {"Plural-Forms": f"{rule.rstrip(';')};"} if rule and rule not in fields else {}
     language = lines.get("Language", "").partition(":")[2].strip()
     if languages and not language:
         changes["Language"] = f"Language: {languages[1]}"
@@ -98,6 +124,8 @@ def _header(markup: str, fields: str, rule: str, languages: Languages | None, ne
         raise Malformed(
             1, f"this catalogue is for {language:.20}, but the model writes {languages[1]}"
         )
+    if not re.search("(?i)charset=utf-8", lines.get("Content-Type", "")):
+        changes["Content-Type"] = UTF_8
     if not changes:
         return markup
     return newline.join(['msgstr ""', *(f'"{line}\\n"' for line in (lines | changes).values())])
@@ -113,40 +141,82 @@ def _fuzzy(entry: re.Match[str], newline: str) -> str:
 
 
 def _translations(entry: re.Match[str], rule: str, line: int, newline: str) -> Skeleton:
-    flags = re.findall(r"(?<![\w-])(?!no-)([\w+-]+)-format", entry["comments"])
-    write = functools.partial(_write, flags, newline)
-    one = Segment(_parts(_content(entry["one"])), line, write)
+    flags = {*re.findall(r"(?<![\w+-])(?!no-)([\w+-]+)-format", entry["comments"])}
+    one = _segment(_content(entry["one"]), flags, line, newline)
     if not entry["many"]:
         return ["msgstr ", one]
-    many, match = Segment(_parts(_content(entry["many"])), line, write), RULE.search(rule)
+    many, match = _segment(_content(entry["many"]), flags, line, newline), RULE.search(rule)
     assert match
-    try:
-        form = gettext.c2py(match[2])
-        # A form that serves other numbers than 1 too, as Russian's first does, must show them.
-        is_alone = all(form(n) != form(1) for n in range(2, 200))
-    except (ValueError, ZeroDivisionError):
-        raise Malformed(1, "the header's Plural-Forms cannot be read") from None
+    first, is_alone = _form_of_one(match[2])
     has_number = "%" in entry["one"] or "{" in entry["one"]
-    singular = form(1) if is_alone or (has_number and match[1] != "1") else None
+    singular = first if is_alone or (has_number and match[1] != "1") else None
     skeleton: list[str | Segment] = []
     for n in range(int(match[1])):
         skeleton += [f"{newline * bool(n)}msgstr[{n}] ", one if n == singular else many]
     return skeleton
 
 
-def _parts(content: str) -> list[Part]:
+@functools.lru_cache(maxsize=16)
+def _form_of_one(expression: str) -> tuple[int, bool]:
+    """And whether it is for 1 alone. If not, as with Russian's first, it must show the number."""
+    try:
+        form = gettext.c2py(expression)
+        return form(1), all(form(n) != form(1) for n in range(2, 200))
+    except (ValueError, ZeroDivisionError):
+        raise Malformed(1, "the header's Plural-Forms cannot be read") from None
+
+
+def _segment(content: str, flags: set[str], line: int, newline: str) -> Segment:
     parts = skeletons.unescaped(content, ESCAPE, lambda escape: MEANINGS.get(escape[1], "\a"))
     text = skeletons.text_of(parts)
-    keys = [match.span(1) for match in ACCELERATOR.finditer(text)]
-    if len(keys) == 1 and len(text.split()) < 8:  # a menu's _Open or E&xit
-        return skeletons.marked(parts, keys, lambda _, key: skeletons.joined(key, Role.EMPTY))
-    return with_line_ends(parts)
+    is_java = "java" in flags or bool(re.search(r"\w''\w", text) and re.search(r"\{\d", text))
+    keys = [*ACCELERATOR.finditer(text)]
+    key = keys[0] if len(keys) == 1 and (keys[0][1] == "&" or len(text.split()) < 12) else None
+    doubled = "%" * bool(flags & PRINTF) + "{}" * bool(flags & BRACES) + "'" * is_java
+    doubled += "&" * ("&&" in text) + (key[1] if key else "")
+    syntax = [f"(?P<sign>{'|'.join(re.escape(2 * sign) for sign in doubled) or '(?!)'})"]
+    syntax += [DIRECTIVE] * ("%" in doubled) + [in_braces(1)] * ("{" in doubled)
+    syntax += [r"'[{}][^']{0,99}'"] * is_java
+    found = [(m.span(), bool(m["sign"])) for m in re.finditer("|".join(syntax), text)]
+    if key and not any(start <= key.start(1) < end for (start, end), _ in found):
+        found = sorted([*found, (key.span(1), True)])
+    else:
+        key = None
+
+    def mark(number: int, inside: list[Part]) -> Part:
+        markup = skeletons.markup_of(inside)  # a doubled sign reads as one, and a key's as none
+        return Part(markup, Role.TEXT, markup[1:]) if found[number][1] else skeletons.word(markup)
+
+    parts = with_line_ends(skeletons.marked(parts, [span for span, _ in found], mark))
+    spellings = {"\\": "\\\\", '"': '\\"'} | {sign: 2 * sign for sign in doubled}
+    spellings |= {"{": "'{'", "}": "'}'"} if is_java else {}
+    accelerator = text[key.start(1) : key.end(1) + 1] if key else ""
+    return Segment(parts, line, functools.partial(_write, spellings, accelerator, newline))
 
 
-def _write(flags: list[str], newline: str, output: Output) -> str:
-    doubled = "{}" if {"python-brace", "csharp", "rust", "c++"} & {*flags} else ""
-    doubled += "%" if {"c", "python", "php", "perl", "javascript", "ruby", "go"} & {*flags} else ""
-    table = str.maketrans({"\\": "\\\\", '"': '\\"'} | {sign: 2 * sign for sign in doubled})
-    content = skeletons.escaping(lambda text: text.translate(table))(output)
-    lines = re.findall(r"(?:[^\\]|\\[^n])*+(?:\\n|$)", content)[:-1] or [""]
+def _write(spellings: dict[str, str], accelerator: str, newline: str, output: Output) -> str:
+    table = str.maketrans(spellings)
+    pieces = [x.translate(table) if isinstance(x, str) else x.markup for x in output]
+    is_lost = not any(
+        isinstance(x, Part) and x.markup and not x.text and x.role is Role.TEXT for x in output
+    )
+    if accelerator and is_lost:
+        _add_accelerator(accelerator, pieces, [isinstance(x, str) for x in output])
+    lines = re.findall(r"(?:[^\\]|\\[^n])*+(?:\\n|$)", "".join(pieces))[:-1] or [""]
     return newline.join(f'"{line}"' for line in [""] * (len(lines) > 1) + lines)
+
+
+def _add_accelerator(accelerator: str, pieces: list[str], is_written: list[bool]) -> None:
+    """Before the same letter, or else the first that a keyboard has. Failing that, as `(&F)`."""
+    sign, key = accelerator
+    if any(sign + key in piece for piece, own in zip(pieces, is_written, strict=True) if not own):
+        return  # it is within a name that was kept
+    rows = [row for row, own in enumerate(is_written) if own]
+    for letter in (rf"(?i)\b{key}", f"(?i){key}", "[A-Za-z]"):
+        for row in rows:
+            if found := re.search(letter, piece := pieces[row]):
+                pieces[row] = f"{piece[: found.start()]}{sign}{piece[found.start() :]}"
+                return
+    if rows:
+        body = pieces[rows[-1]].rstrip(".…:：")
+        pieces[rows[-1]] = f"{body}({sign}{key.upper()}){pieces[rows[-1]][len(body) :]}"

@@ -1,64 +1,85 @@
 """SubRip subtitles. Cues that a sentence runs through are one segment."""
 
-import datetime
 import re
-
-import srt
+from typing import NamedTuple
 
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents import parts as skeletons
 from t2t_repro.documents.formats.text import SENTENCE_END, wrap_between
 from t2t_repro.documents.parts import Malformed, Output, Part, Role, Skeleton, line_ends, plain
 
-TIMES = rf"({srt.RGX_TIMESTAMP}) *-[ -] *> *({srt.RGX_TIMESTAMP})"
-HEADER = re.compile(rf"^(?:[ \t]*\d+[ \t]*\r?\n)?{TIMES}[^\r\n]*", re.MULTILINE)
+TIME = r"\d{1,9}[,.:：]\d{1,9}[,.:：]\d{1,9}(?:[,.:，]\d{0,9})?"
+TIMES = rf"[ \t\ufeff]*+({TIME}) *+-[ -] *+> *+({TIME})"
+# Where files were joined, a cue's number has the next one's byte-order mark before it.
+NUMBER = r"(?:^[ \t]*+\ufeff?|\ufeff)-?\d++[ \t]*+\r?\n"
+HEADER = re.compile(rf"(?:{NUMBER}|^){TIMES}[^\r\n]*", re.MULTILINE)
+ARROW = re.compile(r"^(?:\d++:\d\d:\d\d[,.]\d++ *+-|[\d:,. ]*+-->).*", re.MULTILINE)
 # What stands around the whole of a cue's text: its place, its style, a speaker's dash.
 STYLED = re.compile(
-    r"(\s*(?:\{\\[^}]*\})*)(?:((?:<[^/<>][^<>]*>)+)([^<]*)((?:</\w+>)+)|(.*))", re.DOTALL
+    r"(\s*+(?:\{\\[^}]*\})*+)(?:((?:<[^/<>][^<>]*>)++)([^<]*+)((?:</\w+>)++)|(.*))", re.DOTALL
 )
-LINE_END = re.compile(r"(\A[-–—] *|(?<![ \t])[ \t]*\r?\n\s*(?:[-–—] *)?)")
-LONGEST_PAUSE = datetime.timedelta(seconds=3)  # within a sentence
+SPEAKER = r"(?:[-–—]|>>+) *+|(?=[^\W\d_][\w .'-]{0,20}:\s)"
+LINE_END = re.compile(r"(\A(?:[-–—]|>>+) *|(?<![ \t])[ \t]*+\r?\n\s*+(?:(?:[-–—]|>>+) *)?)")
+COLOUR = re.compile(r"(?i)color=[\"']?([#\w]+)|\\1?c&H(\w+)")  # often a speaker's own
+LONGEST_PAUSE = 2  # seconds within a sentence
 MAX_CUES = 8  # of a sentence: automatic captions have no full stops
 # The format has no escapes, so what a player would take for markup becomes a look-alike.
 LOOK_ALIKES = str.maketrans("<>{}", "‹›｛｝")
 
 
+class Cue(NamedTuple):
+    text: str  # without tags
+    begins: float
+    ends: float
+    colours: list[tuple[str, str]]
+
+
 def parse(text: str, languages: Languages | None) -> Skeleton:
     headers = _checked(text)
-    parts, done, cues, before, ended = list[Part](), 0, 0, "", datetime.timedelta()
+    parts, done, count, before = list[Part](), 0, 0, Cue("", 0, 0, [])
     for header, end in zip(headers, [*(h.start() for h in headers[1:]), len(text)], strict=False):
-        styled = STYLED.fullmatch(
-            text, header.end(), header.end() + len(text[header.end() : end].rstrip())
-        )
+        content = text[header.end() : end].rstrip()
+        styled = STYLED.fullmatch(text, header.end(), header.end() + len(content))
         assert styled
         start, stop = styled.span(3 if styled[2] else 5)
-        words = text[start:stop]
-        (begins, ends) = map(srt.srt_timestamp_to_timedelta, header.groups())
-        goes_on = _goes_on(before, words) and begins - ended <= LONGEST_PAUSE and cues < MAX_CUES
+        words, (begins, ends) = text[start:stop], map(_seconds, header.groups())
+        cue = Cue(re.sub("<[^<>]*>", "", words).strip(), begins, ends, COLOUR.findall(content))
+        goes_on = _goes_on(before, cue) and count < MAX_CUES
         gap = Part(text[done:start], Role.BREAK if goes_on else Role.STOP)
-        parts += [wrap_between(before, gap, words[0]) if goes_on else gap, *_lines(words)]
-        done, cues, before, ended = stop, cues * goes_on + 1, re.sub("<[^<>]*>", "", words), ends
+        parts += [wrap_between(before.text, gap, words[0]) if goes_on else gap, *_lines(words)]
+        done, count, before = stop, count * goes_on + 1, cue
     return skeletons.skeleton_of([*parts, Part(text[done:], Role.STOP)], _write)
 
 
 def _checked(text: str) -> list[re.Match[str]]:
-    for arrow in re.finditer(r"^(?:\d+:\d\d:\d\d[,.]\d+ *-|[\d:,. ]*-->).*", text, re.MULTILINE):
+    for arrow in ARROW.finditer(text):
         if not re.match(TIMES, arrow[0]):
             line = 1 + line_ends(text[: arrow.start()])
             raise Malformed(line, "a cue's times must be as in 00:01:02,500 --> 00:01:04,000")
-    try:
-        list(srt.parse(text))
-    except (srt.SRTParseError, ValueError, OverflowError) as error:
-        line = 1 + line_ends(text[: getattr(error, "expected_start", 0)])
-        raise Malformed(line, "a subtitle's number and times are expected here") from None
-    return list(HEADER.finditer(text))
+    headers = list(HEADER.finditer(text))
+    if words := (before := text[: headers[0].start() if headers else None]).lstrip():
+        line = 1 + line_ends(before[: -len(words)])
+        raise Malformed(line, "a subtitle's number and times are expected here")
+    return headers
 
 
-def _goes_on(before: str, words: str) -> bool:
-    if not before.strip() or not words.strip() or words[0] in "-–—[(♪" or before[-1] in "])♪":
+def _seconds(time: str) -> float:
+    hours, minutes, seconds, *rest = map(int, re.findall(r"\d+", time))
+    return 3600 * hours + 60 * minutes + seconds + sum(rest) / 1000
+
+
+def _goes_on(before: Cue, cue: Cue) -> bool:
+    """Only where it is plain that one speaker goes on with one sentence."""
+    if not before.text or not cue.text or before.colours != cue.colours:
         return False
-    is_drawn_out = before.endswith(("...", "…")) and words.lstrip(".… ")[:1].islower()
-    return is_drawn_out or not SENTENCE_END.search(before[-4:])
+    if not before.begins < cue.begins <= before.ends + LONGEST_PAUSE:
+        return False
+    if re.match(rf"{SPEAKER}|[\[(♪]", cue.text) or before.text[-1] in "])♪:-–—":
+        return False
+    is_capital = (first := cue.text.lstrip(".… \"'“")[:1]).isupper() or first.isdigit()
+    if before.text.endswith(("...", "…")):
+        return first.islower()
+    return not is_capital and not SENTENCE_END.search(before.text[-4:])
 
 
 def _lines(words: str) -> list[Part]:
@@ -66,7 +87,11 @@ def _lines(words: str) -> list[Part]:
     for at, piece in enumerate(pieces):
         if at % 2 == 0:
             parts += [plain(piece)] * bool(piece)
-        elif piece.strip() or pieces[at - 1].endswith(("]", ")", "♪")):
+        elif (
+            piece.strip()
+            or pieces[at - 1].endswith(("]", ")", "♪"))
+            or re.match(SPEAKER, pieces[at + 1])
+        ):
             parts.append(Part(piece, Role.STOP))
         else:
             parts.append(wrap_between(pieces[at - 1], Part(piece, Role.WRAP), pieces[at + 1]))
@@ -75,11 +100,11 @@ def _lines(words: str) -> list[Part]:
 
 def _write(output: Output) -> str:
     """Each cue closes its own tags. One that a short translation leaves empty gets an ellipsis."""
-    pieces, opened = list[Part | str](), list[Part]()
+    pieces, opened, is_changed = list[Part | str](), list[Part](), skeletons.is_changed(output)
     for piece, following in zip(output, [*output[1:], None], strict=True):
         if isinstance(piece, Part) and piece.role in (Role.OPEN, Role.CLOSE):
             opened = [*opened, piece] if piece.role is Role.OPEN else opened[:-1]
-        if _is(piece, Role.BREAK) and str in map(type, output):
+        if _is(piece, Role.BREAK) and is_changed:
             closing = [Part(f"</{tag.name[1:]}>", Role.CLOSE) for tag in reversed(opened)]
             is_blank = not following or _is(following, Role.BREAK) or _is(following, Role.WRAP)
             pieces += [*closing, piece, *opened, "…" * is_blank]
