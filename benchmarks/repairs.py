@@ -91,9 +91,8 @@ def main() -> None:
         score = sacrebleu.corpus_bleu([r.text for r in found], [[t for _, t in pairs]]).score
         print(f"sacreBLEU {name}: {score:.2f}")
     ratios = [one / other for one, other in zip(*seconds[::-1], strict=True)]
-    print(
-        f"Repairs take {sum(seconds[1]) / sum(seconds[0]):.3f} times as long; by block, {spread(ratios)}."
-    )
+    ratio = sum(seconds[1]) / sum(seconds[0])
+    print(f"Repairs take {ratio:.3f} times as long; by block, {spread(ratios)}.")
     if flags.changes:
         changes = [
             [row + 1, sorted(before[row]), pairs[row][0], own[row].text, repaired[row].text]

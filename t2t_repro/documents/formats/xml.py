@@ -10,7 +10,7 @@ from xml.parsers import expat
 from t2t_repro.documents.parts import MAX_DEPTH, Malformed, Segment, too_deep
 
 ENCODING = re.compile(r"\A\W{0,9}<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
-ATTRIBUTE = re.compile(r"""\s++([^\s=]++)\s*+=\s*+(?:"[^"]*+"|'[^']*+')""")
+ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*+=\s*+(?:"[^"]*+"|'[^']*+')""")
 
 
 @dataclasses.dataclass(eq=False)
