@@ -27,7 +27,7 @@ from t2t_repro.convert.locating import (
 from t2t_repro.convert.problems import DataOptions, generate
 from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
-from t2t_repro.documents.document import DocumentReader, TranslatedDocument
+from t2t_repro.documents.document import DocumentReader, TranslatedDocument, declaring_utf_8
 from t2t_repro.documents.formats import Format as DocumentFormat
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.translating import DocumentJob
@@ -144,12 +144,13 @@ class TrainedModel:
         reader, run = self._reader, self._directed(languages)
         named = labels.named(run.settings.languages)
         terms = Glossary()
-        for own in glossary if isinstance(glossary, list | tuple) else [glossary or {}]:
+        given: Any = glossary if isinstance(glossary, list | tuple) else [glossary or {}]
+        for own in given:
             if isinstance(own, str | os.PathLike):
                 terms.read(local_path(own), named, None)
             else:
                 terms.add((_text(a), _text(b)) for a, b in dict(own).items())
-        document = reader.read(text, format, "the text", named, terms)
+        document = reader.read(declaring_utf_8(text, format), format, "the text", named, terms)
         job = DocumentJob(self._translator, search_of(run, {}, repairing=True))
         return document.translated(job.translate(document.sentences))
 

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
@@ -54,24 +53,29 @@ def read_document(
         raise UserError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     marked = next((c for c in MARKED if content.startswith(codecs.encode("\ufeff", c))), None)
     text, module = content.decode(codec := marked or "utf-8", "t2t_mark"), module_of(format)
-
-    def declared() -> list[re.Match[str]]:
-        found = module.ENCODING.finditer(text) if hasattr(module, "ENCODING") else ()
-        return [match for match in found if match.lastindex]
-
     if not marked and (BAD in text or "\x1b$" in text):  # ISO 2022 is valid UTF-8 too
-        labels = (match[match.lastindex or 0] for match in declared())
+        labels = (text[slice(*span)] for span in _declarations(text, format))
         label = encoding or next(map(getattr(module, "codec_of", str), labels), "utf-8")
         with contextlib.suppress(UserError):  # a template's CHARSET is none
             text = content.decode(codec := codec_name(label), "t2t_mark")
     if BAD in text:
         raise not_text(f"{name}, line {line_ends(text[: text.index(BAD)]) + 1}", codec)
+    text = declaring_utf_8(text, format) if marked in (None, "utf-8") else text
+    return DocumentFile(text, format, marked or "utf-8")
+
+
+def declaring_utf_8(text: str, format: Format) -> str:
     pieces, done = [], 0
-    for match in declared() if marked in (None, "utf-8") else ():
-        if match[label_at := match.lastindex or 0].lower() != "utf-8":
-            pieces += [text[done : match.start(label_at)], "UTF-8"]
-            done = match.end(label_at)
-    return DocumentFile("".join(pieces) + text[done:], format, marked or "utf-8")
+    for start, end in _declarations(text, format):
+        if text[start:end].lower() != "utf-8":
+            pieces += [text[done:start], "UTF-8"]
+            done = end
+    return "".join(pieces) + text[done:]
+
+
+def _declarations(text: str, format: Format) -> list[tuple[int, int]]:
+    found = own.finditer(text) if (own := getattr(module_of(format), "ENCODING", None)) else ()
+    return [match.span(match.lastindex) for match in found if match.lastindex]
 
 
 @dataclasses.dataclass(frozen=True)

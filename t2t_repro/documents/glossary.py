@@ -16,6 +16,7 @@ from t2t_repro.text.segmentation import WORD
 
 MAX_TERM = 200  # characters
 MAX_TERMS = 1_000_000
+AFTER_A_HYPHEN = re.compile(r"(?<=[^\W\d]-)")
 PLAIN = str.maketrans("’‐‑", "'--")
 CONTROLS = re.compile("[\0-\x08\x0e-\x1b\x7f-\x9f\xad\u200b\ufeff]")
 ADVICE = re.compile(r"Choose two .*--languages.*")  # of the corpus readers
@@ -80,6 +81,8 @@ class Glossary:
         words = tuple(unicodedata.normalize("NFC", match[0]) for match in matches)
         folded = _folded(words)
         for start, first in enumerate(folded):
+            if AFTER_A_HYPHEN.match(text, matches[start].start()):  # `on-board` has no board
+                continue
             for end in (start + length for length in self._lengths.get(first, ())):
                 spellings = self._terms.get(folded[start:end], {}) if end <= len(words) else {}
                 others = (t for s, t in spellings.items() if _has_its_capitals(s, words[start:end]))

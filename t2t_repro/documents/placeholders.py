@@ -15,21 +15,23 @@ def in_braces(depth: int = 4) -> str:
     return rf"\{{(?:[^{{}}]++{f'|{in_braces(depth - 1)}' if depth else ''})*+\}}"
 
 
-# Of PHP, ERB and JSP; of mustache, Jinja, Liquid and Hugo.
+_BLADE = "if|elseif|unless|isset|for|foreach|forelse|while|can|section|extends|include|yield|push"
+# Of PHP, ERB and JSP; of mustache, Jinja, Liquid, Hugo and Blade.
 TEMPLATE = "|".join(
     [
-        r"<\?(?:php\b|=)(?s:.*?)(?:\?>|\Z)",
-        between(r"<\?\s", r"\?>"),
+        between(r"<\?(?:php\b|=|\s)", r"\?>"),
         between("<%", "%>"),
         between(r"\{\{[<%]", r"[>%]\}\}"),
         between(r"\{\{(?!\{)", r"\}\}", r"\n\s*\n|</"),
         between(r"\{%", r"%\}"),
         between(r"\{#\s", r"#\}"),
+        rf"(?<![\w@])@(?:{_BLADE}) ?\((?:[^()\n]++|\([^()\n]*+\))*+\)",
+        rf"(?<![\w@])@(?:else|end(?:{_BLADE}))\b",
     ]
 )
 # Code that decides what is shown, and has to keep its place in the text.
 CONTROL = re.compile(
-    r"<\?(?!=|(?:php)?\s+(?:echo|print|_e|esc_|the_))|<%(?![=-])|\{#|\{/\*|\{\{~?[#/^!]"
+    r"<\?(?!=|(?:php)?\s+(?:echo|print|_e|esc_|the_))|<%(?![=-])|@|\{#|\{/\*|\{\{~?[#/^!]"
     r"|\{[{%][-~]? *(?:if|el\w*if|else|unless|for|range|with|case|when|end\w*|block\w*|plural"
     r"|capture|raw|comment|highlight|set|assign|trans(?= *-?%))\b"
 )
@@ -41,6 +43,9 @@ ICU_SYNTAX = re.compile(
     rf"(?P<start>{ICU.pattern})|\{{\{{[^{{}}]*\}}\}}|\{{[^{{}}]*\}}"
     rf"|(?P<next>\}}{CASE})|(?P<end>\}}\s*\}})|(?P<count>#)"
 )
+
+JAVA_CHOICE = re.compile(rf"(?=\{{\d+, ?choice,){in_braces(1)}")
+JAVA_CASE = re.compile(r"(?:\A[^#<]*+|\|[-\d.∞ ]*+)[#<≤]|\}\Z")
 
 _SIZES = r"[-+#0',]{0,5}(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh|ll|[hlLqjzt](?=[a-zA-Z]))?"
 _PRINTF = (
@@ -58,10 +63,12 @@ WORDS = (
     rf"{_ALONE}[{LETTER_OR_DIGIT}_.+-]{{1,64}}+@(?:[{LETTER_OR_DIGIT}-]++\.)+{LETTER_OR_DIGIT}+",
     r"(?<!`)(?P<ticks>`{1,3})[^`\n]{1,500}(?<!\s)(?P=ticks)",
     r"(?<![\w%])%[A-Za-z_]\w{2,60}%(?!\w)",  # Symfony's, and Windows'
-    rf"(?<!\d){_PRINTF}|{_PRINTF}(?![a-z])|%%|(?<!\d)%\d\d?",  # but not `50%off`
-    rf"(?=\{{\w+, ?(?:number|date|time|choice|spellout|ordinal|duration)\b){in_braces(1)}",
+    rf"(?<!\d){_PRINTF}(?:[a-zA-Z]{{1,2}}\b)?|{_PRINTF}(?![a-z])",  # but not `50%off`
+    r"%%|(?<!\d)%\d\d?",
+    rf"(?=\{{\w+, ?(?:number|date|time|spellout|ordinal|duration)\b){in_braces(1)}",
     r"\{\{\{[^{}\n]{0,200}\}\}\}|[%$#]\{[^{}\n]{0,99}\}",
-    r"\{\w{0,60}[:!][^{}\n]{0,20}\}|\{ \$?[\w.-]{1,60} \}|\{(?:[^{}\s]|\{\w{0,30}\}){0,99}\}",
+    r"\{\w{0,60}[:!][^{}\n]{0,20}\}|\{ \$?[\w.-]{1,60} \}",
+    r"\{(?:[^{}\s]|\{\w{0,30}\}){0,99}\}(?:[a-z]{1,2}\b)?",
     r"(?:\\|\$t?)\([\w.:]{1,99}\)|\[\[[\w.]{1,99}\]\]|\[\d{1,9}, ?(?:\d{1,9}|\*)\]",
     rf"&#?[a-zA-Z0-9]{{2,30}};|{_ALONE}\$[A-Za-z_]{_NAME}*+\$?",
     rf"(?<![^\s(\[\"'“‘„«|$€£#/-]):[A-Za-z_]{_NAME}++",  # Laravel's
@@ -90,7 +97,9 @@ NOT_LANGUAGE = pattern(
 # Text with none of these has nothing for NOT_LANGUAGE, which is slow.
 SIGN = pattern(r"[^\p{L}\p{M}\d ,.;!?'\"“”’-]|[.;]\w|(?<!\w)-\S|[ ]{3}|[!-~]{100}|\u20e3|\u2139")
 # Without a name, a program fills it in by its place. `%%` is a sign.
-IN_ORDER = pattern(rf"%%(*SKIP)(*FAIL)|% ?{_SIZES}[a-zA-Z@<](?<!\$.|#@)|\{{(?:[:!][^{{}}]*)?\}}")
+IN_ORDER = pattern(
+    rf"%%(*SKIP)(*FAIL)|%[-+ #0I]{{0,5}}{_SIZES}[a-zA-Z@<](?<!\$.|#@)|\A~|\{{(?:[:!][^{{}}]*)?\}}"
+)
 IS_A_COUNT = re.compile(
     r"#|%[^a-zA-Z]*l*[diu]|%\(\w+\)d|\d.*"
     r"|(?:[%$#]?\{+ ?|:|\\\()(?:n|count|num\w*|(?:second|minute|hour|day|week|month|year)s) ?[})]*"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import regex
 
-from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.glossary import MAX_TERM, Glossary
 from t2t_repro.documents.parts import (
     MAX_DEPTH,
     Part,
@@ -19,7 +19,15 @@ from t2t_repro.documents.parts import (
     text_of,
     too_deep,
 )
-from t2t_repro.documents.placeholders import ICU, ICU_SYNTAX, NOT_LANGUAGE, SIGN, code_part
+from t2t_repro.documents.placeholders import (
+    ICU,
+    ICU_SYNTAX,
+    JAVA_CASE,
+    JAVA_CHOICE,
+    NOT_LANGUAGE,
+    SIGN,
+    code_part,
+)
 from t2t_repro.inference.style import INVISIBLE
 from t2t_repro.text.segmentation import WORD, has_words, joins, pattern
 from t2t_repro.text.vocabulary import Side, alphabet_of
@@ -29,6 +37,9 @@ IN_A_TERM = pattern(r"[\w.+#@/-]+")
 FIGURE_BEFORE = pattern(r"(?r)(?<![\w.,])\d{1,20}(?:[.,]\d{1,20}){0,5} ?")
 FIGURE_AFTER = pattern(r" ?\d{1,20}(?:[.,]\d{1,20}){0,5}(?!\w)")
 SPACES_TO_A_FIGURE = pattern(r"\s?(?=[-−+\p{Sc}]?\.?\d)")
+COUNTRY = pattern(r"(?r)\b[A-Z]{1,2}")  # as in HK$
+FIGURE = pattern(r"[\d.,\p{Sc}]+")
+PAIRS_OF_FIGURES = pattern(r"\(f++\)(?:f?\(f++\))+")  # with a letter for each part
 MAX_FIGURE = 12  # characters in a power, a footnote's number or a price
 SEEN = ("img", "input", "sign")  # names of empty parts that keep two words apart
 
@@ -63,7 +74,15 @@ class Alphabet:
 
 
 def with_cases_apart(parts: Sequence[Part]) -> Sequence[Part]:
-    if not ICU.search(text := text_of(parts)):
+    """Each case of a plural is a text of its own."""
+    if choices := [*JAVA_CHOICE.finditer(text := text_of(parts))]:
+        spans = [
+            (m.start() + c.start(), m.start() + c.end())
+            for m in choices
+            for c in JAVA_CASE.finditer(m[0])
+        ]
+        return marked(parts, spans, lambda _, inside: joined(inside, Role.STOP))
+    if not ICU.search(text):
         return parts
     depth, found = 0, []
     for match in ICU_SYNTAX.finditer(text):
@@ -96,7 +115,7 @@ def protected(
     parts = in_runs(lambda run: _not_in(source, run), Role.TEXT)
     if all(part.role is Role.TEXT for part in parts):
         return list(parts)
-    return list(_unglued(_merged(_figures_apart(_paired(parts, line)))))
+    return list(_unglued(_merged(_figures_apart(_prices_whole(_paired(parts, line))))))
 
 
 def _hard_terms(
@@ -109,8 +128,9 @@ def _hard_terms(
     for term in terms:
         while others and others[-1].end() <= term.start:
             others.pop()
-        met = [*itertools.takewhile(lambda m, end=term.end: m.start() < end, reversed(others))]
-        met = [match for match in met if not match["space"]]
+        met = [
+            match for match in others[-MAX_TERM:] if match.start() < term.end and not match["space"]
+        ]
         is_whole = all(term.start <= m.start() and m.end() <= term.end for m in met)
         is_hard = (
             met or source.lacking(text[term.start : term.end]) or target.lacking(term.translation)
@@ -171,10 +191,11 @@ def _extent(match: regex.Match[str]) -> tuple[int, int, Role]:
     if category[0] in "LN":
         return start, end, Role.WORD
     before, after = FIGURE_BEFORE.match(text, 0, start), FIGURE_AFTER.match(text, end)
-    if before and after and category == "Sm":
+    if before and after and category == "Sm" and (before[0] + after[0]).replace(" ", "").isdigit():
         return before.start(), after.end(), Role.WORD
     if not (before and category == "Sc") and (spaces := SPACES_TO_A_FIGURE.match(text, end)):
-        return start, spaces.end(), Role.EMPTY
+        country = COUNTRY.match(text, 0, start) if category == "Sc" else None
+        return country.start() if country else start, spaces.end(), Role.EMPTY
     if category != "Sm" or text[start - 1 : start] + text[end : end + 1] != "  ":
         return start, end, Role.EMPTY
     is_path = "ARROW" in unicodedata.name(match[0][0]) and text[end + 1 : end + 2].isupper()
@@ -183,6 +204,22 @@ def _extent(match: regex.Match[str]) -> tuple[int, int, Role]:
 
 def _sign(parts: list[Part]) -> Part:
     return joined(parts, Role.EMPTY)._replace(name="sign")
+
+
+def _prices_whole(parts: list[Part]) -> list[Part]:
+    """`<b>$</b><i>24</i>.<u>99</u>` is one word."""
+
+    def letter(part: Part) -> str:
+        is_figure = part.role in (Role.TEXT, Role.EMPTY) and FIGURE.fullmatch(
+            part.text or part.markup
+        )
+        return {Role.OPEN: "(", Role.CLOSE: ")"}.get(part.role, "f" if is_figure else "-")
+
+    result, done = list[Part](), 0
+    for match in PAIRS_OF_FIGURES.finditer("".join(map(letter, parts))):
+        result += [*parts[done : match.start()], joined(parts[slice(*match.span())], Role.WORD)]
+        done = match.end()
+    return result + parts[done:]
 
 
 def _figures_apart(parts: list[Part]) -> list[Part]:

@@ -18,6 +18,8 @@ from t2t_repro.text.segmentation import LETTER, UNSPACED, joins, pattern
 Placed = tuple[int, Part]  # by its place in a text
 
 GAP = pattern(rf"(?= )|(?<={UNSPACED})(?=\p{{L}})(?={UNSPACED})")
+ESCAPED_BYTE = re.compile(r"%[0-9A-F]{2}|(?<=\d)%")
+ORDINAL = re.compile(r"\d[^\W\d]{1,3}")
 PAUSES = ",;:，、"
 PAUSE_WORTH = 10  # characters that a break moves, to follow a comma as it does in the source
 
@@ -105,6 +107,12 @@ def _spans(parent: Element, tokens: range, alignment: Alignment) -> dict[Element
         found = best_span(alignment.gains(child.start, child.end), free, start, end)
         span = range(*found) if found else range(0)
         if (
+            child.last
+            and ORDINAL.fullmatch(source, max(child.start - 1, 0), child.end)
+            and child.start
+        ):
+            span = _ending_of_an_ordinal(free, alignment)
+        elif (
             span
             and _edge(source, child.start, 0) + _edge(source, child.end, 0)
             == child.start + child.end
@@ -113,6 +121,14 @@ def _spans(parent: Element, tokens: range, alignment: Alignment) -> dict[Element
         spans[child] = span
         free[span.start : span.stop] = False
     return spans
+
+
+def _ending_of_an_ordinal(free: np.ndarray, alignment: Alignment) -> range:
+    """For the tags of `19<sup>th</sup>`. If the target has none, they are left around nothing."""
+    for at, (start, end) in enumerate(alignment.tokens):
+        if free[at] and ORDINAL.fullmatch(alignment.target, max(start - 1, 0), end):
+            return range(at, at + 1)
+    return range(0)
 
 
 def _widened(span: range, free: np.ndarray, alignment: Alignment) -> range:
@@ -226,6 +242,9 @@ def restored(sentence: Sentence, result: Result, alignment: Alignment | None) ->
         woven = _woven(sentence, target, alignment or Alignment(sentence.text, target))
         if (output := _in_order(sentence, woven)) != woven:
             faults.append(("placeholder", "placeholders without names had to keep their order"))
+        if _positional(output) != _positional(sentence.parts):  # within tags, which cannot swap
+            output = sentence.parts
+            faults.append(("placeholder", "the source is kept, for its placeholders' order"))
     else:
         output = [target]
     output = with_terms(output)
@@ -269,6 +288,12 @@ def _in_order(sentence: Sentence, output: list[Part | str]) -> list[Part | str]:
         return output
     remaining = iter(wanted)
     return [next(remaining) if _is_positional(piece) else piece for piece in output]
+
+
+def _positional(output: Output) -> list[str]:
+    """Not the `%C3` of an address, nor the `50%` of a style."""
+    parts = (x for x in output if isinstance(x, Part) and x.role is not Role.TEXT)
+    return [own for part in parts for own in IN_ORDER.findall(ESCAPED_BYTE.sub("", part.markup))]
 
 
 def _is_positional(piece: Part | str) -> bool:

@@ -1,204 +1,21 @@
-"""Numbers, with their signs, currencies and units, in a source and in its translation.
+"""Whether a translation has its source's numbers, with their signs, currencies and units.
 
-Each language may write them in its own way: 12,450.75 is 12.450,75, and 5 p.m. is 17.00 Uhr.
+A correction is offered only where the right text is certain, since it is made without a doubt.
 """
 
-import dataclasses
-import functools
 import re
-import unicodedata
 from collections.abc import Iterator
-from decimal import Decimal
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
-import regex
-
 from t2t_repro.inference.phrases import Edit
-from t2t_repro.text.conventions import CURRENCY, Meanings, conventions_of
+from t2t_repro.text.conventions import CURRENCY, conventions_of
+from t2t_repro.text.languages import language_code
+from t2t_repro.text.quantities import MINUS, Amount, Quantities
 
-NUMBER = re.compile(
-    r"\d{1,3}(?:\s\d{3}(?!\d)){1,9}(?:[.,]\d+)?|\d+(?:[.,:'’٫٬]\d+){0,20}|(?<![\w.])\.\d+"
-)
-BEFORE = regex.compile(
-    r"(?r)(?:(?P<sign>[<>≤≥≠±≈]|(?<![\w%)\]]\s?(?<!\p{L}\s)|[-.])[-−–](?!\s))\s?)?"
-    r"(?:(?P<symbol>(?<!\d\s?)(?:\b[A-Z]{1,2})?\p{Sc}|\b[A-Z]{3})\s?)?"
-)
-WORD = regex.compile(r"[\s-]?([\p{L}\p{Sc}%‰°][\p{L}\p{M}\p{Sc}²³/]*)")
-TIME = re.compile(r"([01]?\d|2[0-4])[.:][0-5]\d")
-HALF_OF_THE_DAY = re.compile(r"(?i)(?:\s?(?:[-–]|to|and)\s?[\d.:]{1,5})?\s?([ap])\.? ?m\b")
-MAX_DIGITS = 30
-MAX_ENDING = 2  # letters after a unit's name
-MINUS = "-"
-
-Span = tuple[int, int]
-
-
-@dataclasses.dataclass
-class Amount:
-    number: str
-    digits: Span
-    start: int  # with any currency before it
-    end: int  # with any scale
-    value: Decimal | None = None  # if its language writes numbers so
-    readings: set[Decimal] = dataclasses.field(default_factory=set)  # all that it may mean
-    parts: list[Decimal] = dataclasses.field(default_factory=list)  # of a time, a date, a version
-    hour: int | None = None  # of the 24, if it says a.m. or p.m.
-    sign: str = ""
-    sign_at: int = 0
-    scale: int = 1
-    scale_span: Span = (0, 0)
-    measure: str = ""  # its currency or unit, as written
-    measure_span: Span = (0, 0)
-    meanings: Meanings = frozenset()
-    is_symbol: bool = False
-    suffix: str = ""  # letters that touch it
-
-
-class Side:
-    def __init__(self, text: str, language: str) -> None:
-        self.text, self.conventions = text, conventions_of(language)
-        self.amounts = [self._amount(match) for match in NUMBER.finditer(text)]
-        self._values = {value for own in self.amounts for value in (*own.readings, *own.parts)}
-
-    def has(self, amount: Amount) -> bool:
-        """Whether its number is here, in digits or in words."""
-        if amount.readings & self._values or any(
-            a.number == amount.number and a.value is None for a in self.amounts
-        ):
-            return True
-        wanted = [part for part in amount.parts if part]
-        if wanted and amount.hour is not None and amount.hour in self._values:
-            wanted = wanted[1:]
-        if amount.parts and all(self._has_whole(part) for part in wanted):
-            return True
-        return any(self._has_whole(value) for value in amount.readings)
-
-    def mentions(self, meanings: Meanings) -> bool:
-        return any(meanings & own for own in self._mentioned)
-
-    @functools.cached_property
-    def has_scale(self) -> bool:
-        return any(len(word) > 2 and word in self._lowered for word in self.conventions.scales)
-
-    def _has_whole(self, value: Decimal) -> bool:
-        if value in self._values or not (0 <= value < 10**12 and value == int(value)):
-            return value in self._values
-        number, conventions = int(value), self.conventions
-        if number in map(conventions.months.get, re.findall(r"\w+", self._lowered)):
-            return True
-        if any(
-            1000 < own < 2100 and own % 100 == number and self._is_short_year(own)
-            for own in self._values
-        ):
-            return True
-        if 1000 < number < 2100 and number % 100 in self._values and self._is_short_year(value):
-            return True
-        ones = "|".join(map(_loosely, conventions.in_words(1)))
-        for word in conventions.in_words(number):
-            if number >= 100:  # `hundred` for `one hundred`
-                word = re.sub(f"^(?:{ones}) ?(?=...)", "", word)
-            if regex.search(rf"(?<!\p{{Ll}}){_loosely(word)}", self._lowered):
-                return True
-        return False
-
-    def _is_short_year(self, year: Decimal) -> bool:
-        """The 90s, and 2012-13."""
-        return not year % 10 or bool(re.search(r"\d{4}\s?[-–/]\s?\d\d", self.text))
-
-    @functools.cached_property
-    def _lowered(self) -> str:
-        return self.text.lower()
-
-    @functools.cached_property
-    def _mentioned(self) -> list[Meanings]:
-        """Also within a compound, or away from any number."""
-        found = [own for name, own in self.conventions.names.items() if name in self._lowered]
-        words = regex.findall(r"\p{L}+|[\p{Sc}%‰]", self.text)
-        return [*found, *map(self._of_symbol, words), *(own.meanings for own in self.amounts)]
-
-    def _of_symbol(self, symbol: str) -> Meanings:
-        """A currency's sign that CLDR does not have here means only itself."""
-        if known := self.conventions.symbols.get(symbol):
-            return known
-        if not (sign := regex.search(r"\p{Sc}", symbol)):
-            return frozenset()
-        return self.conventions.symbols.get(sign[0]) or frozenset([f"{CURRENCY}-{sign[0]}"])
-
-    def _amount(self, match: re.Match[str]) -> Amount:
-        amount = Amount(match[0], match.span(), *match.span())
-        self._read_number(amount)
-        before = BEFORE.match(self.text, 0, match.start())
-        assert before
-        if (
-            before["symbol"]
-            and (meanings := self._of_symbol(before["symbol"]))
-            and _kinds(meanings) == {CURRENCY}
-        ):
-            amount.start, amount.measure_span = before.start("symbol"), before.span("symbol")
-            amount.measure, amount.meanings, amount.is_symbol = before["symbol"], meanings, True
-        if before["sign"] and (amount.measure or not before["symbol"]):
-            amount.sign, amount.sign_at = (
-                re.sub("[−–]", MINUS, before["sign"]),
-                before.start("sign"),
-            )
-        self._read_words(amount)
-        return amount
-
-    def _read_number(self, amount: Amount) -> None:
-        plain = "".join(str(unicodedata.decimal(c, c)) for c in amount.number[:MAX_DIGITS])
-        plain = plain.translate(str.maketrans("٫٬", self.conventions.decimal + " "))
-        amount.value = _value(plain, self.conventions.group, self.conventions.decimal)
-        foreign = (_value(plain, *marks) for marks in (",.", ".,", "'.", "’."))
-        amount.readings = {amount.value} if amount.value is not None else set(filter(None, foreign))
-        is_time = TIME.fullmatch(plain)
-        if amount.value is None or is_time or re.search(r"\s", plain):
-            amount.parts = [Decimal(part) for part in re.findall(r"\d+", plain)]
-        half = HALF_OF_THE_DAY.match(self.text, amount.end)
-        if half and (hour := int(re.findall(r"\d+", plain)[0])) <= 12:
-            amount.hour = hour % 12 + 12 * (half[1] in "pP")
-            amount.readings |= set() if is_time else {Decimal(amount.hour)}
-
-    def _read_words(self, amount: Amount) -> None:
-        """Its scale, and then its currency or unit, which may come after another word."""
-        words, at = list[regex.Match[str]](), amount.end
-        while len(words) < 4 and (word := WORD.match(self.text, at)):
-            words.append(word)
-            at = word.end() + (self.text[word.end() : word.end() + 1] in ("'", "’"))
-        if not words or amount.hour is not None:
-            return
-        first = words[0][1].lower()
-        amount.suffix = words[0][1] if words[0].start(1) == amount.end else ""
-        name = first if first in self.conventions.scales or first.isascii() else first[0]
-        if (scale := self.conventions.scales.get(name)) and (
-            len(name) > 2 or amount.measure or not name.isascii()
-        ):
-            amount.scale, amount.end = scale, words[0].start(1) + len(name)
-            amount.scale_span, amount.suffix = (words[0].start(1), amount.end), ""
-            amount.readings |= {value * scale for value in amount.readings}
-            words = words[1:]
-        if not amount.measure:
-            self._read_measure(amount, words)
-
-    def _read_measure(self, amount: Amount, words: list[regex.Match[str]]) -> None:
-        spans = [(words[0].start(1), word.end()) for word in reversed(words)]
-        for start, end in [*spans, *(word.span(1) for word in words[1:2])]:
-            written, names = self.text[start:end], self.conventions.names
-            stems = (written.lower()[: len(written) - cut] for cut in range(MAX_ENDING + 1))
-            name = next(
-                (s for s in stems if s in names and (len(s) > 4 or s == written.lower())), ""
-            )
-            meanings = (
-                names[name]
-                if name
-                else self._of_symbol(written)
-                if len(written) < 6
-                else frozenset()
-            )
-            is_next = start == words[0].start(1)
-            if meanings and (is_next or (CURRENCY in _kinds(meanings) and amount.scale > 1)):
-                amount.measure, amount.measure_span = written, (start, end)
-                amount.meanings, amount.is_symbol = meanings, not name
-                return
+COMPOUND = re.compile(r"[\w-]{7,}")  # may be a number in words
+ALIKE = 0.7  # of two numbers' digits, for one to be a slip in copying the other
+FUNCTION_WORD = 5.5  # on wordfreq's Zipf scale
 
 
 class Difference(NamedTuple):
@@ -207,154 +24,204 @@ class Difference(NamedTuple):
 
 
 def differences(source: str, target: str, languages: tuple[str, str]) -> list[Difference]:
-    ours, theirs = Side(source, languages[0]), Side(target, languages[1])
+    """Unless CLDR has two different languages, only the digits are compared."""
+    are_known = all(conventions_of(own).is_known for own in languages)
+    are_known &= language_code(languages[0]) != language_code(languages[1])
+    source = source if "24" in target else source.replace("24/7", "    ")
+    ours, theirs = Quantities(source, languages[0]), Quantities(target, languages[1])
+    if not are_known:
+        written = {digits for own in theirs.amounts for digits in own.runs_of_digits()}
+        lost = [a for a in ours.amounts if a.bare not in written and not theirs.has(a)]
+        return [Difference(f"the number {own.number} is lost or changed", []) for own in lost]
     lost = [amount for amount in ours.amounts if not theirs.has(amount)]
-    added = [a for a in theirs.amounts if not ours.has(a) and not _is_hour_of(a, ours)]
-    found = []
+    added, found = [amount for amount in theirs.amounts if not ours.has(amount)], []
     for amount in lost:
-        alike = [own for own in added if _digits(own) == _digits(amount)]
-        if not alike and len(lost) == len(added) == 1 and {*_digits(amount)} & {*_digits(added[0])}:
-            alike = added[:]
-        edits = [Edit(*own.digits, _written(amount, ours, theirs)) for own in alike[:1]]
-        added = [own for own in added if own not in alike[:1]]
+        is_alone = len(lost) == len(added) == 1
+        slips = [own for own in added if _is_slip(amount, own, is_alone)][:1]
+        slips = [own for own in slips if own.scale > 1 or not theirs.may_scale(own)]
+        edits = [Edit(*own.digits, _written(amount, ours, theirs)) for own in slips]
+        added = [own for own in added if own not in slips and not is_alone]
         found.append(Difference(f"the number {amount.number} is lost or changed", edits))
     found += [Difference(f"the number {own.number} is not in the source", []) for own in added]
+    found += [*_hours(ours, theirs), *_in_words(ours, theirs)]
     for amount, other in _pairs(ours, theirs):
-        found += _of_pair(amount, other, ours, theirs)
+        for compare in (_spelling, _brackets, _sign, _scale, _measure):
+            found += compare(amount, other, ours, theirs)
     return found
 
 
-def _pairs(ours: Side, theirs: Side) -> Iterator[tuple[Amount, Amount]]:
+def _is_slip(amount: Amount, other: Amount, is_alone: bool) -> bool:
+    """Whether the other stands for this one: with wrong separators, hour, digit or unit."""
+    if amount.scale != other.scale:
+        return False
+    if amount.bare == other.bare:
+        return True
+    if not is_alone or amount.parts or other.parts:
+        return False
+    if amount.hour is not None:
+        return other.bare.isdigit() and int(other.bare) <= 24 and not other.measure
+    if not amount.meanings & other.meanings and (amount.kinds & other.kinds) - {"duration"}:
+        return True
+    is_long = min(len(amount.bare), len(other.bare)) > 2
+    return is_long and SequenceMatcher(None, amount.bare, other.bare).ratio() >= ALIKE
+
+
+def _hours(ours: Quantities, theirs: Quantities) -> Iterator[Difference]:
+    """11:30 p.m. is not 11.30 Uhr."""
+    for amount in ours.amounts:
+        if amount.hour in (None, amount.first) or theirs.has_time_of_day():
+            continue
+        alike = [own for own in theirs.amounts if own.first == amount.first and not own.is_prefixed]
+        if alike and not any(own.first == amount.hour for own in theirs.amounts):
+            is_sure = len(alike) == 1 == sum(own.first == amount.first for own in ours.amounts)
+            edit = Edit(*alike[0].digits, re.sub(r"^\d+", str(amount.hour), alike[0].number))
+            yield Difference(f"{amount.number} has lost its a.m. or p.m.", [edit] * is_sure)
+
+
+def _in_words(ours: Quantities, theirs: Quantities) -> Iterator[Difference]:
+    for word in COMPOUND.findall(ours.text.lower()):
+        number = ours.conventions.compounds.get(word)
+        if number and theirs.conventions.in_words(number) and not theirs.has_in_any_word(number):
+            yield Difference(f"the number {word} is lost or changed", [])
+
+
+def _pairs(ours: Quantities, theirs: Quantities) -> Iterator[tuple[Amount, Amount]]:
     """Of several with one value, those that agree pair off first."""
     waiting, free = list(ours.amounts), list(theirs.amounts)
     for must_agree in (True, False):
         for amount in waiting[:]:
             for other in (own for own in free if own.readings & amount.readings):
                 agrees = amount.meanings & other.meanings or amount.meanings == other.meanings
-                if not must_agree or (agrees and amount.sign == other.sign):
+                is_same = agrees and (amount.sign, amount.scale) == (other.sign, other.scale)
+                if is_same or not must_agree:
                     waiting.remove(amount)
                     free.remove(other)
                     yield amount, other
                     break
 
 
-def _of_pair(amount: Amount, other: Amount, ours: Side, theirs: Side) -> Iterator[Difference]:
-    value = min(amount.readings)
+def _spelling(
+    amount: Amount, other: Amount, ours: Quantities, theirs: Quantities
+) -> Iterator[Difference]:
+    """Without a unit, 3.11 may be a version, and stay as it is."""
     is_quantity = amount.value is not None and (amount.measure or amount.scale > 1)
-    if (
-        is_quantity
-        and other.value is None
-        and other.number == amount.number
-        and not _is_time(amount)
-    ):
+    if is_quantity and not amount.parts and other.value is None and other.number == amount.number:
         edit = Edit(*other.digits, _written(amount, ours, theirs))
         yield Difference(f"the number {amount.number} has the source's separators", [edit])
-    is_joined = _before(amount, ours).isspace() and _before(other, theirs).islower()
-    if is_joined and theirs.text[max(other.start - 2, 0) : other.start].isalpha():  # unlike 6h30
+    before = theirs.text[max(other.start - 2, 0) : other.start]  # two letters, unlike 6h30
+    if ours.text[: amount.start][-1:].isspace() and before.isalpha() and before.islower():
         edit = Edit(other.start, other.start, " ")
         yield Difference(f"the number {amount.number} has joined a word", [edit])
-    if amount.sign != other.sign and not _has_minus_in_words(amount, other, ours, theirs):
-        at = other.sign_at if other.sign else other.start
-        written = ours.text[amount.sign_at : amount.start] if amount.sign else ""
-        yield Difference(
-            f"the sign of {amount.number} is changed", [Edit(at, other.start, written)]
-        )
-    is_scaled_alike = value * amount.scale in {own * other.scale for own in [min(other.readings)]}
-    if amount.scale > 1 and not is_scaled_alike and (other.scale > 1 or not theirs.has_scale):
-        name = theirs.conventions.scale_name(value, amount.scale)
-        edit = (
-            Edit(*other.scale_span, name)
-            if other.scale > 1
-            else Edit(other.end, other.end, f" {name}")
-        )
-        yield Difference(f"the size of {amount.number} is changed", [edit] * bool(name))
+
+
+def _brackets(
+    amount: Amount, other: Amount, ours: Quantities, theirs: Quantities
+) -> Iterator[Difference]:
+    """In accounts, ($500) is a loss."""
+    is_opened = "(" in ours.text[max(amount.start - 1, 0) : amount.digits[0]]
+    is_enclosed = amount.is_prefixed and is_opened and ours.text[amount.end :][:1] == ")"
+    if is_enclosed and "(" not in theirs.text and not other.sign:
+        end = max(other.end, other.measure_span[1])
+        edits = [Edit(other.start, other.start, "("), Edit(end, end, ")")]
+        yield Difference(f"{amount.number} has lost its brackets", edits)
+
+
+def _sign(
+    amount: Amount, other: Amount, ours: Quantities, theirs: Quantities
+) -> Iterator[Difference]:
+    """No correction: a verb may have taken the sign's place, as in `fell by 5%`."""
+    if amount.sign == other.sign:
+        return
+    if {amount.sign, other.sign} == {MINUS, ""}:  # it may be a word, or a dash between two numbers
+        unsigned, side = (other, theirs) if amount.sign else (amount, ours)
+        words = [word.split()[0] for word in side.conventions.in_words(-1)]
+        if side.text[: unsigned.start].lower().rstrip().endswith((*words, *"-–—")):
+            return
+    yield Difference(f"the sign of {amount.number} is changed", [])
+
+
+def _scale(
+    amount: Amount, other: Amount, ours: Quantities, theirs: Quantities
+) -> Iterator[Difference]:
+    if amount.scale == other.scale or amount.totals & other.totals:
+        return
+    plain, side = (amount, ours) if amount.scale == 1 else (other, theirs)
+    if plain.scale == 1 and side.may_scale(plain):
+        return
+    name = (
+        theirs.conventions.scale_name(min(amount.readings), amount.scale) if plain.scale > 1 else ""
+    )
+    is_a_word = other.scale_span[0] > other.digits[1]
+    edits = [Edit(*other.scale_span, name)] * bool(name and is_a_word)
+    yield Difference(f"the size of {amount.number} is changed", edits)
+
+
+def _measure(
+    amount: Amount, other: Amount, ours: Quantities, theirs: Quantities
+) -> Iterator[Difference]:
     if amount.meanings & other.meanings or amount.hour is not None:
         return
-    shared = _kinds(amount.meanings) & _kinds(other.meanings)
-    is_lost = amount.is_symbol and _is_sure(amount) and not theirs.mentions(amount.meanings)
-    is_added = not amount.meanings and CURRENCY in _kinds(other.meanings)
-    if shared or is_lost or (is_added and not ours.mentions(other.meanings)):
-        message = f"the currency or unit of {amount.number} is changed"
-        yield Difference(message, _with_measure(amount, other, shared, theirs))
-
-
-def _with_measure(amount: Amount, other: Amount, kinds: set[str], theirs: Side) -> list[Edit]:
-    written = amount.measure or amount.suffix
-    if amount.meanings and not amount.is_symbol:
-        meaning = min(
-            (m for m in amount.meanings if _kinds([m]) <= kinds), key=lambda m: (len(m), m)
+    shared = amount.kinds & other.kinds
+    if amount.meanings and other.meanings and (shared or (amount.is_sure and other.is_sure)):
+        edits = _replaced(amount, other, theirs) if shared else []
+    elif amount.is_symbol and amount.is_sure and amount.kinds != {"duration"}:
+        if (
+            theirs.mentions(amount.meanings)
+            or other.following[:1].lower() == amount.measure[0].lower()
+        ):
+            return
+        edits = (
+            _replaced(amount, other, theirs) if amount.is_prefixed or not other.following else []
         )
+    elif not amount.meanings and CURRENCY in other.kinds and other.is_sure:
+        is_pence = len(amount.following) == 1 and amount.is_glued and amount.following.isascii()
+        if ours.mentions(other.meanings) or not (is_pence or _names_nothing(amount, ours)):
+            return
+        edits = _replaced(amount, other, theirs) if is_pence else []
+    else:
+        return
+    yield Difference(f"the currency or unit of {amount.number} is changed", edits)
+
+
+def _names_nothing(amount: Amount, side: Quantities) -> bool:
+    """Whether the word after it, if any, is too common to be a currency that CLDR lacks."""
+    import wordfreq
+
+    if (
+        not amount.following
+        or (code := side.conventions.code) not in wordfreq.available_languages()
+    ):
+        return not amount.following
+    return amount.following.isascii() and wordfreq.get_frequency_dict(code).get(
+        amount.following, 0
+    ) >= 10 ** (FUNCTION_WORD - 9)
+
+
+def _replaced(amount: Amount, other: Amount, theirs: Quantities) -> list[Edit]:
+    """The other, with this one's currency or unit."""
+    written = amount.measure or amount.following
+    if amount.meanings and not amount.is_symbol:
+        meaning = min(own for own in amount.meanings if own.partition("-")[0] in other.kinds)
         written = theirs.conventions.name_of(meaning, min(amount.readings))
-    if not written:
-        return []
     start, end = other.measure_span
-    is_before, was_before = (a.measure and a.measure_span[0] < a.digits[0] for a in (other, amount))
-    if is_before:
-        if was_before:
-            return [Edit(start, end, written)]
-        return [Edit(start, other.digits[0], ""), Edit(other.end, other.end, f" {written}")]
+    prefix = written + " " * written.isalpha()
+    if other.is_prefixed and amount.is_prefixed:
+        return [Edit(start, other.digits[0] if written.isalpha() else end, prefix)]
+    suffix = " " * (not amount.is_glued) + written
+    if other.is_prefixed:
+        return [Edit(start, other.digits[0], ""), Edit(other.end, other.end, suffix)]
     if other.measure and amount.measure:
-        return [Edit(start, end, written)]
-    if was_before:
-        return [Edit(other.start, other.start, written)]
-    return [Edit(other.end, max(end, other.end), " " * (not amount.suffix) + written)]
+        return [Edit(start, end, " " * (other.is_glued and written.isalpha()) + written)]
+    if amount.is_prefixed:
+        return [Edit(other.start, other.start, prefix)]
+    return [Edit(other.end, max(end, other.end), suffix)]
 
 
-def _is_time(amount: Amount) -> bool:
-    return bool(TIME.fullmatch(amount.number)) and _kinds(amount.meanings) == {"duration"}
-
-
-def _is_sure(amount: Amount) -> bool:
-    """One letter, or a time's `h`, may be anything."""
-    return _kinds(amount.meanings) != {"duration"} and not (
-        len(amount.measure) == 1 and amount.measure.isalpha()
-    )
-
-
-def _has_minus_in_words(amount: Amount, other: Amount, ours: Side, theirs: Side) -> bool:
-    """Or the dash is between two numbers on the other side."""
-    if {amount.sign, other.sign} != {MINUS, ""}:
-        return False
-    unsigned, side = (other, theirs) if amount.sign else (amount, ours)
-    before = side.text[: unsigned.start].lower().rstrip()
-    words = tuple(word.split()[0] for word in side.conventions.in_words(-1))
-    return before.endswith((*words, *"-–—"))
-
-
-def _is_hour_of(amount: Amount, side: Side) -> bool:
-    hours = {own.hour for own in side.amounts} - {None}
-    return bool(hours & {*amount.readings, *amount.parts[:1]})
-
-
-def _written(amount: Amount, ours: Side, theirs: Side) -> str:
+def _written(amount: Amount, ours: Quantities, theirs: Quantities) -> str:
     if amount.hour is not None and not any(own.hour is not None for own in theirs.amounts):
         return re.sub(r"^\d+", str(amount.hour), amount.number)
     if amount.value is None:
         return amount.number
     here, there = ours.conventions, theirs.conventions
-    group = " " if there.group.isspace() else there.group
-    return amount.number.translate(str.maketrans({here.group: group, here.decimal: there.decimal}))
-
-
-def _value(number: str, group: str, decimal: str) -> Decimal | None:
-    groups, point = rf"[\s{re.escape(group)}]", re.escape(decimal)
-    whole = rf"[1-9]\d{{0,2}}(?:{groups}\d\d\d?)*{groups}\d{{3}}|\d*"
-    if not re.fullmatch(rf"(?:{whole})(?:{point}\d+)?", number):
-        return None
-    return Decimal(re.sub(groups, "", number).replace(decimal, "."))
-
-
-def _before(amount: Amount, side: Side) -> str:
-    return side.text[max(amount.start - 1, 0) : amount.start]
-
-
-def _digits(amount: Amount) -> str:
-    return re.sub(r"\D", "", amount.number)
-
-
-def _kinds(meanings: "Meanings | list[str]") -> set[str]:
-    return {meaning.partition("-")[0] for meaning in meanings}
-
-
-def _loosely(word: str) -> str:
-    return "[ -]?".join(map(re.escape, re.split("[ -]", word)))
+    marks = {here.group: " " if there.group.isspace() else there.group, here.decimal: there.decimal}
+    return "0" * amount.number.startswith(".") + amount.number.translate(str.maketrans(marks))

@@ -12,7 +12,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from t2t_repro.inference.amounts import differences
+from t2t_repro.inference.amounts import COMPOUND, differences
 from t2t_repro.inference.engines.engine import Hypothesis
 from t2t_repro.inference.phrases import Edit, Phrase
 from t2t_repro.inference.requests import Request
@@ -24,8 +24,13 @@ from t2t_repro.text.vocabulary import Prompt
 DIGIT = re.compile(r"\d")
 QUOTED_END = re.compile(r"[?!] ?[\"'”“’»«)](?:,| [a-zà-ÿа-я])")  # as in: "Why?" she asked.
 QUOTES = re.compile(r"[\"“”„«»「」]")
+INCHES = re.compile(r"\A[^\"“]*\d[\"”][^\"”]*\Z")
 OPENING, CLOSING = re.compile(r"\W{0,2}?[\"“„«»「]"), re.compile(r"[\"“”«»」]\W{0,2}\Z")
-PARTNERS = {"„": "“", "«": " »", "»": "«", "“": "”", "「": "」"}
+PARTNERS = {"„": "“", "«": "»", "« ": " »", "»": "«", "“": "”", "「": "」"}
+CLOSING_HIGH = {"pl", "hu", "ro", "hr", "nl"}  # after „, these have ”
+SPEECH = re.compile(
+    r"(?:\A\W{0,2}|[:,.] )[\"“„«»「][^\"“”„«»「」]*+.\W{0,2}\Z|\A[^\"“”„«»「」]*+.\W{0,2}\Z"
+)
 PAUSE = re.compile(r"[,;:.!?]\W?\s+\w|\s[-–—]\s|[，、；：。！？]\w")
 MAYBE_A_STOP = re.compile(r"(?:\w\.\w|\b(?![A-Z][a-z]{0,3}\.)\w+)\.\s+[A-Z]")  # as in the U.S. It
 STUTTER = re.compile(r"([^\W\d]{2,12}?|[^\w\s.*=_-])\1{4}")
@@ -121,15 +126,18 @@ def short(draft: Draft) -> Iterator[str]:
 
 def quotes(draft: Draft) -> Iterator[str]:
     wanted, found = (len(QUOTES.findall(text)) for text in (draft.request.text, draft.text))
-    if found < wanted and (wanted - found) % 2 and (found % 2 or _lost_quotes(draft)):
+    is_odd = found < wanted and (wanted - found) % 2 and not INCHES.match(draft.request.text)
+    if is_odd and (found % 2 or _lost_quotes(draft)):
         yield "a quotation mark is lost"
 
 
 def _lost_quotes(draft: Draft) -> list[Edit]:
+    """Only speech, which is a clause of its own, surely ends where its translation does."""
     source, target = draft.request.text, draft.text
-    if CLOSING.search(source) and not CLOSING.search(target):
-        opened = QUOTES.findall(target)
+    if CLOSING.search(source) and SPEECH.search(source) and not CLOSING.search(target):
+        opened = re.findall(f"« |{QUOTES.pattern}", target)
         mark = PARTNERS.get(opened[-1], '"') if opened else QUOTES.findall(source)[-1]
+        mark = "”" if mark == "“" and language_code(draft.languages[1]) in CLOSING_HIGH else mark
         return [Edit(len(target), len(target), mark)]
     if (opening := OPENING.match(source)) and not OPENING.match(target):
         return [Edit(0, 0, opening[0][-1])]
@@ -147,7 +155,7 @@ def stock(draft: Draft) -> Iterator[str]:
 
 
 def padded(draft: Draft) -> Iterator[str]:
-    if width(draft.text) < 1.4 * width(draft.request.text) + 10:
+    if draft.is_cut_off or width(draft.text) < 1.4 * width(draft.request.text) + 10:
         return
     ratio, deviation = _length(draft)
     texts = zip((draft.request.text, draft.text), draft.languages, strict=True)
@@ -166,7 +174,7 @@ def loop(draft: Draft) -> Iterator[str]:
 
 def copied(draft: Draft) -> Iterator[str]:
     """Names and titles have capitals, and may well stay as they are."""
-    if language_code(draft.languages[0]) == language_code(draft.languages[1]):
+    if draft.is_empty or len({*map(language_code, draft.languages)}) == 1:
         return
     source, target = _prose(draft.request.text, draft), _prose(draft.text, draft)
     small = [word for word in source if word.islower()]
@@ -182,7 +190,9 @@ def copied(draft: Draft) -> Iterator[str]:
 def copied_words(draft: Draft) -> Iterator[str]:
     """Other hypotheses for a word or a title are mostly other words, so this is not repaired."""
     source = _prose(draft.request.text, draft)
-    is_copy = source and _folded(source) == _folded(_prose(draft.text, draft))
+    is_copy = (
+        source and not draft.is_empty and _folded(source) == _folded(_prose(draft.text, draft))
+    )
     if is_copy and not any(copied(draft)) and _is_foreign(source, draft.languages):
         yield "the source came back untranslated"
 
@@ -227,9 +237,12 @@ def _right_amounts(draft: Draft) -> list[Edit]:
 def _differences(draft: Draft) -> list[tuple[str, list[Edit]]]:
     """A placeholder or a term that is a number has its own check."""
     source, target = draft.request.text, draft.text
-    if not DIGIT.search(source + target):
+    in_words = conventions_of(draft.languages[0]).compounds.keys() & COMPOUND.findall(
+        source.lower()
+    )
+    if not (in_words or DIGIT.search(source + target)):
         return []
-    for phrase in draft.request.phrases:
+    for phrase in (own for own in draft.request.phrases if own.kind != "character"):
         source = source[: phrase.start] + "_" * (phrase.end - phrase.start) + source[phrase.end :]
         for start, end in phrase.find(target):
             target = target[:start] + "_" * (end - start) + target[end:]

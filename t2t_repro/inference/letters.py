@@ -23,6 +23,7 @@ QUOTE = regex.compile(r"(?<!\w)\p{Quotation_Mark}|\p{Quotation_Mark}(?!\w)")
 MAX_DRIFT = 0.6  # of a sentence's length: a lone gap further from a symbol is not its copy
 MAX_WORD = 40  # letters on either side of a gap
 MIN_STEM = 5  # letters after a gap, for a word to be known by its beginning
+COMMON = 2000  # of a language's words with accents, for a tiny one to be no guess
 MAX_GUESSES = 8  # in a sentence
 
 Likelihoods = Callable[[list[str]], list[float]]  # of some translations of the sentence
@@ -72,6 +73,9 @@ class Speller:
                 fitting = {c: c for c in accents if c in self._writable} | fitting
             may_be_quote = not is_inside and len(QUOTE.findall(text)) < len(QUOTE.findall(source))
             letter, is_sure = _looked_up(before, after, list(fitting), language)
+            is_sure &= not may_be_quote or bool(
+                regex.search(r"\p{L}{3}", f"{before[-3:]}{after[:3]}")
+            )
             if fitting and (not letter or (may_be_quote and not is_sure)):
                 fitting |= {GAP: ""} if may_be_quote else {}
                 letter = _likeliest(before, after, fitting, likelihoods)
@@ -112,7 +116,7 @@ class Speller:
 
 
 def _looked_up(before: str, after: str, letters: list[str], language: str) -> tuple[str, bool]:
-    """The letter of the commonest word that fits, and whether it is whole and not tiny."""
+    """The letter of the commonest word that fits, and whether it is whole, and long or common."""
     if not letters:
         return "", False
     head = regex.findall(rf"(?r)[\p{{L}}{GAP}]*\Z", before[-MAX_WORD:])[0].lower()
@@ -121,7 +125,8 @@ def _looked_up(before: str, after: str, letters: list[str], language: str) -> tu
     for end in [f"{tail}\n", *(tail[:size] for size in range(len(tail), MIN_STEM - 1, -1))]:
         pattern = f"\n{head}([{''.join(small)}]){end}".replace(GAP, r"[^\0-z]")
         if found := regex.search(pattern, _accented_words(language)):
-            return small[found[1]], end.endswith("\n") and len(head + tail) > 2
+            is_common = found.string.count("\n", 0, found.start()) < COMMON
+            return small[found[1]], end.endswith("\n") and (len(head + tail) > 2 or is_common)
     return "", False
 
 

@@ -8,6 +8,7 @@ wrong at the top becomes a doubt.
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from t2t_repro.base.console import Advance
@@ -149,9 +150,12 @@ class Ladder:
     # The rungs. Each gives some other translations of each draft, which may be none.
 
     def _other_hypotheses(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        """A stock sentence has only others of its kind beside it."""
         if search.beam_size == 1 or search.early_stopping:
-            return self._read(drafts, [draft.others for draft in drafts])
-        return self._search(drafts, search.updated({"return_beams": True}))
+            found = self._read(drafts, [draft.others for draft in drafts])
+        else:
+            found = self._search(drafts, search.updated({"return_beams": True}))
+        return [own * ("stock" not in dict(d.faults)) for d, own in zip(drafts, found, strict=True)]
 
     def _corrected(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
         """Twice, since a right number may show a wrong unit."""
@@ -176,8 +180,8 @@ class Ladder:
         searched = self._search_with_phrases(wanted, search)
         for at, constraint, beams in zip(rows, wanted, searched, strict=True):
             if beams and len(beams[0].ids) < constraint.limit:  # it came to an end
-                found[at].append(draft := self._draft(drafts[at], beams[0]))
-                self._judge(draft)
+                self._judge(draft := self._draft(drafts[at], beams[0]))
+                found[at] += [draft] * _is_alike(edited(drafts[at].edits, drafts[at].text), draft)
                 if draft.request.text[0].isupper() and draft.text.split()[0].islower():
                     draft.text = draft.text[0].upper() + draft.text[1:]
         return found
@@ -334,6 +338,13 @@ class Ladder:
         pairs = [(draft.request.text, draft.text) for draft in drafts]
         how = [draft.prompt for draft in drafts], self._vocabulary, self._batches.attention
         return aligned(pairs, *how) if pairs else []
+
+
+def _is_alike(free: str, forced: Draft) -> bool:
+    """Forced to write a term, a model may go on with any sentence that suits it."""
+    texts = free, forced.text, " ".join(phrase.text for phrase in forced.request.phrases)
+    before, after, given = ({w[:4] for w in re.findall(r"\w{4,}", own.lower())} for own in texts)
+    return len(before - given) < 2 or 3 * len((before - given) & after) >= len(before - given)
 
 
 def _wordings(source: str) -> list[str]:

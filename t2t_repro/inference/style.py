@@ -15,6 +15,7 @@ INVISIBLE = re.compile("[\xad\u034f\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\
 _WORD = r"\p{Lu}[\p{Lu}\p{M}]*+(?:['’]\p{Lu}++)?(?![\p{L}\d])"
 CAPITALS = regex.compile(rf"(?<![\p{{L}}\d]){_WORD}(?:\P{{L}}++{_WORD})*+")
 UNUSUAL = regex.compile(rf"{INVISIBLE.pattern}|\p{{Lu}}{{2}}")  # other text needs nothing here
+CASELESS = regex.compile(r"\p{Lo}")
 LONG_WORD = regex.compile(r"\p{L}{4}")
 MIN_RUN = 4  # words: fewer among small letters may be acronyms, or a program's keywords
 
@@ -24,7 +25,7 @@ Span = tuple[int, int]
 def shouted(text: str) -> list[Span]:
     """All of a text in capitals, or its long runs of them, and a label such as `WARNING:`."""
     runs = [(m, len(m[0].split()), LONG_WORD.search(m[0])) for m in CAPITALS.finditer(text)]
-    if text.isupper():
+    if text.isupper() and not CASELESS.search(text):
         return [(0, len(text))] * any(has_long or words > 2 for _, words, has_long in runs)
     return [
         match.span()

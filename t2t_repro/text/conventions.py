@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Literal
 
 from babel import Locale, UnknownLocaleError, numbers, units
@@ -29,22 +31,11 @@ KINDS: tuple[str, ...] = (
     "digital",
 )
 KINDS += ("pressure", "power", "energy", "electric", "frequency", "concentr")
-MOSTLY_WORDS = {
-    "in",
-    "a",
-    "st",
-    "to",
-    "at",
-    "am",
-    "an",
-    "de",
-    "en",
-    "er",
-    "e",
-    "se",
-    "item",
-    "items",
-}
+MOSTLY_WORDS = {"in", "a", "to", "at", "am", "an", "de", "en", "er", "e", "se", "item", "items"}
+MOSTLY_WORDS |= {"st", "nd", "rd", "th"}
+# A translation does not tell these apart.
+VARIANTS = re.compile(r"-(?:person|imperial|metric|troy|scandinavian|it)$|(?<=mass-ton)ne$")
+DEGREES = ("temperature-celsius", "temperature-fahrenheit", "temperature-kelvin")
 
 Meanings = frozenset[str]  # as `length-foot` and `currency-GBP`
 
@@ -53,19 +44,21 @@ class Conventions:
     """A language that CLDR lacks has its international symbols, and no words."""
 
     def __init__(self, language: str) -> None:
-        self._code, self._locale = language_code(language), Locale("root")
-        for name in (self._code, language_tag(language)):
+        self.code, self._locale = language_code(language), Locale("root")
+        for name in (self.code, language_tag(language)):
             with contextlib.suppress(UnknownLocaleError, ValueError):
                 self._locale = Locale.parse(name, sep="-")
+        self.is_known = self._locale.language != "root"
+        self._locales = [self._locale, *[Locale("en", "GB")] * (self.code == "en")]
         self.decimal = numbers.get_decimal_symbol(self._locale)
         self.group = numbers.get_group_symbol(self._locale)
 
     @functools.cached_property
     def scales(self) -> dict[str, int]:
         """`million`, `Mio` and `万`, in lower case."""
-        locales = [self._locale, *[Locale("en", "GB")] * (self._code == "en")]
-        forms = (forms for own in locales for forms in own.compact_decimal_formats.values())
-        return {
+        forms = (forms for own in self._locales for forms in own.compact_decimal_formats.values())
+        spelt = {word: n for n in (100, 1000) for word in self._cardinals(n) if " " not in word}
+        return spelt | {
             word: int(size) // 10 ** (form.pattern.partition(";")[0].count("0") - 1)
             for by_count in forms
             for by_size in by_count.values()
@@ -89,6 +82,19 @@ class Conventions:
             for number, name in names.items()
             if size != "narrow"
         }
+
+    @functools.cached_property
+    def times_of_day(self) -> set[str]:
+        """Stems, as `abend` and `soir`."""
+        names = self._locale.day_periods["format"]["wide"]
+        own = (name for key, name in names.items() if key not in ("am", "pm"))
+        return {re.findall(r"\w+", name.lower())[-1][:5] for name in own}
+
+    @functools.cached_property
+    def compounds(self) -> dict[str, int]:
+        """From `twenty-one` to `ninety-nine`, which a model often gets wrong."""
+        tens_and_ones = (number for number in range(21, 100) if number % 10)
+        return {word: n for n in tens_and_ones for word in self._cardinals(n) if " " not in word}
 
     @functools.cached_property
     def symbols(self) -> dict[str, Meanings]:
@@ -126,7 +132,9 @@ class Conventions:
         kind, _, code = meaning.partition("-")
         if kind == CURRENCY:
             return self._heads(1 if value == 1 else 2).get(code, code)
-        return _without_number(units.format_unit(value, meaning, locale=self._locale))
+        return _without_number(
+            units.format_unit(value, re.sub("-ton$", "-tonne", meaning), locale=self._locale)
+        )
 
     @functools.cached_property
     def heads(self) -> dict[str, str]:
@@ -134,18 +142,27 @@ class Conventions:
 
     def in_words(self, number: int) -> set[str]:
         """Its cardinals and ordinals, in lower case and in all their forms."""
+        return self._cardinals(number) | self._spelt(number, "ORDINAL")
+
+    def _cardinals(self, number: int) -> set[str]:
+        """`hundred` is as good as `one hundred`."""
+        words = self._spelt(number, "CARDINAL")
+        ones = sorted(self._spelt(1, "CARDINAL"), key=len, reverse=True) if number >= 100 else []
+        return words | {w.removeprefix(one).strip() for w in words for one in ones if w != one}
+
+    def _spelt(self, number: int, purpose: str) -> set[str]:
         from unicode_rbnf import FormatPurpose
 
-        found = set[str]()
-        for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL) if self._speller else ():
-            with contextlib.suppress(Exception):  # a missing rule raises several kinds
-                found |= {*self._speller.format_number(number, purpose).text_by_ruleset.values()}
-        return {word.lower() for word in found}
+        with contextlib.suppress(Exception):  # a missing rule raises several kinds
+            if self._speller:
+                found = self._speller.format_number(number, FormatPurpose[purpose])
+                return {word.lower() for word in found.text_by_ruleset.values()}
+        return set()
 
     @functools.cached_property
     def wordiness(self) -> int:
         """The mean width of the names of places and units. 0 for a language that CLDR lacks."""
-        if self._locale.language == "root":
+        if not self.is_known:
             return 0
         phrases = [*self._locale.territories.values()], [*dict(self._units("long"))]
         return round(100 * sum(sum(map(width, own)) / len(own) for own in phrases if own))
@@ -154,30 +171,34 @@ class Conventions:
     def _speller(self) -> "RbnfEngine | None":
         from unicode_rbnf import RbnfEngine
 
-        is_known = self._code in RbnfEngine.get_supported_languages()
-        return RbnfEngine.for_language(self._code) if is_known else None
+        is_known = self.code in RbnfEngine.get_supported_languages()
+        return RbnfEngine.for_language(self.code) if is_known else None
 
     def _heads(self, count: int) -> dict[str, str]:
-        """Of each currency's name, the first or last word, whichever is commoner, as `dollar`."""
-        names = {
-            code: re.findall(r"[^\W\d_]{3,}|[^\W\0-\u2e7f]+", name.partition("(")[0])
-            for code in _currencies()
-            if (name := numbers.get_currency_name(code, count, self._locale)) != code
-        }
-        uses = Counter(word for words in names.values() for word in words)
-        return {
-            code: max(words[0], words[-1], key=lambda word: (uses[word], -len(word)))
-            for code, words in names.items()
-            if words
-        }
+        """Of each currency's name the noun, as `dollar`: it is what its namesakes share."""
+        from anyascii import anyascii
+
+        names = {code: _words(code, count, self._locale) for code in _currencies()}
+        nouns = {code: "".join(_words(code, 1, Locale("en"))[-1:]).lower() for code in names}
+        uses = Counter((nouns[code], word) for code, words in names.items() for word in words)
+
+        def head(code: str) -> str:
+            def likeness(word: str) -> tuple[int, float]:
+                alike = SequenceMatcher(None, nouns[code], anyascii(word).lower()).ratio()
+                return uses[nouns[code], word], alike
+
+            return max(names[code], key=likeness)
+
+        return {code: head(code) for code, words in names.items() if words}
 
     def _units(self, length: Literal["short", "long"]) -> Iterator[tuple[str, str]]:
-        for unit in self._locale.unit_display_names:
-            for count in COUNTS if unit.startswith(KINDS) else ():
-                name = _without_number(units.format_unit(count, unit, length, locale=self._locale))
-                yield from [(name, unit.removesuffix("-person"))] * (
-                    bool(name) and unit not in name
-                )
+        known = (
+            unit for unit in map(str, self._locale.unit_display_names) if unit.startswith(KINDS)
+        )
+        for unit, locale, count in itertools.product(known, self._locales, COUNTS):
+            name = _without_number(units.format_unit(count, unit, length, locale=locale))
+            meanings = DEGREES if unit == "temperature-generic" else [VARIANTS.sub("", unit)]
+            yield from ((name, own) for own in meanings if name and unit not in name)
 
 
 @functools.lru_cache(maxsize=64)
@@ -189,7 +210,14 @@ def conventions_of(language: str) -> Conventions:
 def _currencies() -> list[str]:
     """Those in use."""
     territories = Locale("en").territories
-    return sorted({code for own in territories for code in numbers.get_territory_currencies(own)})
+    return sorted(
+        {code for own in territories for code in numbers.get_territory_currencies(str(own))}
+    )
+
+
+def _words(currency: str, count: int, locale: Locale) -> list[str]:
+    name = numbers.get_currency_name(currency, count, locale).partition("(")[0]
+    return [] if name == currency else re.findall(r"[^\W\d_]{3,}|[^\W\0-\u2e7f]+", name)
 
 
 def _without_number(text: str) -> str:

@@ -219,7 +219,7 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" 
 
 
 def test_xliff_1():
-    review = '<target state="needs-review-translation">'
+    review = '<target state="needs-review-translation" state-qualifier="mt-suggestion">'
     first = '<bpt id="3"/>THREE<ept id="3"/> <ph>&lt;n/></ph> <g id="1">TWO</g> ONE'
     assert translated(XLIFF_1, backwards(), "xliff").text == (
         XLIFF_1.replace('"html">', '"html" target-language="de">')
@@ -316,9 +316,9 @@ def test_a_malformed_file_is_refused_with_its_line(format, text, fault):
         ("html", b"<meta charset=latin1>\xe9", None, "<meta charset=UTF-8>é".encode()),
         (
             "po",
-            b'"Content-Type: a; charset=CHARSET\\n"',
+            b'msgid ""\nmsgstr "Content-Type: a; charset=CHARSET\\n"',
             None,
-            b'"Content-Type: a; charset=UTF-8\\n"',
+            b'msgid ""\nmsgstr "Content-Type: a; charset=UTF-8\\n"',
         ),
     ],
 )

@@ -1,5 +1,7 @@
 """Paragraphs, what is not language, tags, terms and doubts, with toy models."""
 
+import html
+
 import pytest
 
 from t2t_repro import UserError
@@ -69,6 +71,35 @@ VERBATIM = [
     *("https://example.org/a_b?c=1&d=(2)", "www.example.org", "ann.lee+x@example.co.uk"),
     *("%s", "%(name)s", "%1$d", "%.2f", "%H:%M", "{0}", "{name}", "{{ name }}", "{}", "${home}"),
     *("`ls -l`", "max_length", "main()", "--dry-run", "/usr/bin", "setup.cfg", "$HOME", "<file>"),
+    *(
+        "%<name>s",
+        "%{name}",
+        "#{user.name}",
+        ":count",
+        "%#@files@",
+        "%1$@",
+        "%lld",
+        "%L1",
+        "%user%",
+    ),
+    *(
+        "{0,number,#.##}",
+        "%ds",
+        "{{{html}}}",
+        "{n:>8}",
+        r"\(name)",
+        "$t(key)",
+    ),
+    *(
+        "#Sommer2026",
+        "#42",
+        "@zoë.b",
+        "@bo@toot.example",
+        ":+1:",
+        ":wave::skin-tone-2:",
+        "Ctrl+Alt+K",
+    ),
+    *("<%= a.b > 1 %>", "{{ a | join: ', ' }}", "3 × 4"),
     *("👨‍👩‍👧", "🇩🇪", "1️⃣", "Muñoz", "Ελλάδα", "→", "m²"),
 ]
 
@@ -119,6 +150,15 @@ def test_a_placeholder_appears_once_whatever_the_model_does():
         ("See <b>{name}</b> here.", "HERE <b>{name}</b> SEE."),
         ("Drink H<sub>2</sub>O now.", "NOW H<sub>2</sub>O DRINK."),
         ("Go 10\u00a0km far.", "FAR KM 10\u00a0GO."),
+        ("Keep it ≤ 40 bar always.", "ALWAYS BAR ≤ 40 IT KEEP."),
+        ("See § 7 and § 9 there.", "THERE § 9 AND § 7 SEE."),
+        ("Pay ₩5000 or 30 ₽ now.", "NOW 30 ₽ OR ₩5000 PAY."),
+        ("About 2<sup>10</sup> cells grew.", "GREW CELLS 2<sup>10</sup> ABOUT."),
+        ("In 1999<sup><a>4</a></sup> it rained.", "RAINED IT 1999<sup><a>4</a></sup> IN."),
+        ("The mill<sup>2</sup> burnt down.", "DOWN BURNT MILL<sup>2</sup> THE."),
+        ("Now <s>90</s><b>75</b> only.", "ONLY <s>90</s><b>75</b> NOW."),
+        ("Open File → Save as", "FILE OPEN → AS SAVE"),
+        ("Aa bb {% if x %}cc dd{% endif %} ee ff", "BB AA {% if x %}DD CC{% endif %} FF EE"),
     ],
 )
 def test_tags_follow_their_words_in_a_sentence_that_is_translated_whole(source, expected):
@@ -171,6 +211,63 @@ def test_terms_match_whole_words_and_the_longest_first():
         ("Cat", "d"),
         ("公园", "f"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("term", "text", "is_found"),
+    [
+        ("Order", "We order tea.", False),
+        ("Order", "Your Order", True),
+        ("Order", "YOUR ORDER", True),
+        ("order", "Your Order", True),
+        ("line", "It is off-line.", False),
+        ("iPad", "An ipad", False),
+        ("crème fraîche", "Add Cre\u0300me frai\u0302che.", True),
+        ("sign-in", "The sign‑in page", True),
+    ],
+)
+def test_a_terms_capitals_must_be_there(term, text, is_found):
+    assert bool(Glossary([(term, "x")]).find(text)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("term", "translation"),
+    [
+        ("Vue.js", "VueJS"),
+        ("piña colada", "Cocktail"),
+        ("max_rows", "Zeilen"),
+        ("tea", "Çay & <Co>"),
+    ],
+)
+def test_a_term_that_the_model_cannot_read_or_write_is_used_all_the_same(term, translation):
+    page = f"<p>Get {term} now, not <code>{term}</code>.</p><p>{term}</p>"
+    result = translated(page, shouting(), "html", {term: translation})
+    own = html.escape(translation)
+    assert result.text == f"<p>GET {own} NOW, NOT <code>{term}</code>.</p><p>{own}</p>"
+    assert not result.doubts
+
+
+def test_glossaries_add_up_and_a_refusals_advice_works(tmp_path):
+    (one := tmp_path / "a.csv").write_text("Word,Meaning,German\nhen,a bird that lays,Huhn\n")
+    (other := tmp_path / "b.csv").write_text("en,de\nfox,Fu\x02chs\nhen,Henne\n")
+    with pytest.raises(UserError, match="head the terms' two columns en and de"):
+        read_glossary([one], ("en", "de"), None)
+    one.write_text(one.read_text().replace("Word", "en").replace("German", "de"))
+    found = read_glossary([one, other], ("en", "de"), None).find("A hen, a fox")
+    assert [term.translation for term in found] == ["Huhn", "Fuchs"]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [("Le 8e jour", "Le 8<sup>e</sup> jour"), ("Der 8. Tag", "Der 8. Tag<sup></sup>")],
+)
+def test_an_ordinals_tags_go_only_on_its_ending(written, expected):
+    assert translated("The 8<sup>th</sup> day", says(written), "html").text == expected
+
+
+def test_a_tag_does_not_part_a_number():
+    result = translated("It has <b>1,250</b>😀 seats.", says("Es hat 1.250 Sitze."))
+    assert result.text == "Es hat <b>1.250</b>😀 Sitze."
 
 
 def test_an_engine_without_constraints_pastes_a_term_and_names_it():
@@ -231,6 +328,22 @@ def test_a_glossary_of_other_languages_is_refused(tmp_path):
             "!!! note\n    One two.\n\n::: tip\nThree four.\n:::\n",
             "!!! note\n    TWO ONE.\n\n::: tip\nFOUR THREE.\n:::\n",
         ),
+        ("text", "{0,choice,0#no dogs|1<all {0} dogs}", "{0,choice,0#DOGS NO|1<DOGS {0} ALL}"),
+        ("html", "Pay <i>$</i><b>9</b>.<u>50</u> now", "NOW <i>$</i><b>9</b>.<u>50</u> PAY"),
+        ("html", "@foreach ($a as $b) Aa bb @endforeach", "@foreach ($a as $b) BB AA @endforeach"),
+        (
+            "html",
+            '<textarea title="Aa bb">Cc dd</textarea>',
+            '<textarea title="BB AA">Cc dd</textarea>',
+        ),
+        ("html", "<option {{ a }}>Aa bb</option>", "<option {{ a }}>Aa bb</option>"),
+        ("markdown", "Aa H~2~O [bb][]\n\n[bb]: u", "[BB][bb] H~2~O AA\n\n[bb]: u"),
+        (
+            "markdown",
+            "export const a = {\n\n  b: true,\n};\n",
+            "export const a = {\n\n  b: true,\n};\n",
+        ),
+        ("markdown", '<Card\n  a="b"\n\n  size="big"\n/>', '<Card\n  a="b"\n\n  size="big"\n/>'),
         ("markdown", "# One two\r\rThree *four*\r", "# TWO ONE\r\r*FOUR* THREE\r"),
     ],
 )

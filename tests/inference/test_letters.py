@@ -72,7 +72,7 @@ def translate(vocabulary):
         translator = Translator(Meaning(vocabulary.target, meant), Task(vocabulary), 256)
         request = Request(source, DecodeHParams(repair=repair), languages=("en", language))
         [[result]] = translator.translate([request])
-        return result.text, " ".join(doubt.message for doubt in result.doubts)
+        return result.text, " ".join(d.message for d in result.doubts if d.kind == "character")
 
     return translate
 
@@ -84,6 +84,8 @@ def translate(vocabulary):
         ("de", "Äpfel, Ärzte, Änderungen und Öffentlichkeit."),
         ("fr", "Son cœur, à Noël."),
         ("fr", "Œufs. Six œufs et du maïs."),
+        ("de", "Öl"),
+        ("fr", "À demain"),
         ("es", "Hasta mañana."),
         ("pl", "Ten biały kot."),
         ("ro", "Înainte de toate."),
@@ -96,7 +98,7 @@ def test_a_word_of_the_targets_language_gets_its_letters_back(translate, languag
 
 @pytest.mark.parametrize(
     ("language", "meant"),
-    [("de", "Straße"), ("de", "Änderungsgurke"), ("de", "Öl"), ("fr", "À demain"), ("xx", "Öl")],
+    [("de", "Straße"), ("de", "Änderungsgurke"), ("xx", "Öl")],
 )
 def test_a_letter_of_an_unlisted_or_tiny_word_is_called_a_guess(translate, language, meant):
     text, doubts = translate("Some text", meant, language)

@@ -55,9 +55,10 @@ def result_of(engine, text, languages=("en", "de"), phrases=(), **search):
         ("1. Open the box.", "1. Öffne die Kiste."),
         ("It costs 25,000 at 5 p.m. today", "Es kostet heute um 17:00 Uhr 25.000"),
         ("Um 17 Uhr.", "At 5 pm."),
-        ("It has 2 billion users.", "它有20亿用户。"),
+        ("It has 2 billion users.", "Es hat 2 Mrd. Nutzer."),
         ('"Are you sure?" Mary asked.', '"Bist du sicher?", fragte Mary.'),
         ('"Stop!" Tom said. He ran.', "« Arrête ! » dit Tom. Il a couru."),
+        ('The screen is 27".', "Der Schirm hat 27 Zoll."),
         ("Go, go, go!", "Los, los, los!"),
     ],
 )
@@ -103,17 +104,96 @@ def test_a_line_that_loses_sentences_gets_them_all(line, language, beam_size):
 
 
 def test_a_sentence_that_loops_in_every_hypothesis_is_translated_by_clauses():
-    line = "When the rain stopped, we walked to the lake."
+    line = "When the rain stopped, we walked to the lake behind the old grey mill."
     script = {line: ["Als der Regen der Regen der Regen"], "When the rain stopped,": ["Als es,."]}
-    assert result_of(Scripted(script), line) == ("Als es, WE WALKED TO THE LAKE.", [])
+    assert result_of(Scripted(script), line) == (
+        "Als es, WE WALKED TO THE LAKE BEHIND THE OLD GREY MILL.",
+        [],
+    )
 
 
 def test_what_no_repair_betters_stays_with_its_doubt():
-    engine = Scripted(
-        {"Take 20, not 3.": ["Nimm 30, nicht 3.", "Nimm zwei, nicht drei drei drei."]}
-    )
-    assert result_of(engine, "Take 20, not 3.") == ("Nimm 30, nicht 3.", ["number"])
-    assert set(engine.read) == {"Take 20, not 3."}  # a number is not worth cutting a sentence for
+    engine = Scripted({"Take 20 not 3.": ["Nimm nicht 3.", "Nimm zwei, nicht drei drei drei."]})
+    assert result_of(engine, "Take 20 not 3.") == ("Nimm nicht 3.", ["number"])
+
+
+@pytest.mark.parametrize(
+    ("source", "wrong", "right"),
+    [
+        ("Room 4721 is free.", "Raum 4771 ist frei.", "Raum 4721 ist frei."),
+        ("It is 16 feet high.", "Es ist 4,6 Meter hoch.", "Es ist 16 Fuß hoch."),
+        ('She said, "Come in."', "Sie sagte: „Herein.", "Sie sagte: „Herein.“"),
+        ('"Come in now', "Komm jetzt", '"Komm jetzt'),
+    ],
+)
+def test_what_is_wrong_in_every_hypothesis_is_corrected_in_place(source, wrong, right):
+    assert result_of(Scripted({source: [wrong]}), source) == (right, [])
+
+
+def test_a_lost_clause_is_translated_by_itself():
+    line = "The shop opens early on most weekdays, but the bakery next to it stays shut."
+    engine = Scripted({line: ["Der Laden öffnet an den meisten Tagen früh."]})
+    assert result_of(engine, line) == (line.upper(), [])
+
+
+def test_a_stock_sentence_gives_way_to_that_of_another_wording():
+    class Forgetful(Scripted):
+        def search(self, sources, hparams):
+            found = super().search(sources, hparams)
+            return [[beam._replace(score=-9.0) for beam in beams] for beams in found]
+
+        def log_probs(self, sources, targets):
+            nats = {(True, True): 2.5, (True, False): 1, (False, True): 6, (False, False): 0.6}
+            pairs = zip(sources, targets, strict=True)
+            return [[-nats[ord("F") in t, len(s) == 2]] * len(t) for s, t in pairs]
+
+    stock = "Das Frühstück war gut."
+    script = {"No dogs here.": [stock], "No dogs here": ["keine Hunde hier"]}
+    assert result_of(Forgetful(script), "No dogs here.") == ("Keine Hunde hier.", [])
+    always = Forgetful({own: [stock] for own in ("Bye now", "Bye now.", "bye now", '"Bye now"')})
+    assert result_of(always, "Bye now") == (stock, ["invented"])
+
+
+@pytest.mark.parametrize(
+    ("source", "hypotheses", "expected"),
+    [
+        (
+            "The link has expired.",
+            ["The link has expired.", "Link verfallen."],
+            ("Link verfallen.", []),
+        ),
+        ("Sit there.", ["Sit there.", "Sitz da."], ("Sitz da.", [])),
+        ("Forward", ["Forward", "Fort"], ("Forward", ["copied"])),
+        ("Hamburg", ["Hamburg", "Hamburger"], ("Hamburg", [])),
+        ("Angela Merkel", ["Angela Merkel", "Frau Merkel"], ("Angela Merkel", [])),
+        (
+            "We know that it will not work at all.",
+            ["Wir wissen, it will not work at all.", "Wir wissen, es geht gar nicht."],
+            ("Wir wissen, es geht gar nicht.", []),
+        ),
+    ],
+)
+def test_a_copy_is_repaired_or_doubted_unless_it_is_a_name(source, hypotheses, expected):
+    assert result_of(Scripted({source: hypotheses}), source) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "read", "written", "expected"),
+    [
+        ("MIND THE GAP!", "Mind the gap!", "Große Lücke!", "GROSSE LÜCKE!"),
+        ("CAUTION: hot", "Caution: hot", "Achtung: heiß", "ACHTUNG: heiß"),
+        ("The BBC and NATO", "The BBC and NATO", "Die BBC und die NATO", "Die BBC und die NATO"),
+        ("IT", "IT", "EDV", "EDV"),
+        ("我在NASA。", "我在NASA。", "Bei der NASA.", "Bei der NASA."),
+        ("A news\xadpa\u200bper", "A newspaper", "Eine Zeitung", "Eine Zeitung"),
+    ],
+)
+def test_the_model_reads_ordinary_text_and_its_result_gets_the_style(
+    source, read, written, expected
+):
+    engine = Scripted({read: [written]})
+    engine.dictionary = {"caution": "achtung", "hot": "heiß"}
+    assert (result_of(engine, source), engine.read) == ((expected, []), [read])
 
 
 @pytest.mark.parametrize("repair", [False, True])
@@ -132,10 +212,10 @@ def test_a_term_climbs_from_the_cheapest_repair_to_pasting(other, constrained, e
     assert result_of(engine, "The cat sleeps.", phrases=(term,), repair=repair) == expected
 
 
-def test_a_small_number_that_may_be_spelt_is_doubted_and_not_repaired():
+def test_a_number_may_be_spelt_but_not_changed():
     engine = Scripted({"4 dogs": ["Vier Hunde", "4 Hunde"], "3 cats": ["8 Katzen", "Drei Katzen"]})
-    assert result_of(engine, "4 dogs") == ("Vier Hunde", ["number"])
-    assert result_of(engine, "3 cats") == ("Drei Katzen", ["number"])
+    assert result_of(engine, "4 dogs") == ("Vier Hunde", [])
+    assert result_of(engine, "3 cats") == ("Drei Katzen", [])
 
 
 def test_sentences_within_quotes_are_counted():
@@ -145,9 +225,11 @@ def test_sentences_within_quotes_are_counted():
 
 
 def test_an_empty_hypothesis_is_the_worst():
-    engine = Scripted({"Add 40": ["Gib 41", ""], "Hello": ["", "Hallo"], "Hi": [""]})
-    found = [result_of(engine, text) for text in engine.script]
-    assert found == [("Gib 41", ["number"]), ("Hallo", []), ("Hi", ["short"])]
+    engine = Scripted({"Add 40": ["Gib zu", ""], "Hello": ["", "Hallo"], "Hi": [""]})
+    sources = [*engine.script]
+    engine.script |= {wording: [""] for wording in ("Hi.", "hi", '"Hi"')}
+    found = [result_of(engine, text) for text in sources]
+    assert found == [("Gib zu", ["number"]), ("Hallo", []), ("Hi", ["short"])]
 
 
 def test_one_call_may_mix_requests_with_and_without_repairs():
@@ -212,4 +294,5 @@ def test_the_decoder_spells_out_ten_doubts_and_counts_the_rest(call, trained_run
     lines = "".join(f"The dog sees {number} cats.\n" for number in np.arange(111, 124))
     err = call(t2t_decoder, f"--output_dir={trained_run.path}", stdin=lines.encode()).err
     assert "warning: line 1: the number 111 is lost" in err
+    assert re.match(r"\d+ doubts: 13 number", err.splitlines()[-1])
     assert (err.count("warning: line"), " more doubts not shown." in err) == (10, True)

@@ -26,7 +26,11 @@ SUFFIXES = {f".{own}": format for format, names in EXTENSIONS.items() for own in
 LANGUAGE = re.compile(r"\.([a-z]{2,3})(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{3}))?")
 # Languages' codes that are better known as kinds of file.
 ALSO_FORMATS = {"ts", "pl", "sh", "cs", "ps", "so", "ml", "el", "mk", "mo", "nb", "sc", "as", "cu"}
-ALSO_FORMATS |= {"gd", "arb", "asm", "bak", "ini", "jav", "inc"}
+ALSO_FORMATS |= {"gd", "arb", "asm", "bak", "ini", "jav", "inc", "run", "la", "lo", "tt"}
+# Before a language's code, as in `messages.json.de`. Anything else there may be part of a name.
+NOT_PROSE = re.compile(
+    r"\.(jsonl?|ya?ml|toml|ini|xml|properties|strings|[ct]sv|[jt]s|php|rst|tex|vtt)"
+)
 
 
 def module_of(format: Format) -> ModuleType:
@@ -41,7 +45,9 @@ def format_of(name: str) -> Format:
         return SUFFIXES.get(path.suffix, "text")
     language = LANGUAGE.fullmatch(path.suffix)
     if language and language[1] in known_codes() and path.suffix[1:] not in ALSO_FORMATS:
-        return SUFFIXES.get(PurePath(path.stem).suffix, "text")
+        path = PurePath(path.stem)
+        if not NOT_PROSE.fullmatch(path.suffix):
+            return SUFFIXES.get(path.suffix, "text")
     raise UserError(
         f"{name:.200}: {path.suffix:.20} files are not supported. The formats are "
         f"{', '.join(EXTENSIONS)}; if it is one, name it with --format."

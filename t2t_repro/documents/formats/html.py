@@ -32,7 +32,10 @@ ENCODING = re.compile(
     r"|\A\W{0,9}<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)"
 )
 OPENINGS = re.compile(rf"(?i){COMMENT}|<(!doctype|html|head|body|title)(?:\s[^<>]*+)?>")
-FOREIGN_CODE = re.compile(rf"{TEMPLATE}|(?<=\w=){in_braces()}")  # the last is JSX's
+FOREIGN_CODE = re.compile(  # PHP needs no end, and the braces are JSX's
+    rf"(?P<apart>{COMMENT}|<(?i:script)\b(?s:.*?)(?:</(?i:script)|\Z))"
+    rf"|{TEMPLATE}|<\?php\b(?s:.*)|(?<=\w=){in_braces()}"
+)
 ATTRIBUTE = re.compile(r"""(?<=[\s"'])([^\s"'=<>/]++)\s*+=\s*+(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
 TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label"}
 CODE = {"code", "kbd", "samp", "var", "tt", "math", "svg"}
@@ -149,7 +152,8 @@ class Reader:
             self._pop()
 
     def parts(self, text: str, line: int, is_whole: bool = False) -> list[Part]:
-        self._text, self._code = text, [match.span() for match in FOREIGN_CODE.finditer(text)]
+        self._text = text
+        self._code = [match.span() for match in FOREIGN_CODE.finditer(text) if not match["apart"]]
         self._masked, self._line = masked(text, self._code), line
         tokens = (tokenizer := Tokenizer(self._masked)).tokens
         if tokenizer.fault and is_whole:
@@ -162,7 +166,13 @@ class Reader:
 
     def _of_token(self, token: Token, end: int, before: list[Part]) -> list[Part]:
         markup, name = self._text[token.start : end], token.name
+        was_keeping, attributes = self.is_keeping, dict(token.attributes)
         if (within := self._enter(token)).is_kept:
+            is_labelled = (
+                name in ("textarea", "iframe") and token.kind == "start" and not was_keeping
+            )
+            if is_labelled and not _is_unwanted(attributes):
+                return [Part(markup, Role.STOP, inner=self._attributes(token, end))]
             kept = skeletons.word(markup)._replace(name=name)
             return [kept if within.is_word else Part(markup, Role.STOP)]
         if token.kind == "text":
@@ -174,8 +184,8 @@ class Reader:
             part = joined([part], Role.BREAK)
         if token.kind in ("start", "empty"):
             part = part._replace(inner=self._attributes(token, end))
-        if token.kind == "start" and name == "option" and "value" not in dict(token.attributes):
-            part = part._replace(label=name)
+        if token.kind == "start" and name == "option" and "value" not in attributes:
+            part = part._replace(label="kept" if _has_code(token) else name)
         is_item = part.role is Role.OPEN and _is_next_item(before, name, self._text[end : end + 1])
         return [*[Part("", Role.STOP)] * is_item, part]
 
@@ -199,8 +209,8 @@ class Reader:
         while name in ENDED_BY.get(within.name, ()) or (ends_paragraph and within.name == "p"):
             self._pop()
             within = self._opened[-1]
-        wish, classes = (attributes.get("translate") or "").lower(), attributes.get("class") or ""
-        is_kept = name in KEPT or wish == "no" or "notranslate" in classes.split()
+        wish = (attributes.get("translate") or "").lower()
+        is_kept = name in KEPT or _is_unwanted(attributes)
         is_kept = (is_kept or within.is_kept) and (wish != "yes" or within.is_word)
         element = Open(
             name, is_kept, within.is_word or (is_kept and not within.is_kept and is_inline)
@@ -229,8 +239,9 @@ class Reader:
         texts |= {"label" * (token.name in ("option", "optgroup"))}
         done = token.start + 1 + len(token.name)
         added = "".join(f' {n}="{value}"' for n, value in settings.items() if n not in attributes)
-        is_plain = self._masked[token.start : end] == self._text[token.start : end]
-        skeleton: list[str | Segment] = [self._text[token.start : done] + added * is_plain]
+        skeleton: list[str | Segment] = [
+            self._text[token.start : done] + added * (not _has_code(token))
+        ]
         for match in ATTRIBUTE.finditer(self._masked, done, end):
             name, (first, last) = match[1].lower(), match.span(match.lastindex or 0)
             value: str | Segment = self._text[first:last]
@@ -262,6 +273,16 @@ class Reader:
             if (is_ours and is_directed) or (settings and is_leftward):
                 settings["dir"] = "rtl" if is_leftward else "ltr"
         return settings
+
+
+def _is_unwanted(attributes: dict[str, str | None]) -> bool:
+    classes = (attributes.get("class") or "").split()
+    return (attributes.get("translate") or "").lower() == "no" or "notranslate" in classes
+
+
+def _has_code(token: Token) -> bool:
+    """Masked, in place of an attribute. It may write any."""
+    return any(name.startswith("xxxx") for name, _ in token.attributes)
 
 
 def _is_next_item(before: list[Part], name: str, first_letter: str) -> bool:
@@ -307,12 +328,18 @@ def _with_options(parts: list[Part], write: Callable[[Output], str], line: int) 
     result, at = [], 0
     while at < len(parts):
         tag, end = parts[at], at + 1
-        while tag.label and end < len(parts) and parts[end].role is not Role.STOP:
+        while (
+            tag.label
+            and end < len(parts)
+            and not (parts[end].role is Role.STOP and parts[end].name)
+        ):
             end += 1
         if text := parts[at + 1 : end]:
-            value = " ".join(skeletons.markup_of(text).split()).replace('"', "&quot;")
+            sent = (part for part in text if not re.match("</?[a-zA-Z!]", part.markup))
+            pieces = (p.markup.replace('"', "&quot;" if p.role is Role.TEXT else '"') for p in sent)
+            value = " ".join("".join(pieces).split())
             opening = Part(tag.markup, Role.STOP, label=f' value="{value}"', inner=tag.inner)
-            inner = [Segment([opening, *text], line, _valued(write))]
+            inner = [Segment([opening, *text], line, _valued(write))] * (tag.label != "kept")
             tag = Part(skeletons.markup_of(parts[at:end]), Role.STOP, inner=inner)
         result.append(tag._replace(label=""))
         at, line = end, line + tag.markup.count("\n")

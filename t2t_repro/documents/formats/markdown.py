@@ -100,18 +100,19 @@ class _Anchors:
     """A heading's id comes from its text. So one that the file links to is given its old id."""
 
     LINK = re.compile(r"(?:\]\(<?|\]: *<?|href=[\"']?)[\w./-]{0,200}#([^\s()<>\"'\]]{1,500})")
-    GIVEN = re.compile(r"(?:\{:? ?#|\b(?:id|name)=[\"']?)([^\s\"'<>{}]{1,500})")
     # Hugo leaves HTML out, and GitHub shows the braces.
     TAKES_IDS = re.compile(r"\A\+\+\+|\{\{[<%]|^#.*\{#[\w-]+\} *\r?$", re.MULTILINE)
 
     def __init__(self, text: str) -> None:
         self._wanted, self._seen = dict[str, list[str]](), Counter[str]()
-        for name in sorted({*map(unquote, self.LINK.findall(text))} - {*self.GIVEN.findall(text)}):
+        for name in sorted({*map(unquote, self.LINK.findall(text))}):
             self._wanted.setdefault(self._key(name), []).append(name)
         self._takes_ids = bool(self._wanted and self.TAKES_IDS.search(text))
 
     def of(self, heading: str) -> str:
         """The second of two alike has a 1 after its id."""
+        if re.search(r"\{:? ?#", heading):  # it has one of its own
+            return ""
         self._seen[key := self._key(heading)] += 1
         names = self._wanted.pop(f"{key}{self._seen[key] - 1 or ''}", [])
         if self._takes_ids and len(names) == 1 and re.fullmatch(r"[\w-]+", names[0]):
@@ -174,6 +175,7 @@ class _Reader:
             part = Part(self._take(end), goes_on or Role.STOP)
             self._parts.append(wrap_between(self._parts[-1].text, part, after) if goes_on else part)
         elif kind == "End" and name in (*EMPHASES, "Link", "Image"):
+            end += 2 * (name in ("Link", "Image") and self._content[end - 1 : end + 2] == b"][]")
             self._parts.append(Part(self._take(end), Role.CLOSE, name=name))
             if name == "Image":
                 self._close_image()
@@ -203,7 +205,10 @@ class _Reader:
                 raise skeletons.too_deep(self._line)
             self._parts.append(Part("", Role.OPEN, name=name))
             if name in ("Link", "Image") and detail["link_type"] in ("Shortcut", "Collapsed"):
-                self._parts[-1] = self._parts[-1]._replace(label=detail["id"])
+                label = (
+                    self._content[start:end].decode().removesuffix("[]")[1 + (name == "Image") : -1]
+                )
+                self._parts[-1] = self._parts[-1]._replace(label=" ".join(label.split()))
         else:
             self._parts.append(Part("", Role.STOP))
             self._skipping, self._heading, self._is_title = name * (name == "CodeBlock"), [], False
@@ -225,6 +230,7 @@ class _Reader:
                 )
                 self._parts.append(site_syntax.part_of(markup, before, after))
                 self._is_title |= markup.startswith("[!")
+                self._heading.append(markup)
             else:
                 self._parts.append(
                     Part(markup, Role.TEXT, markup if pieces[1:] else text[is_escaped:])

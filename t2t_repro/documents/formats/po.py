@@ -38,11 +38,13 @@ ACCELERATOR = re.compile(
 PRINTF = {"c", "objc", "python", "php", "perl", "javascript", "ruby", "go", "awk", "tcl", "lua"}
 PRINTF |= {"java-printf", "gcc-internal", "gfc-internal", "boost", "d", "elisp", "object-pascal"}
 BRACES = {"python-brace", "csharp", "rust", "c++"}
-# Where the format is known, these are directives too: `% d`, `%(d`, `%I64u`.
+# Where the format is known, these are directives too: `% d`, `%(d`, `%I64u`, `%(a-b)s`, `1%sx`.
 DIRECTIVE = (
-    r"%(?:\d{1,3}\$)?[-+#0',]{0,5}(?:[ I]|\((?=[\d.,]{0,9}[dfeg](?![\w)])))"
-    r"[-+ #0\d.*]{0,9}[hlLjzt]{0,2}[a-zA-Z]"
+    r"%(?:\d{1,3}\$)?[-+#0',]{0,5}(?:[ I]|\((?=[\d.,]{0,9}[dfeg](?![\w)]))"
+    r"|\(\w*+[^\w)][^()]{0,99}\)|(?<=[\d%]%))[-+ #0\d.*]{0,9}[hlLjzt]{0,2}[a-zA-Z]"
 )
+LISP = r"~[\d,:@]{0,9}[^\d,:@\s]"
+ANY_DIRECTIVE = re.compile(r"%(?:\([^()]*\))?[^a-zA-Z@%]{0,9}[a-zA-Z@]|\{[^{}]*\}")
 UTF_8 = "Content-Type: text/plain; charset=UTF-8"
 RULE = re.compile(r"Plural-Forms: *nplurals *= *([1-9]) *; *plural *=([^;\\]+)")
 
@@ -92,9 +94,9 @@ def _entries(text: str) -> list[re.Match[str]]:
 def _malformed(text: str, at: int) -> Malformed:
     first = text.count("\n", 0, at) + 1
     for number, line in enumerate(text[at:].split("\n", 1000)[:1000], first):
-        if not re.fullmatch(rf"\s*(#.*|(msg[a-z_]+(\[\d+\])?)?{STRINGS})?\s*", line, re.ASCII):
+        if not re.fullmatch(rf"\s*+(#.*|(msg[a-z_]+(\[\d+\])?)?{STRINGS})?\s*+", line, re.ASCII):
             return Malformed(number, "this is no comment, and no keyword with a quoted string")
-    blank = len(re.findall("\n", re.match(r"(\s*#[^\n]*)*\s*", text[at:])[0]))  # type: ignore[index]
+    blank = len(re.findall("\n", re.match(r"(\s*+#[^\n]*+)*+\s*", text[at:])[0]))  # type: ignore[index]
     return Malformed(first + blank, "this entry needs a msgid and then a msgstr")
 
 
@@ -148,7 +150,8 @@ def _translations(entry: re.Match[str], rule: str, line: int, newline: str) -> S
     many, match = _segment(_content(entry["many"]), flags, line, newline), RULE.search(rule)
     assert match
     first, is_alone = _form_of_one(match[2])
-    has_number = "%" in entry["one"] or "{" in entry["one"]
+    counts = [len(ANY_DIRECTIVE.findall(entry[form])) for form in ("one", "many")]
+    has_number = counts[0] >= max(counts[1], 1)
     singular = first if is_alone or (has_number and match[1] != "1") else None
     skeleton: list[str | Segment] = []
     for n in range(int(match[1])):
@@ -176,7 +179,7 @@ def _segment(content: str, flags: set[str], line: int, newline: str) -> Segment:
     doubled += "&" * ("&&" in text) + (key[1] if key else "")
     syntax = [f"(?P<sign>{'|'.join(re.escape(2 * sign) for sign in doubled) or '(?!)'})"]
     syntax += [DIRECTIVE] * ("%" in doubled) + [in_braces(1)] * ("{" in doubled)
-    syntax += [r"'[{}][^']{0,99}'"] * is_java
+    syntax += [r"'[{}][^']{0,99}'"] * is_java + [LISP] * bool(flags & {"lisp", "scheme"})
     found = [(m.span(), bool(m["sign"])) for m in re.finditer("|".join(syntax), text)]
     if key and not any(start <= key.start(1) < end for (start, end), _ in found):
         found = sorted([*found, (key.span(1), True)])
@@ -208,7 +211,7 @@ def _write(spellings: dict[str, str], accelerator: str, newline: str, output: Ou
 
 def _add_accelerator(accelerator: str, pieces: list[str], is_written: list[bool]) -> None:
     """Before the same letter, or else the first that a keyboard has. Failing that, as `(&F)`."""
-    sign, key = accelerator
+    sign, key = accelerator[0], accelerator[1]
     if any(sign + key in piece for piece, own in zip(pieces, is_written, strict=True) if not own):
         return  # it is within a name that was kept
     rows = [row for row, own in enumerate(is_written) if own]

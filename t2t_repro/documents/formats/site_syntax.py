@@ -11,20 +11,26 @@ _LISTINGS = "highlight|mermaid|katex|math|code|raw|comment|capture|javascript|st
 # Code has none of this syntax. These find it well enough that none begins there.
 _FENCED = r"^[ \t>]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)|\Z)"
 _QUOTED = rf"(?P<ticks>`{{1,3}}+)(?:(?!(?P=ticks)|{_BLANK_LINE})(?s:.)){{1,1000}}+(?P=ticks)"
+_IMPORT = r"import (?:(?=\{)|(?:[\w*][\w{}*, ]{0,500}? from )?['\"])"
+_EXPORT = (
+    r"export (?:(?=[{*])|(?:const|let|var) \w++ ?[=:]|(?:default )?(?:async )?function\b"
+    r"|class \w++ (?=\{|extends)|default (?:(?=[({\[])|\w++(?:[(;]|\r?$)))"
+)
 SYNTAX = re.compile(
     "|".join(
         [
             rf"(?P<code>{_FENCED}|{_QUOTED}|\\[\\$`{{<])",
-            r"^(?:import [^\n]{0,500}?(?:from )?['\"][^\n'\"]{1,500}['\"];?(?=[ \t]*\r?$)|import \{"
-            r"|export (?:default|const|let|var|function|class|async|\{|\*))"
-            rf"(?:(?!\r?{_BLANK_LINE}|\r?\n\Z)(?s:.))*+",
+            rf"(?:\A|(?<=\A\n)|(?<=\A\r\n)|(?<=\n\n)|(?<=\n\r\n))(?:{_IMPORT}|{_EXPORT})"
+            rf"(?:{in_braces(8)}|(?!\r?{_BLANK_LINE}|\r?\n\Z)(?s:.))*+",
+            rf"^<[A-Z][\w.]*+\r?\n(?:{in_braces()}|\"[^\"<]*+\"|[^<>{{}}\"])*+>",
+            r"\b\w++(?:\^\w{1,9}\^|~\w{1,9}~(?!~))\w*+",  # raised and lowered
             between(
                 rf"\{{(?:\{{[<%]|%-?) *(?:{_LISTINGS})\b",
                 rf"(?:/ *|end)(?:{_LISTINGS}) *-?[>%]\}}\}}?",
             ),
             TEMPLATE,
             between(r"\$\$", r"\$\$", _UNLESS),
-            r"\$(?!\s)(?:[^$\n`\\]|\\.)++(?<!\s)\$(?!\d)",  # Pandoc's rule, by which $5 is money
+            r"(?<!\d)\$(?![\s)/,])(?:[^$\n`\\]|\\.)++(?<![\s(])\$(?!\d)",  # $5 and 5$ are money
             between(r"\\\(", r"\\\)", _UNLESS),
             r"(?=\\\[[^\[\]]*?[\\^_=+<>/\n](?!\]))" + between(r"\\\[", r"\\\]", _UNLESS),
             between(

@@ -23,7 +23,8 @@ CONFIRMED: States = {"state": "translated", "conf": "Translated", "status": "Man
 CLOSED: States = {"state": "reviewed final signed-off", "approved": "yes", "translate": "no"}
 CLOSED |= {"locked": "true yes 1 locked", "conf": "ApprovedTranslation ApprovedSignOff"}
 CLOSED |= {"status": "Reviewer1Confirmed Proofread", "confirmed": "1 2 3 true"}
-FOR_REVIEW = {
+STATES = {"awaited": AWAITED, "confirmed": CONFIRMED, "closed": CLOSED}
+FOR_REVIEW: dict[str, dict[str, str | None]] = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
     "segment": {"state": "translated", "subState": "t2t:needs-review"},  # before `reviewed`
     "seg": {"conf": "Draft", "origin": "mt", "origin-system": "t2t-repro", "percent": None},
@@ -73,30 +74,30 @@ def _fill_unit(unit: Node, write: Write) -> None:
     old = unit.find("target")
     target, wanted = old or source.like("target"), _segments(source)
     records = {node.attributes.get("id"): node for node in unit.walk() if node.name == "seg"}
+    state = _state(unit, target)
     if not wanted or (target.text() and not _segments(target)):
-        if not _awaits(source, target, [unit, target], _has(AWAITED, [target])):
+        if not _awaits(source, target, state):
             return
-        if target.text() not in ("", source.text()):  # nothing that a person wrote is lost
-            at = unit.children.index(target) + 1
-            unit.children.insert(
-                at, target.like("alt-trans", target.like("target", *target.children))
-            )
+        _keep_earlier(source, target, unit)
         _fill(target, source, set(), write)
     else:
-        filled = target if _segments(target) else _hollow(source)
-        found, count = _segments(filled), 0
-        for mid, segment in wanted.items():
-            record, own = (
-                records.get(mid.replace("_x0020_", " ")),
-                found.get(mid) or _hollow(segment),
-            )
-            if _awaits(segment, own, [unit, target, segment, *filter(None, [record])], False):
-                filled.children += [] if mid in found else [Node("#text", 0, start=" "), own]
-                _fill(own, segment, set(), write)
-                _mark(record)
-                count += 1
-        if not count:
+        found = _segments(target)
+        is_complete = wanted.keys() <= found.keys()
+        filled = target if is_complete else _hollow(source, found)
+        found = _segments(filled)
+        states = {
+            mid: state | _state(own, *filter(None, [records.get(mid.replace("_x0020_", " "))]))
+            for mid, own in wanted.items()
+        }
+        # The target's state speaks of its empty segments, if it has any.
+        due = [m for m in wanted if _awaits(wanted[m], found[m], states[m] - {"awaited"})]
+        if not due and (due := [m for m in wanted if _awaits(wanted[m], found[m], states[m])]):
+            _keep_earlier(source, target, unit)
+        if not due:
             return
+        for mid in due:
+            _fill(found[mid], wanted[mid], set(), write)
+            _mark(records.get(mid.replace("_x0020_", " ")))
         target.open().children = filled.children
     _mark(None if records else target)
     for name in WHERE_PRESENT.keys() & unit.attributes.keys():
@@ -107,13 +108,12 @@ def _fill_unit(unit: Node, write: Write) -> None:
 
 def _fill_segments(unit: Node, write: Write) -> None:
     """XLIFF 2. A stretch that is not to be translated may go on into the next segment."""
-    kept, earlier = set[str](), []
+    kept, earlier, of_unit = set[str](), [], _state(unit)
     for segment in unit.children:
         if not (source := segment.find("source")):
             continue
         target = (old := segment.find("target")) or source.like("target")
-        is_awaited = _has(AWAITED, [segment])
-        if segment.name != "segment" or not _awaits(source, target, [unit, segment], is_awaited):
+        if segment.name != "segment" or not _awaits(source, target, of_unit | _state(segment)):
             list(_parts(source, kept))
             continue
         if target.text() not in ("", source.text()):
@@ -131,19 +131,33 @@ def _fill_segments(unit: Node, write: Write) -> None:
         notes.open().children += earlier
 
 
-def _awaits(source: Node, target: Node, owners: list[Node], is_awaited: bool) -> bool:
+def _keep_earlier(source: Node, target: Node, unit: Node) -> None:
+    """Nothing that a person may have written is lost."""
+    if target.text() not in ("", source.text()):
+        earlier = target.like(
+            "target", Node("#text", 0, start="".join(map(Node.markup, target.children)))
+        )
+        unit.children.insert(unit.children.index(target) + 1, target.like("alt-trans", earlier))
+
+
+def _awaits(source: Node, target: Node, state: set[str]) -> bool:
     """A target that is empty, or a copy of its source that nobody has confirmed."""
-    if _has(CLOSED, owners):
+    if "closed" in state:
         return False
     if not target.text():
         return bool(source.text()) or not any(n.name[0] != "#" for n in target.children)
     is_copy = target.text() == source.text() and has_words(source.text())
-    return is_awaited or (is_copy and not _has(CONFIRMED, owners))
+    return "awaited" in state or (is_copy and "confirmed" not in state)
 
 
-def _has(states: States, nodes: list[Node]) -> bool:
-    attributes = (pair for node in nodes for pair in node.attributes.items())
-    return any(v in states.get(name.rpartition(":")[2], "").split() for name, v in attributes)
+def _state(*nodes: Node) -> set[str]:
+    return {
+        state
+        for node in nodes
+        for name, value in node.attributes.items()
+        for state, values in STATES.items()
+        if value in values.get(name.rpartition(":")[2], "").split()
+    }
 
 
 def _segments(parent: Node) -> dict[str, Node]:
@@ -151,11 +165,13 @@ def _segments(parent: Node) -> dict[str, Node]:
     return {mark.attributes.get("mid", f"#{at}"): mark for at, mark in enumerate(marks)}
 
 
-def _hollow(source: Node) -> Node:
-    """With what is between its segments, and nothing in them."""
+def _hollow(source: Node, present: dict[str, Node]) -> Node:
+    """With what is between its segments. Those are empty, unless they are `present`."""
     hollow = copy.copy(source)
-    is_segment = source.attributes.get("mtype") == "seg"
-    hollow.children = [] if is_segment else list(map(_hollow, source.children))
+    if source.name == "mrk" and source.attributes.get("mtype") == "seg":
+        hollow.children = []
+        return present.get(source.attributes.get("mid", ""), hollow)
+    hollow.children = [_hollow(child, present) for child in source.children]
     return hollow
 
 
@@ -164,9 +180,9 @@ def _fill(target: Node, source: Node, kept: set[str], write: Write) -> None:
 
 
 def _mark(node: Node | None) -> None:
-    for name, value in FOR_REVIEW[node.name].items() if node else ():
-        assert node
-        node.set(name, value)
+    if node:
+        for name, value in FOR_REVIEW[node.name].items():
+            node.set(name, value)
 
 
 def _insert(target: Node, source: Node, parent: Node) -> None:

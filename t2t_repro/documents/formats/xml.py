@@ -40,7 +40,8 @@ class Node:
         yield self.start
         for child in [] if self.segment else self.children:
             yield from child.skeleton()
-        yield from [self.segment, self.end] if self.segment else [self.end]
+        yield self.segment or ""
+        yield self.end
 
     def open(self) -> "Node":
         """`<a/>` becomes `<a></a>`, so that it can have content."""
@@ -49,9 +50,10 @@ class Node:
         return self
 
     def like(self, name: str, *children: "Node") -> "Node":
-        """A new element of the same namespace."""
+        """A new element with the same namespaces."""
         tag = self.tag.removesuffix(self.name) + name
-        return Node(name, self.line, {}, f"<{tag}>", list(children), f"</{tag}>")
+        declared = (own[0] for own in ATTRIBUTE.finditer(self.start) if own[1].startswith("xmlns"))
+        return Node(name, self.line, {}, f"<{tag}{''.join(declared)}>", [*children], f"</{tag}>")
 
     def markup(self) -> str:
         return self.start + "".join(child.markup() for child in self.children) + self.end
