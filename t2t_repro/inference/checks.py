@@ -34,6 +34,7 @@ SPEECH = re.compile(
 PAUSE = re.compile(r"[,;:.!?]\W?\s+\w|\s[-–—]\s|[，、；：。！？]\w")
 MAYBE_A_STOP = re.compile(r"(?:\w\.\w|\b(?![A-Z][a-z]{0,3}\.)\w+)\.\s+[A-Z]")  # as in the U.S. It
 STUTTER = re.compile(r"([^\W\d]{2,12}?|[^\w\s.*=_-])\1{4}")
+ADDRESS = re.compile(r"\w[./@_]\w")
 MIN_JUDGED = 30  # a narrower source may well have a much shorter translation
 LONGEST_LOOP = 12  # words
 COPIED_RUN = 5  # words in lower case
@@ -106,8 +107,18 @@ def sentences(draft: Draft) -> Iterator[str]:
     source, target = draft.request.text, draft.text
     if (wanted := _sentences(source, draft.languages[0])) > 1:
         found = _sentences(target, draft.languages[1])
-        if found + len(QUOTED_END.findall(target)) < wanted + len(QUOTED_END.findall(source)):
+        lost = wanted + len(QUOTED_END.findall(source)) - found - len(QUOTED_END.findall(target))
+        if lost > 1 or (lost == 1 and not _may_be_joined(draft)):
             yield f"the translation has fewer sentences than the {wanted} of its source"
+
+
+def _may_be_joined(draft: Draft) -> bool:
+    """Two sentences may become two clauses. It is long enough, and so is each to be missed."""
+    source = draft.request.text
+    shortest = min(b - a for a, b in sentences_of(source, draft.languages[0], in_quotes=True))
+    pauses = len(PAUSE.findall(draft.text))
+    has_pauses = pauses >= max(len(PAUSE.findall(source)) - 1, 1)
+    return has_pauses and shortest > 0.15 * len(source) and _length(draft)[0] >= 0.97
 
 
 def short(draft: Draft) -> Iterator[str]:
@@ -287,8 +298,9 @@ def _length(draft: Draft) -> tuple[float, float]:
 
 
 def _prose(text: str, draft: Draft) -> list[str]:
-    """Its words of two letters or more, other than its placeholders and terms."""
+    """Its words of two letters or more, other than addresses, placeholders and terms."""
     kept = {word for phrase in draft.request.phrases for word in WORD.findall(phrase.text)}
+    text = " ".join(word for word in text.split() if not ADDRESS.search(word))
     return [word for word in WORD.findall(text) if word[1:].isalpha() and word not in kept]
 
 

@@ -36,6 +36,7 @@ from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
+END_OF_SPEECH = re.compile(r"\S[\"”»][,.]? (?=\W*\w)")
 SHORT_SOURCE = 60  # characters, up to which a source may get a stock sentence or be reworded
 
 
@@ -218,6 +219,8 @@ class Ladder:
             spans = sentences_of(text, draft.languages[0], in_quotes=True)
         if len(spans) == 1:
             cut = (halfway(text) or len(text) // 2) if is_too_long else halfway(text, False)
+            if "quote" in dict(draft.faults) and (speech := END_OF_SPEECH.search(text)):
+                cut = speech.end()
             spans = [(0, cut), (cut, len(text))] if cut else []
         waiting = sorted(request.phrases, key=lambda phrase: -phrase.start)
         if not is_too_long and any(p.start < at < p.end for p in waiting for at, _ in spans):

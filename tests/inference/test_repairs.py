@@ -59,6 +59,8 @@ def result_of(engine, text, languages=("en", "de"), phrases=(), **search):
         ('"Are you sure?" Mary asked.', '"Bist du sicher?", fragte Mary.'),
         ('"Stop!" Tom said. He ran.', "« Arrête ! » dit Tom. Il a couru."),
         ('The screen is 27".', "Der Schirm hat 27 Zoll."),
+        ("It was late. We went home.", "Es war spät, also gingen wir heim."),
+        ("See a.org/how/to/get/there now", "Siehe nun a.org/how/to/get/there"),
         ("Go, go, go!", "Los, los, los!"),
     ],
 )
