@@ -33,11 +33,11 @@ def of_references(
     assert languages
     short = [p for p in pairs if len(p[0]) <= SHORT_SOURCE and p[1].count(" ") > 1]
     scores = translator.score([own for s, t in short for own in ((s, t), (".", t))], languages)
-    nats = (score.cross_entropy / score.tokens for score in scores if score)
-    measured = dict(zip(short, zip(nats, nats, strict=True), strict=True))
+    values = (score.log_probs for score in scores if score)
+    measured = dict(zip(short, zip(values, values, strict=True), strict=True))
     prompt, found = translator.vocabulary.prompt("", languages)[0], []
     for request, pair in zip(asked, pairs, strict=True):
-        draft = Draft(request, languages, prompt, text=pair[1], nats=measured.get(pair, (0, 0)))
+        draft = Draft(request, languages, prompt, text=pair[1], log_probs=measured.get(pair, ()))
         found.append({own.kind or name for name, own in CHECKS.items() if any(own.find(draft))})
     return found
 

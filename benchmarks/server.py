@@ -22,6 +22,12 @@ from t2t_repro.text.lines import read_lines
 
 CLIENTS = 32
 OVERLOAD = 10
+PLAIN_CLIENTS = 4
+FORM = b'--b\r\nContent-Disposition: form-data; name="%b"\r\n\r\n%b\r\n'
+UPLOAD = (
+    b"POST /translate_file HTTP/1.1\r\nHost: localhost\r\nX-Forwarded-For: 192.0.2.%d\r\n"
+    b"Content-Type: multipart/form-data; boundary=b\r\nContent-Length: %d\r\n\r\n"
+)
 
 
 class Connection:
@@ -166,8 +172,55 @@ def overload(flags: argparse.Namespace, lines: list[str]) -> None:
     print(f"Sentences a second: {before:.1f} before, and {after:.1f} straight after")
 
 
+async def _troublemaker(port: int, address: int, kind: str, page: bytes) -> None:
+    """Uploads a large file over and over, and waits for it, leaves, or stops sending."""
+    body = b"".join(FORM % part for part in ((b"source", b"en"), (b"target", b"de")))
+    body += FORM % (b'file"; filename="a.html', page) + b"--b--\r\n"
+    while True:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            writer.write(UPLOAD % (address, len(body)))
+            writer.write({"silent": b"", "stalls": body[:-1000]}.get(kind, body))
+            await writer.drain()
+            await (asyncio.sleep(2) if kind == "leaves" else reader.read(1))
+        await asyncio.sleep(0.2)
+
+
+async def _among_others(port: int, lines: list[str], kinds: list[str], page: bytes) -> list[tuple]:
+    """One client's results, while others send the same sentences, and those `kinds` do worse."""
+    others = [asyncio.create_task(in_turn(port, lines[::-1] * 1000, PLAIN_CLIENTS))]
+    others += [asyncio.create_task(_troublemaker(port, *own, page)) for own in enumerate(kinds)]
+    await asyncio.sleep(3)
+    with contextlib.closing(await Connection().open(port)) as connection:
+        results = [await connection.translate(line) for line in lines]
+    for task in others:
+        task.cancel()
+    failures = await asyncio.gather(*others, return_exceptions=True)
+    assert all(isinstance(own, asyncio.CancelledError) for own in failures), failures
+    return results
+
+
+def mixed(flags: argparse.Namespace, lines: list[str]) -> None:
+    paragraphs = (
+        f"<p>{line} <b>No. {n}</b></p>\n" for n, line in enumerate(itertools.cycle(lines))
+    )
+    page = "".join(
+        itertools.islice(paragraphs, 4_000_000 * len(lines) // sum(len(x) + 25 for x in lines))
+    ).encode()
+    kinds = ["waits"] * 2 + ["leaves"] * 3 + ["stalls"] * 5 + ["silent"] * 10
+    results: list[list[tuple]] = [[], []]
+    with server(flags) as (port, _):
+        for _ in range(flags.rounds):
+            for own, others in zip(results, ([], kinds), strict=True):
+                own += asyncio.run(_among_others(port, lines, others, page))
+    for name, own in zip(("Plain load", "Mixed load"), results, strict=True):
+        print(f"{name}: {percentiles([s for _, s in own])}; {dict(Counter(t for t, _ in own))}")
+    plain, worse = (np.percentile([s for _, s in own], 99) for own in results)
+    print(f"The 99th percentile is {worse / plain:.2f} times as long.")
+
+
 def main() -> None:
-    measures = {each.__name__: each for each in (throughput, latency, endurance, overload)}
+    measures = {each.__name__: each for each in (throughput, latency, endurance, overload, mixed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("run", type=Path, help="from English to German")

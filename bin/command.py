@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from t2t_repro import registry
 from t2t_repro.base import __version__, console
-from t2t_repro.base.errors import UserError, unknown_name
+from t2t_repro.base.errors import UserError, lacking_package, unknown_name
 from t2t_repro.base.options import PATH, TEXT, WHOLE, Kind, Options
 from t2t_repro.base.runtime import own_the_process
 from t2t_repro.base.settings import validator
@@ -138,6 +138,10 @@ def command(work: Callable[[Arguments], int | None]) -> Callable[..., int]:
             # The reader has what it wanted. Keep Python from complaining when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return KILLED_BY + signal.SIGPIPE
+        except ModuleNotFoundError as error:
+            if not (message := lacking_package(error)):
+                raise
+            console.note(f"error: {message}")
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             console.note(f"error: {where}{error.strerror or error}.")

@@ -54,5 +54,5 @@ def main(argv: Arguments) -> None:
         # uvicorn finishes what is in hand, and then passes the signal on to this handler.
         with handling_stops(lambda *_: setattr(server, "should_exit", True)):
             serving.listen(bound)
-            console.note(f"Serving {service.described()} at {serving.address_of(bound)}")
+            console.note(f"Serving {service.catalogue.described()} at {serving.address_of(bound)}")
             server.run([bound])

@@ -80,6 +80,11 @@ def main(argv: Arguments) -> None:
             for member, search in zip(members, searches, strict=True)
         ]
         translator = Pivot(*legs) if legs[1:] else legs[0].translator
+        if glossary and not translator.can_constrain:
+            console.note(
+                "CTranslate2's search cannot be constrained. A term that is in none of its "
+                "hypotheses is pasted over the words that translate it, and named."
+            )
         job = DocumentJob(translator, searches[-1])
         with console.counting("Translating", len(document.sentences), "sentence") as progress:
             result = document.translated(job.translate(document.sentences, progress, journal))

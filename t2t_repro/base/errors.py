@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import importlib.util
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,3 +59,14 @@ def _is_user_file(filename: str) -> bool:
     path = Path(filename)
     inside = any(path.is_relative_to(directory) for directory in user_directories)
     return inside and "site-packages" not in path.parts
+
+
+def lacking_package(error: ModuleNotFoundError) -> str:
+    """What to say if that is because of the light install, which has no TensorFlow."""
+    if importlib.util.find_spec("tensorflow"):
+        return ""
+    return (
+        f"this needs {str(error.name).partition('.')[0]}, which the light install leaves out. That "
+        "translates with CTranslate2's exports and engine only. For the rest, run this in the "
+        "project's folder: pip install '.[ctranslate2]'"
+    )

@@ -27,6 +27,7 @@ from t2t_repro.run.directory import Run
 from t2t_repro.text.files import BAD, codec_name, not_text
 from t2t_repro.text.languages import language_tag
 from t2t_repro.text.segmentation import is_unspaced
+from t2t_repro.text.vocabulary_kinds import load_vocabulary
 
 MAX_BYTES = 20_000_000
 # By their byte-order marks, of which the first begins as the third.
@@ -148,7 +149,15 @@ class DocumentReader:
             raise UserError(f"{run.path} is for {run.settings.task}. Use t2t-decoder with it.")
         if run.settings.multilingual and (pair := next(run.directions().pairs(), None)):
             run = run.directed(pair)  # its prompts are of about one length
-        self._splitter = Splitter(run.vocabulary(), run.settings.hparams.max_length)
+        room = run.settings.hparams.max_length - len(run.vocabulary().prefix)
+        plain = run.untagged_vocabulary()
+        self._recipe, self._splitter = (plain.kind, plain.to_bytes(), room), Splitter(plain, room)
+
+    def __getstate__(self) -> tuple[str, bytes, int]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[str, bytes, int]) -> None:
+        self._recipe, self._splitter = recipe, Splitter(load_vocabulary(*recipe[:2]), recipe[2])
 
     def read(
         self,

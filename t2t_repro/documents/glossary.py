@@ -32,7 +32,11 @@ class Term(NamedTuple):
 class Glossary:
     """A term's small letters match either case, and its capitals only capitals."""
 
-    def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
+    def __init__(
+        self, pairs: Iterable[tuple[str, str]] = (), under: "Glossary | None" = None
+    ) -> None:
+        """Its own terms come before those of the one that lies `under` it."""
+        self._under = under
         self._terms: dict[tuple[str, ...], dict[tuple[str, ...], str]] = {}  # by lower case
         self._lengths: dict[str, set[int]] = {}  # in words, by the first word
         self._count = 0
@@ -40,13 +44,18 @@ class Glossary:
 
     def read(self, path: Path, languages: Languages | None, encoding: str | None) -> None:
         try:
-            self.add(_pairs_in(path, languages, encoding, MAX_TERMS - self._count))
+            conflicts = self.add(_pairs_in(path, languages, encoding, MAX_TERMS - self._count))
         except UserError as error:
             headings = " and ".join(languages or ("source", "target"))
             advice = f"In its first row, head the terms' two columns {headings}."
             raise UserError(ADVICE.sub(advice, str(error))) from None
+        if conflicts:
+            console.warn(
+                f"the first of several translations is used for {', '.join(conflicts):.200}."
+            )
 
-    def add(self, pairs: Iterable[tuple[str, str]]) -> None:
+    def add(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
+        """Returns the terms that had another translation already."""
         conflicts = dict[str, None]()
         for source, target in ((_clean(source), _clean(target)) for source, target in pairs):
             if not source or not target or max(len(source), len(target)) > MAX_TERM:
@@ -59,13 +68,10 @@ class Glossary:
                 conflicts[source] = None
             self._lengths.setdefault(key[0], set()).add(len(key))
             self._count += 1
-        if conflicts:
-            console.warn(
-                f"the first of several translations is used for {', '.join(conflicts):.200}."
-            )
+        return list(conflicts)
 
     def __bool__(self) -> bool:
-        return bool(self._terms)
+        return bool(self._terms or self._under)
 
     def find(self, text: str) -> list[Term]:
         """Whole words only. Of terms that overlap, the longest."""
@@ -88,6 +94,7 @@ class Glossary:
                 others = (t for s, t in spellings.items() if _has_its_capitals(s, words[start:end]))
                 if translation := spellings.get(words[start:end]) or next(others, None):
                     yield Term(matches[start].start(), matches[end - 1].end(), translation)
+        yield from self._under._matches(text) if self._under else ()
 
 
 def read_glossary(

@@ -40,6 +40,7 @@ class Sentence:
     placeholders: dict[str, tuple[int, Part]]  # their place, and what they stand for
     languages: tuple[str, str] | None = None  # as the model names them
     terms: Sequence[Term] = ()
+    tokens: int = 0
 
 
 def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alphabet) -> Sentence:
@@ -114,8 +115,9 @@ def _ends_in_word(part: Part) -> bool:
 
 class Splitter:
     def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
+        """`max_length` is without any prefix."""
         self._vocabulary = vocabulary
-        self._room = max(max_length - len(vocabulary.prefix) - 1, 4)
+        self._room = max(max_length - 1, 4)
         self.source = Alphabet(vocabulary.source)
         is_shared = vocabulary.target is vocabulary.source
         self.target = self.source if is_shared else Alphabet(vocabulary.target)
@@ -148,7 +150,9 @@ class Splitter:
             for term in glossary.find(sentence.text)
             if all(term.end <= start or end <= term.start for start, end in taken)
         ]
-        return [*head, dataclasses.replace(sentence, languages=languages, terms=terms), *tail]
+        tokens = len(self._vocabulary.source.encode([sentence.text])[0])
+        known = dataclasses.replace(sentence, languages=languages, terms=terms, tokens=tokens)
+        return [*head, known, *tail]
 
     def _short_enough(self, parts: list[Part]) -> Iterator[list[Part]]:
         """Halves a sentence that the model cannot take, at punctuation if there is any."""

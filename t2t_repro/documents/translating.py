@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
@@ -10,6 +11,7 @@ from t2t_repro.documents.journal import Journal
 from t2t_repro.documents.parts import Role
 from t2t_repro.documents.restoring import Translation, needs_alignment, restored, shown
 from t2t_repro.documents.segmenting import Sentence
+from t2t_repro.inference.alignment import Alignment
 from t2t_repro.inference.checks import REQUIRED
 from t2t_repro.inference.phrases import Phrase
 from t2t_repro.inference.pivot import Pivot
@@ -18,6 +20,42 @@ from t2t_repro.inference.translator import Translator
 
 ALTERNATIVES_BEAM = 6
 SMALL_NUMBER = re.compile(r"(?<![\w.,])\d\d?(?![.,]?\w)")
+
+
+class Query(NamedTuple):
+    """What a model needs of a sentence. Unlike that, it can go to another process."""
+
+    text: str
+    line: int
+    languages: tuple[str, str] | None
+    phrases: tuple[Phrase, ...]
+    needs_alignment: bool
+    tokens: int
+
+    def request(self, search: DecodeHParams) -> Request:
+        how = {"checked": True, "no_full_stop": self.text[-1].isalnum()}
+        return Request(self.text, search, self.line, self.languages, self.phrases, **how)
+
+
+class Found(NamedTuple):
+    result: Result
+    alignment: Alignment | None
+
+
+def query_of(sentence: Sentence) -> Query:
+    phrases = [
+        Phrase(name, at, at + len(name), "placeholder", shown([part]))
+        for name, (at, part) in sentence.placeholders.items()
+    ]
+    phrases += [Phrase(term.translation, *term[:2], "term") for term in sentence.terms]
+    # Beside a sign or a power that the model does not see, a number may not become a word.
+    marked = {at for at, part in sentence.marks if part.role is Role.EMPTY}
+    for number in SMALL_NUMBER.finditer(sentence.text) if marked else ():
+        is_free = all(number.end() <= p.start or p.end <= number.start() for p in phrases)
+        if is_free and marked & {*number.span()}:
+            phrases.append(Phrase(number[0], *number.span(), "character"))
+    about = sentence.text, sentence.line, sentence.languages
+    return Query(*about, tuple(phrases), needs_alignment(sentence), sentence.tokens)
 
 
 class DocumentJob:
@@ -40,51 +78,39 @@ class DocumentJob:
         progress: Advance | None = None,
         journal: Journal | None = None,
     ) -> list[Translation]:
+        found = self.best(list(map(query_of, sentences)), progress, journal)
+        return [restored(sentence, *own) for sentence, own in zip(sentences, found, strict=True)]
+
+    def best(
+        self,
+        queries: Sequence[Query],
+        progress: Advance | None = None,
+        journal: Journal | None = None,
+    ) -> list[Found]:
         def translated(own: list[Request]) -> list[Result]:
             return [results[0] for results in self._translator.translate(own, progress=progress)]
 
-        requests = [self._request(sentence, self.search) for sentence in sentences]
-        distinct = {(r.text, r.phrases, r.languages): r for r in requests}
+        distinct = {(q.text, q.phrases, q.languages): q.request(self.search) for q in queries}
         if progress:
-            progress(len(requests) - len(distinct))
+            progress(len(queries) - len(distinct))
         asked = list(distinct.values())
         found = journal.results(asked, translated, progress) if journal else translated(asked)
         best = dict(zip(distinct, found, strict=True))
-        return self._restored(sentences, [best[r.text, r.phrases, r.languages] for r in requests])
+        return self._aligned(queries, [best[q.text, q.phrases, q.languages] for q in queries])
 
-    def alternatives(self, sentences: Sequence[Sentence]) -> list[list[Translation]]:
+    def alternatives(self, queries: Sequence[Query]) -> list[list[Found]]:
         """For each, the hypotheses of a wider search that have all its phrases, best first."""
-        found = self._translator.translate(self._request(s, self.n_best) for s in sentences)
+        found = self._translator.translate(query.request(self.n_best) for query in queries)
         kept = [[r for r in own if not any(d.kind in REQUIRED for d in r.doubts)] for own in found]
-        owners = [sentence for sentence, own in zip(sentences, kept, strict=True) for _ in own]
-        translations = iter(self._restored(owners, [result for own in kept for result in own]))
-        return [[next(translations) for _ in own] for own in kept]
+        owners = [query for query, own in zip(queries, kept, strict=True) for _ in own]
+        aligned = iter(self._aligned(owners, [result for own in kept for result in own]))
+        return [[next(aligned) for _ in own] for own in kept]
 
-    def _request(self, sentence: Sentence, search: DecodeHParams) -> Request:
-        phrases = [
-            Phrase(name, at, at + len(name), "placeholder", shown([part]))
-            for name, (at, part) in sentence.placeholders.items()
-        ]
-        phrases += [Phrase(term.translation, *term[:2], "term") for term in sentence.terms]
-        # Beside a sign or a power that the model does not see, a number may not become a word.
-        marked = {at for at, part in sentence.marks if part.role is Role.EMPTY}
-        for number in SMALL_NUMBER.finditer(sentence.text) if marked else ():
-            is_free = all(number.end() <= p.start or p.end <= number.start() for p in phrases)
-            if is_free and marked & {*number.span()}:
-                phrases.append(Phrase(number[0], *number.span(), "character"))
-        return Request(
-            sentence.text,
-            search,
-            sentence.line,
-            sentence.languages,
-            tuple(phrases),
-            checked=True,
-            no_full_stop=sentence.text[-1].isalnum(),
+    def _aligned(self, queries: Sequence[Query], results: list[Result]) -> list[Found]:
+        both = list(zip(queries, results, strict=True))
+        rows = [row for row, (q, r) in enumerate(both) if q.needs_alignment and q.text != r.text]
+        found = self._translator.align(
+            [(queries[n].request(self.search), results[n]) for n in rows]
         )
-
-    def _restored(self, sentences: Sequence[Sentence], results: list[Result]) -> list[Translation]:
-        both = list(zip(sentences, results, strict=True))
-        tagged = [(s, r) for s, r in both if s.text != r.text and needs_alignment(s)]
-        found = self._translator.align([(self._request(s, self.search), r) for s, r in tagged])
-        alignments = {(s, r.text): own for (s, r), own in zip(tagged, found, strict=True)}
-        return [restored(s, r, alignments.get((s, r.text))) for s, r in both]
+        alignments = dict(zip(rows, found, strict=True))
+        return [Found(result, alignments.get(row)) for row, result in enumerate(results)]

@@ -9,7 +9,7 @@ import functools
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from t2t_repro.inference.amounts import COMPOUND, differences
@@ -43,6 +43,7 @@ NEED_TOKENISERS = {"zh", "ja", "ko"}  # in wordfreq
 # The model finds a stock sentence fairly likely, in nats a subword, and hardly less so after no
 # source at all. A true translation has about a tenth of the nats that it has after none.
 UNSURE, UNLIKELY, UNMOVED = 0.5, 1.3, 0.24
+OPENING_SUBWORDS, LITTLE_HELP = 3, 0.65  # after those, its source saves it few nats
 
 Fault = tuple[str, str]  # a check's name, and a message
 
@@ -72,7 +73,8 @@ class Draft:
     is_cut_off: bool = False
     is_empty: bool = False  # the model wrote nothing, and the text is the source's
     lacks_characters: bool = False  # the model wrote its unknown subword, and it stayed unknown
-    nats: tuple[float, float] = (0, 0)  # a subword, after its source and after none, if measured
+    # Of its subwords, after its source and after none, if they were measured.
+    log_probs: tuple[Sequence[float], ...] = ()
     others: list[Hypothesis] = dataclasses.field(default_factory=list)  # of its search
     faults: list[Fault] = dataclasses.field(default_factory=list)
     notes: list[Fault] = dataclasses.field(default_factory=list)  # doubts that no repair can lift
@@ -160,8 +162,12 @@ def _lost_quotes(draft: Draft) -> list[Edit]:
 
 def stock(draft: Draft) -> Iterator[str]:
     """After a short source, a model may write what it would have written after any."""
-    own, unmoved = draft.nats
-    if max(UNSURE, UNMOVED * unmoved) < own < UNLIKELY:
+    if not draft.log_probs or len(draft.log_probs[0]) <= OPENING_SUBWORDS:
+        return
+    own, unmoved = (-statistics.fmean(values) for values in draft.log_probs)
+    helped, alone = (statistics.fmean(values[OPENING_SUBWORDS:]) for values in draft.log_probs)
+    is_apart = helped - alone < LITTLE_HELP or width(draft.text) > 2.5 * width(draft.request.text)
+    if is_apart and max(UNSURE, UNMOVED * unmoved) < own < UNLIKELY:
         yield "the translation has little to do with its source"
 
 
@@ -193,8 +199,8 @@ def copied(draft: Draft) -> Iterator[str]:
         if len(source) > 1 and small and (len(small) > 2 or _is_foreign(source, draft.languages)):
             yield "the source came back untranslated"
     elif len(small) >= COPIED_RUN and not QUOTES.search(draft.request.text):
-        found = _runs([word for word in target if word.islower()])
-        if run := next((run for run in _runs(small) if run in found), None):
+        found = _runs(target)
+        if run := next((run for run in _runs(source) if run in found and run.islower()), None):
             yield f"“{run}” came back untranslated"
 
 

@@ -285,9 +285,9 @@ class Ladder:
         [nothing] = self._vocabulary.source.encode(["."])
         sources = [ids for d, _ in found for ids in (d.source, d.prompt.source(nothing))]
         targets = [[*beam.ids, EOS_ID] for _, beam in found for _ in range(2)]
-        nats = (-sum(own) / max(len(own), 1) for own in self._batches.log_probs(sources, targets))
+        measured = iter(self._batches.log_probs(sources, targets))
         for draft, _ in found:
-            draft.nats = next(nats), next(nats)
+            draft.log_probs = next(measured), next(measured)
 
     def _draft(self, like: Draft, hypothesis: Hypothesis) -> Draft:
         request = like.request

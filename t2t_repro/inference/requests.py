@@ -45,5 +45,13 @@ class Result(NamedTuple):
 
 
 class PairScore(NamedTuple):
-    cross_entropy: float  # summed over the target, in nats
-    tokens: int  # of the target, with its end of sentence
+    log_probs: list[float]  # of the target's subwords, with its end of sentence
+
+    @property
+    def cross_entropy(self) -> float:
+        """Summed over the target, in nats."""
+        return -sum(self.log_probs)
+
+    @property
+    def tokens(self) -> int:
+        return len(self.log_probs)

@@ -56,6 +56,10 @@ def in_ordinary_case(text: str, spans: list[Span], side: Side, kept: Container[s
     return "".join(letters)
 
 
+def as_read(text: str, side: Side) -> str:
+    return in_ordinary_case(text, shouted(text), side)
+
+
 def in_capitals(text: str, language: str) -> str:
     has_dotted_i = language_code(language) in ("tr", "az")
     return (text.replace("i", "İ") if has_dotted_i else text).upper()

@@ -17,7 +17,7 @@ from t2t_repro.inference.requests import Doubt, PairScore, Request, Result
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import EOS_ID, Direction, Side, Source, forced_of, sources_of
+from t2t_repro.text.vocabulary import EOS_ID, Direction, Source, forced_of, sources_of
 
 Subwords = list[tuple[str, float]]  # each with its log-probability
 
@@ -80,14 +80,15 @@ class Translator:
             sources = [self._cut(ids) for ids in sources_of(self.vocabulary, texts, languages)]
             targets = self.vocabulary.target.encode([self.task.target(text) for _, text in window])
             for values in self._batches.log_probs(sources, _ended(targets)):
-                yield PairScore(-sum(values), len(values)) if values else None
+                yield PairScore(values) if values else None
 
     def align(self, found: Sequence[tuple[Request, Result]]) -> list[Alignment]:
         """Which words of each translation come from which words of its source."""
         prompts = [self.vocabulary.prompt("", request.languages)[0] for request, _ in found]
         source, target = self.vocabulary.source, self.vocabulary.target
         pairs = [
-            (_ordinary(asked.text, source), _ordinary(own.text, target)) for asked, own in found
+            (style.as_read(asked.text, source), style.as_read(own.text, target))
+            for asked, own in found
         ]
         return aligned(pairs, prompts, self.vocabulary, self._batches.attention)
 
@@ -168,10 +169,6 @@ class Translator:
 
 def _is_checked(request: Request) -> bool:
     return request.search.repair or request.checked or bool(request.phrases)
-
-
-def _ordinary(text: str, side: Side) -> str:
-    return style.in_ordinary_case(text, style.shouted(text), side)
 
 
 def _ended(sentences: Iterable[list[int]]) -> list[list[int]]:

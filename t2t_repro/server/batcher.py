@@ -6,41 +6,47 @@ Only the work itself leaves the event loop's thread, so nothing here needs a loc
 import asyncio
 import contextlib
 import dataclasses
+import itertools
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from t2t_repro.documents.segmenting import Sentence
+from t2t_repro.base.console import Advance
+from t2t_repro.documents.translating import Query
+from t2t_repro.server.sharing import Client
 
-BATCH_SENTENCES = 32
+BATCH_SENTENCES, BATCH_TOKENS = 32, 800
 # A batch's clients are awaited again for this share of its time, up to a limit in seconds.
 PATIENCE, LONGEST_WAIT = 0.5, 0.05
 
 Result = TypeVar("Result")
-Work = Callable[[Sequence[Sentence]], list[Result]]
+Work = Callable[[Sequence[Query]], list[Result]]
 
 
 @dataclasses.dataclass(eq=False)
 class Job:
+    client: Client
     work: Work
-    sentences: Sequence[Sentence]
+    sentences: Sequence[Query]
     waiting: list[int]  # the longest last
-    results: dict[int, Any]
-    finished: asyncio.Future[None]
+    progress: Advance | None
+    results: dict[int, Any] = dataclasses.field(default_factory=dict)
+    finished: asyncio.Future[None] = dataclasses.field(default_factory=asyncio.Future)
 
 
 Batch = list[tuple[Job, int]]
 
 
 class Batcher:
-    """Jobs take turns, a batch each. What room one leaves goes to others with the same work."""
+    """Clients take turns, a batch each, and so do a client's jobs. Others get what room is left."""
 
     def __init__(self, threads: int) -> None:
         self._pool, self._idle = ThreadPoolExecutor(threads), threads
-        self._jobs = deque[Job]()
+        self._jobs: list[Job] = []
+        self._turns: dict[Client, int] = {}  # when each that is waiting last had one
+        self._clock = itertools.count(1)
         self._workers = set[asyncio.Task]()
         self._arrival = asyncio.Event()
         self._expected = 0  # requests that workers are waiting for
@@ -49,13 +55,19 @@ class Batcher:
     def waiting(self) -> int:
         return sum(len(job.waiting) for job in self._jobs)
 
-    async def run(self, work: Work[Result], sentences: Sequence[Sentence]) -> list[Result]:
+    async def run(
+        self,
+        client: Client,
+        work: Work[Result],
+        sentences: Sequence[Query],
+        progress: Advance | None = None,
+    ) -> list[Result]:
         """If this is cancelled, its sentences leave the queue."""
         if not sentences:
             return []
-        order = sorted(range(len(sentences)), key=lambda row: len(sentences[row].text))
-        job = Job(work, sentences, order, {}, asyncio.get_running_loop().create_future())
-        self._jobs.append(job)
+        order = sorted(range(len(sentences)), key=lambda row: sentences[row].tokens)
+        self._jobs.append(job := Job(client, work, sentences, order, progress))
+        self._turns.setdefault(client, 0)
         self._arrival.set()
         if self._idle and len(self._jobs) > self._expected:
             self._start_worker()
@@ -64,6 +76,8 @@ class Batcher:
         finally:
             with contextlib.suppress(ValueError):
                 self._jobs.remove(job)
+            if not any(other.client == client for other in self._jobs):
+                self._turns.pop(client, None)
         return [job.results[row] for row in range(len(sentences))]
 
     def _start_worker(self) -> None:
@@ -96,15 +110,20 @@ class Batcher:
     def _take(self) -> Batch:
         """It leaves each idle thread its share."""
         size = min(math.ceil(self.waiting / (1 + self._idle)), BATCH_SENTENCES)
-        work, batch = self._jobs[0].work, list[tuple[Job, int]]()
-        for job in [job for job in self._jobs if job.work == work]:
-            count = min(len(job.waiting), size - len(batch))
-            if not count:
+        jobs = sorted(self._jobs, key=lambda job: self._turns[job.client])
+        batch, tokens = list[tuple[Job, int]](), 0
+        for job in (job for job in jobs if job.work == jobs[0].work):
+            count = len(batch)
+            while job.waiting and len(batch) < size:
+                tokens += job.sentences[job.waiting[-1]].tokens
+                if batch and tokens > BATCH_TOKENS:
+                    break
+                batch.append((job, job.waiting.pop()))
+            if len(batch) == count:
                 break
-            batch += [(job, job.waiting.pop()) for _ in range(count)]
+            self._turns[job.client] = next(self._clock)
             self._jobs.remove(job)
-            if job.waiting:
-                self._jobs.append(job)
+            self._jobs += [job] * bool(job.waiting)
         return batch
 
     async def _do(self, batch: Batch) -> None:
@@ -121,5 +140,7 @@ class Batcher:
             return
         for (job, row), result in zip(batch, results, strict=True):
             job.results[row] = result
+            if job.progress:
+                job.progress(1)
             if len(job.results) == len(job.sentences) and not job.finished.done():
                 job.finished.set_result(None)

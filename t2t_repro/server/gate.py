@@ -20,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.server import limits
+from t2t_repro.server.connections import Connection
+from t2t_repro.server.sharing import Room, Ticket
 from t2t_repro.text.lines import read_lines
 
 ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[0-9a-f:.]+\]|[^/:@\s?#*]+)(:\d+)?")
@@ -28,6 +30,7 @@ USUAL_PORTS = {("http", ":80"), ("https", ":443")}
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 CLIENT_LEFT = 499  # as nginx logs it
+CHUNK_BYTES = 1 << 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,15 +38,17 @@ class Access:
     keys: Sequence[str] = ()
     origins: Sequence[str] = ()
 
-    def check_key(self, given: object) -> None:
+    def checked_key(self, given: object) -> str:
+        """Where no key is needed, any is ignored: a client could pass for many."""
         if not self.keys:
-            return
+            return ""
         if not given:
             raise HTTPException(400, "this server needs an api_key.")
         # Digests are all of one length, and every key is compared.
         theirs = _digest(str(given))
         if not sum(hmac.compare_digest(_digest(key), theirs) for key in self.keys):
             raise HTTPException(403, "the api_key is not valid.")
+        return str(given)
 
     def check_origin(self, origin: str | None, host: str | None) -> None:
         """Browsers name the page behind each POST. Other clients name none.
@@ -108,61 +113,57 @@ def error_response(error: HTTPException) -> JSONResponse:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
-def busy() -> HTTPException:
-    return HTTPException(429, "the server is busy. Try again soon.", {"Retry-After": "1"})
-
-
 class Gate:
     def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self._app, self._access, self._metrics = app, access, metrics
-        self._in_hand: dict[int, int] = {}  # the size of each POST
+        self._app, self._access, self._metrics, self._room = app, access, metrics, Room()
+        held = Gauge("t2t_body_bytes", "Large bodies in hand", registry=metrics.registry)
+        held.set_function(lambda: self._room.bytes.total)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         began, status = time.monotonic(), CLIENT_LEFT
+        connection: Connection = scope["state"]["connection"]
+        scope["state"]["ticket"] = ticket = Ticket(self._room, scope["client"][0])
+        scope["path"] = re.sub("//+", "/", scope["path"])  # from a URL that ends in a slash
+        connection.has_head()
 
         async def noting_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                connection.awaits_head()
 
         try:
             if scope["method"] == "POST":
                 headers = Headers(scope=scope)
                 self._access.check_origin(headers.get("origin"), headers.get("host"))
-                self._admit(scope, int(headers.get("content-length", 0)))
-                await self._post(scope, receive, noting_status)
+                _check_size(int(headers.get("content-length", 0)))
+                if (body := await _body(receive, ticket)) is not None:
+                    connection.has_body()
+                    await self._post(scope, body, receive, noting_status)
             else:
+                connection.has_body()
                 await self._app(scope, receive, noting_status)
+        except asyncio.CancelledError:  # the grace period is over
+            connection.transport.abort()
         except Exception as error:
-            await error_response(_as_http(error))(scope, receive, noting_status)
+            await error_response(as_http(error))(scope, receive, noting_status)
         finally:
-            self._in_hand.pop(id(scope), None)
+            ticket.release()
             self._record(scope, status, time.monotonic() - began)
 
-    def _admit(self, scope: Scope, size: int) -> None:
-        if size > limits.BODY_BYTES:
-            raise HTTPException(413, f"the body is over the limit of {limits.BODY_BYTES:,} bytes.")
-        self._in_hand[id(scope)] = max(size, self._in_hand.get(id(scope), 0))
-        sizes = self._in_hand.values()
-        if len(sizes) > limits.REQUESTS_IN_HAND or sum(sizes) > limits.BYTES_IN_HAND:
-            raise busy()
-
-    async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Reads the body, and then works for as long as the client waits."""
-        body = bytearray()
-        message: Message = {"more_body": True}
-        try:
-            async with asyncio.timeout(limits.BODY_SECONDS):
-                while message.get("more_body"):
-                    body += (message := await receive()).get("body", b"")
-                    self._admit(scope, len(body))  # a chunked body names no length
-        except TimeoutError:
-            raise HTTPException(408, "the body took too long to arrive.") from None
-        if message["type"] == "http.disconnect":
-            return
+    async def _post(self, scope: Scope, body: bytearray, receive: Receive, send: Send) -> None:
+        """Works for as long as the client waits."""
 
         async def replay() -> Message:
-            return {"type": "http.request", "body": bytes(body)}
+            """A little at a time, so that others get their turn while a form is parsed."""
+            chunk = bytes(body[:CHUNK_BYTES])
+            del body[:CHUNK_BYTES]
+            if body:
+                await asyncio.sleep(0)
+            return {"type": "http.request", "body": chunk, "more_body": bool(body)}
 
         work = asyncio.ensure_future(self._app(scope, replay, send))
         leaving = asyncio.ensure_future(receive())
@@ -186,7 +187,27 @@ class Gate:
             console.note(f"{time.strftime('%F %T')} {route} {status} {1000 * seconds:.0f} ms")
 
 
-def _as_http(error: Exception) -> HTTPException:
+def _check_size(size: int) -> None:
+    if size > limits.BODY_BYTES:
+        raise HTTPException(413, f"the body is over the limit of {limits.BODY_BYTES:,} bytes.")
+
+
+async def _body(receive: Receive, ticket: Ticket) -> bytearray | None:
+    """None if the client has left. Only the bytes that have come count against it."""
+    body = bytearray()
+    message: Message = {"more_body": True}
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            while message.get("more_body"):
+                body += (message := await receive()).get("body", b"")
+                _check_size(len(body))  # a chunked body names no length
+                ticket.has_received(len(body))
+    except TimeoutError:
+        raise HTTPException(408, "the body took too long to arrive.") from None
+    return None if message["type"] == "http.disconnect" else body
+
+
+def as_http(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, UserError):

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection
 
+import regex
 from babel import Locale, UnknownLocaleError
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from t2t_repro.text.languages import language_tag
+from t2t_repro.text.languages import language_tag, scripts_of
 
 ALIASES = {"zh": "zh-Hans", "zh-CN": "zh-Hans", "zt": "zh-Hant", "zh-TW": "zh-Hant", "pb": "pt-BR"}
 CHARACTERS_READ, CHARACTERS_JUDGED = 200_000, 2000
+MIN_WORDS, UNLIKELY = 3, 1e-4  # in lower case, since names and titles mislead
 MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)|<[^<>]*>")
 
 
@@ -35,11 +37,33 @@ class Detector:
     def __init__(self) -> None:
         self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
-    def ranked(self, text: str, codes: Collection[str]) -> list[tuple[str, float]]:
-        """Those languages, the likeliest first, each with its probability among all languages."""
-        prose = MARKUP.sub(" ", text[:CHARACTERS_READ])
-        known = dict(self._identifier.rank(" ".join(prose.split())[:CHARACTERS_JUDGED]))
-        return sorted(((code, known.get(_base(code), 0.0)) for code in codes), key=lambda x: -x[1])
+    def ranked(
+        self, text: str, codes: Collection[str]
+    ) -> tuple[list[tuple[str, float]], str | None]:
+        """Those languages, the likeliest first, each with its probability among all languages.
+
+        And another language, if the text is clearly in that.
+        """
+        prose = " ".join(MARKUP.sub(" ", text[:CHARACTERS_READ]).split())[:CHARACTERS_JUDGED]
+        known = dict(self._identifier.rank(prose))
+        ranked = sorted(
+            ((code, known.get(_base(code), 0.0)) for code in codes), key=lambda x: -x[1]
+        )
+        likeliest = max(known, key=known.__getitem__)
+        is_other = not any(_base(code) == likeliest for code in codes)
+        return ranked, likeliest if is_other and _is_unlike(prose, ranked, known) else None
+
+
+def _is_unlike(text: str, ranked: list[tuple[str, float]], known: dict[str, float]) -> bool:
+    """A few words show little but their script. A language that the detector lacks may be any."""
+    letters = "".join(regex.findall(r"\p{L}", text))
+    scripts = {own for code, _ in ranked for own in scripts_of(code)}
+    theirs = "|".join(rf"\p{{sc={own}}}" for own in scripts)
+    if 4 * len(regex.findall(theirs, letters)) < len(letters):
+        return True
+    words = regex.findall(r"(?<!\S)\p{Ll}+(?=[\s,.!?]|$)|\p{Lo}", text)
+    is_judged = all(_base(code) in known for code, _ in ranked) and len(words) >= MIN_WORDS
+    return is_judged and ranked[0][1] < UNLIKELY
 
 
 def _base(code: str) -> str:

@@ -3,34 +3,26 @@
 import dataclasses
 import functools
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from t2t_repro.analysis import attention
-from t2t_repro.analysis.attention import Choice
-from t2t_repro.analysis.attention_pictures import page_of
 from t2t_repro.base.errors import UserError
 from t2t_repro.convert.locating import ModelOptions, directed
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.data.readers.formats import open_corpora
-from t2t_repro.documents.document import NO_TERMS, Document, DocumentReader
-from t2t_repro.documents.formats import Format
+from t2t_repro.documents.document import NO_TERMS, DocumentReader
 from t2t_repro.documents.glossary import Glossary, read_glossary
-from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.pivot import Leg, Pivot, Step, routes
 from t2t_repro.inference.translator import Translator
-from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import Run
-from t2t_repro.run.locating import with_weights
+from t2t_repro.run.exports import Export
+from t2t_repro.server.attention_pages import AttentionPages
 from t2t_repro.server.languages import code_of
-from t2t_repro.tasks.translation import Task
-
-if TYPE_CHECKING:
-    from t2t_repro.model.transformer import Transformer
+from t2t_repro.server.reading import Reader, Wording
 
 QUEUES = 2  # for short requests, and for documents
 
@@ -39,10 +31,11 @@ QUEUES = 2  # for short requests, and for documents
 class Model:
     source: str
     target: str
-    read: Callable[[str, Format, str], Document]
+    reader: Reader
     job: DocumentJob
     threads: int  # that can use it at once, from each queue
-    attention_pages: Callable[[Sequence[Sentence]], list[str]]
+    attention_page: Callable[[Wording, str], str] | None = None
+    name: str = ""  # by which a request chooses it
     pivot: str | None = None  # the language that it goes through
 
 
@@ -52,12 +45,16 @@ def load_models(
     """Every mistake is refused before the first model loads."""
     found = [choice.find() for choice in choices]
     runs, offers = _offers([run for run, _ in found], languages)
-    readers = list(map(DocumentReader, runs))
-    _refuse_rivals(runs, offers)
-    ways = routes(offers, code_of)
-    ends = {pair: (steps[0][1][0], steps[-1][1][1]) for pair, steps in ways.items()}
+    reads = [DocumentReader(run).read for run in runs]
+    names = _names_of([own.output_dir or run.path for own, run in zip(choices, runs, strict=True)])
+    usual, code = routes(offers, code_of), functools.cache(code_of)
+    direct = (((code(s), code(t)), [(at, (s, t))]) for at, own in enumerate(offers) for s, t in own)
+    ways = [
+        *usual.items(),
+        *((pair, steps) for pair, steps in direct if steps[0][0] != usual[pair][0][0]),
+    ]
     searches = [own.search(run, repairing=True) for own, run in zip(choices, runs, strict=True)]
-    glossaries = _glossaries(terms, list(ends.values()))
+    glossaries = _glossaries(terms, list(dict.fromkeys(_ends(steps) for _, steps in ways)))
     engine.check()
     translators, jobs, pages = [], [], []
     for run, (_, checkpoint), search, pairs in zip(runs, found, searches, offers, strict=True):
@@ -66,21 +63,22 @@ def load_models(
         translator.warm_up(job.search, job.n_best, languages=pairs[0])
         translators.append(translator)
         jobs.append(job)
-        pages.append(AttentionPages(run, checkpoint, translator.task, job))
-    readers[0].read("Warm. Up.", "text", "", offers[0][0])
+        pages.append(
+            None if isinstance(run, Export) else AttentionPages(run, checkpoint, translator.task)
+        )
+    reads[0]("Warm. Up.", "text", "", offers[0][0])
 
     def model(pair: Languages, steps: list[Step]) -> Model:
         first = steps[0][0]
-        glossary = glossaries.get(ends[pair], NO_TERMS)
-        read = functools.partial(readers[first].read, languages=ends[pair], glossary=glossary)
+        reader = Reader(reads[first], _ends(steps), glossaries.get(_ends(steps), NO_TERMS))
         threads = translators[first].parallel_batches
         if len(steps) == 1:
-            return Model(*pair, read, jobs[first], threads, pages[first])
+            return Model(*pair, reader, jobs[first], threads, pages[first], names[first])
         legs = [Leg(translators[at], searches[at], own) for at, own in steps]
         job = DocumentJob(Pivot(*legs), legs[1].search)
-        return Model(*pair, read, job, threads, _no_pages, code_of(legs[0].languages[1]))
+        return Model(*pair, reader, job, threads, pivot=code_of(legs[0].languages[1]))
 
-    return [model(pair, steps) for pair, steps in ways.items()]
+    return [model(pair, steps) for pair, steps in ways]
 
 
 def _offers(runs: list[Run], languages: list[str]) -> tuple[list[Run], list[list[Languages]]]:
@@ -107,14 +105,19 @@ def _offers(runs: list[Run], languages: list[str]) -> tuple[list[Run], list[list
     return runs, [run.pairs()[: 1 if own else None] for run, own in zip(runs, asked, strict=True)]
 
 
-def _refuse_rivals(runs: list[Run], offers: list[list[Languages]]) -> None:
-    """A multilingual model is no rival: it serves the pairs that no other run has."""
-    owners: dict[Languages, Run] = {}
-    for run, pairs in zip(runs, offers, strict=True):
-        for source, target in [] if run.settings.multilingual else [map(code_of, p) for p in pairs]:
-            if (other := owners.setdefault((source, target), run)) is not run:
-                both = f"{other.path} and {run.path} both translate {source} to {target}"
-                raise UserError(f"{both}. Give one run for each pair.")
+def _ends(steps: list[Step]) -> Languages:
+    return steps[0][1][0], steps[-1][1][1]
+
+
+def _names_of(paths: list[Path]) -> list[str]:
+    """Each folder's name, with as many of its parents as it takes to tell them apart."""
+    whole = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
+    names = []
+    for own in whole:
+        others = [parts for parts in whole if parts != own]
+        size = next(n for n in itertools.count(1) if all(o[-n:] != own[-n:] for o in others))
+        names.append("/".join(own[-size:]))
+    return names
 
 
 def _glossaries(paths: list[Path], pairs: list[Languages]) -> dict[Languages, Glossary]:
@@ -141,43 +144,8 @@ def _named_in(path: Path, pairs: list[Languages]) -> list[Languages]:
     return [pair for pair in pairs if named.issuperset(pair) and _names(path, pair)]
 
 
-def _no_pages(sentences: Sequence[Sentence]) -> list[str]:
-    raise UserError("a translation through a pivot has no one attention to draw.")
-
-
 def _names(path: Path, pair: Languages) -> bool:
     try:
         return all(corpus.languages for corpus in open_corpora([path], None, pair))
     except UserError:
         return False
-
-
-@dataclasses.dataclass(eq=False)
-class AttentionPages:
-    """What t2t-attention draws, for each sentence and the translation that was served."""
-
-    run: Run
-    checkpoint: Checkpoint
-    task: Task
-    job: DocumentJob
-
-    def __call__(self, sentences: Sequence[Sentence]) -> list[str]:
-        task, settings = self.task, with_weights(self.run).settings
-        choice = Choice.checked(settings.hparams, "encoder-decoder", None, [], None)
-        pages = []
-        for sentence, (_, _, source, target) in zip(
-            sentences, self.job.translate(sentences), strict=True
-        ):
-            inputs = attention.source_ids(
-                source, task.vocabulary, "the sentence", sentence.languages
-            )
-            outputs = attention.sentence_ids(target, task.vocabulary.target, "its translation")
-            kinds = attention.observe(self._model, task, inputs, outputs)
-            about = self.checkpoint.describe()
-            pages.append(page_of(attention.Sentence(source, target, kinds), choice, about))
-        return pages
-
-    @functools.cached_property
-    def _model(self) -> "Transformer":
-        """An engine does not show its heads, so for this alone a Keras model is loaded."""
-        return self.task.load_model(self.run.settings.hparams, self.checkpoint)

@@ -1,11 +1,13 @@
 """The fields of each request and answer, and reading them from JSON, a form or the query."""
 
+import asyncio
 import codecs
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qs
 
 import pydantic_core
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
@@ -13,8 +15,9 @@ from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.inference.requests import Doubt
 from t2t_repro.server import limits
 from t2t_repro.server.gate import Access
-from t2t_repro.server.limits import in_thread_if_long
+from t2t_repro.server.reading import Order
 
+AUTO = "auto"
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
@@ -22,25 +25,47 @@ Text = Annotated[str, Field(min_length=1, max_length=limits.CHARACTERS)]
 Code = Annotated[str, Field(min_length=1, max_length=40)]
 
 
+Texts = Annotated[list[str], Field(min_length=1, max_length=limits.TEXTS)]
+Terms = Annotated[dict[str, str], Field(max_length=limits.TERMS)]
+
+
 class Keyed(BaseModel):
     api_key: str | None = None
 
 
 class Detect(Keyed):
-    q: Text
+    q: Text | Texts = Field(description="A list is taken as one text")
 
 
 class Pair(Keyed):
     source: Code = Field(description="A code from /languages, or auto")
     target: Code
+    model: str | None = Field(None, description="One of the pair's names in /models")
+    glossary: Terms = Field({}, description="Terms, with their translations. In a form, as JSON.")
+
+    @field_validator("glossary", mode="before")
+    @classmethod
+    def _from_json(cls, given: Any) -> Any:
+        try:
+            return pydantic_core.from_json(given) if isinstance(given, str) else given
+        except ValueError:
+            raise PydanticCustomError("json", 'Give a JSON object, as {"cat": "Katze"}') from None
+
+    def order(self, texts: list[str], **others: Any) -> Order:
+        return Order(texts, terms=tuple(self.glossary.items()), **others)
 
 
-class OneText(Detect, Pair):
-    pass
+class OneText(Pair):
+    q: Text
+
+
+class OneSentence(OneText):
+    sentence: int = Field(ge=0)
+    translation: str = Field("", max_length=20_000)
 
 
 class Translate(Pair):
-    q: Text | Annotated[list[str], Field(min_length=1, max_length=limits.TEXTS)]
+    q: Text | Texts
     format: Literal["text", "html"] = "text"
     alternatives: int = Field(0, ge=0, description="At most 5 are given, and none for HTML")
 
@@ -60,6 +85,7 @@ class Detected(BaseModel):
 
 class Translated(BaseModel):
     translatedText: str | list[str]
+    doubts: list[Doubt] | list[list[Doubt]]
     detectedLanguage: Detected | list[Detected] | None = None
     alternatives: list[str] | list[list[str]] | None = None
     pivot: str | None = None  # the language that any of the texts went through
@@ -77,6 +103,11 @@ class Language(BaseModel):
     targets: list[str]
 
 
+class NamedModel(BaseModel):
+    name: str
+    targets: dict[str, list[str]]  # of each source
+
+
 class Error(BaseModel):
     error: str
 
@@ -92,9 +123,10 @@ def described(kind: type[Keyed]) -> dict[str, Any]:
 
 
 async def read_fields(request: Request, kind: type[Fields], access: Access) -> Fields:
+    """It also admits the request, now that its key is known."""
     with as_user_error("the request is not in UTF-8.", UnicodeDecodeError):
         fields = _form(request.scope["query_string"]) | await _body(request)
-    access.check_key(fields.get("api_key"))
+    request.state.ticket.admit(access.checked_key(fields.get("api_key")))
     given = {name: value for name, value in fields.items() if value not in (None, "", [])}
     if isinstance(texts := given.get("q"), list | str):
         if len(texts) > limits.TEXTS and isinstance(texts, list):
@@ -126,7 +158,11 @@ async def _body(request: Request) -> dict[str, Any]:
     if not body or not (kind == JSON or body.lstrip().startswith(b"{")):  # curl -d calls it a form
         if len(body) > 13 * limits.CHARACTERS:  # a character takes at most 12
             raise UserError(f"q is over the limit of {limits.CHARACTERS:,} characters.")
-        return await in_thread_if_long([body], lambda: _form(body))
+        return (
+            _form(body)
+            if len(body) <= limits.SMALL_BODY_BYTES
+            else await asyncio.to_thread(_form, body)
+        )
     try:
         fields = pydantic_core.from_json(body)
     except ValueError as error:

@@ -3,7 +3,7 @@
 import contextlib
 import ipaddress
 import socket
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import uvicorn
@@ -14,19 +14,22 @@ from starlette.middleware.cors import CORSMiddleware
 from t2t_repro.base import __version__
 from t2t_repro.base.errors import UserError
 from t2t_repro.server import limits, routes
+from t2t_repro.server.connections import Connection
+from t2t_repro.server.frontend import page_routes
 from t2t_repro.server.gate import Access, Gate, error_response
 from t2t_repro.server.protocol import Error
-from t2t_repro.server.routes import add_page_routes
 from t2t_repro.server.service import Service
+from t2t_repro.server.uploads import Uploads
 
 
 def server_of(service: Service, access: Access) -> uvicorn.Server:
     config = uvicorn.Config(
         _application(service, access),
-        http="h11",
+        http=Connection,
         h11_max_incomplete_event_size=limits.HEAD_BYTES,
         ws="none",
-        lifespan="off",
+        lifespan="on",
+        timeout_graceful_shutdown=limits.GRACE_SECONDS,
         log_config=None,  # its own would close the handlers of other libraries
         log_level="error",
         access_log=False,  # it has the query string
@@ -47,7 +50,7 @@ def bound_socket(host: str, port: int) -> socket.socket:
 
 def listen(bound: socket.socket) -> None:
     with _explaining(*bound.getsockname()[:2]):  # another may have begun to listen since
-        bound.listen()
+        bound.listen(limits.CONNECTIONS)
 
 
 @contextlib.contextmanager
@@ -73,7 +76,13 @@ def _application(service: Service, access: Access) -> FastAPI:
     async def refused(_: Request, error: Any) -> Response:
         return error_response(error)
 
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await service.parsers.close()
+
     app = FastAPI(
+        lifespan=lifespan,
         title="t2t-server",
         version=__version__,
         responses={"4XX": {"model": Error, "description": "Refused"}},
@@ -82,9 +91,9 @@ def _application(service: Service, access: Access) -> FastAPI:
         redoc_url=None,
     )
     routes.add_text_routes(app, service, access)
-    routes.add_file_routes(app, service, access)
+    routes.add_file_routes(app, uploads := Uploads(service), access)
     routes.add_other_routes(app, service, access)
-    add_page_routes(app, service, access)
+    app.include_router(page_routes(service, uploads, access))
     app.add_middleware(Gate, access=access, metrics=service.metrics)
     if access.origins:
         app.add_middleware(CORSMiddleware, access.origins, ["GET", "POST"], allow_headers=["*"])

@@ -13,6 +13,8 @@ WITH_SCRIPT = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")  # as NLLB names its languag
 KIN = {"fil": "tl", "hbs": "sh", "nb": "no", "nn": "no", "iw": "he", "ckb": "ku", "kmr": "ku"}
 KIN |= {"pbt": "ps"}
 RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg"}
+MIXED_SCRIPTS: dict[str, tuple[str, ...]] = {"Hans": ("Hani",), "Hant": ("Hani",)}
+MIXED_SCRIPTS |= {"Jpan": ("Hani", "Hira", "Kana"), "Kore": ("Hang", "Hani")}
 MERGED = {"tgl": "tl", "twi": "tw"}  # CLDR counts these as other languages, and models do not
 OF_TWO_SCRIPTS = ("zh", "sr", "ace", "bjn", "ks", "kr", "min", "taq")  # neither goes unsaid
 
@@ -69,6 +71,13 @@ def _script(tag: str) -> str | None:
 @functools.lru_cache(maxsize=256)
 def is_right_to_left(tag: str) -> bool:
     return _script(tag) in RIGHT_TO_LEFT
+
+
+@functools.lru_cache(maxsize=1024)
+def scripts_of(tag: str) -> tuple[str, ...]:
+    """As Unicode's Script property has them."""
+    script = _script(tag) or "Latn"
+    return MIXED_SCRIPTS.get(script, (script,))
 
 
 def is_language(name: str) -> bool:

@@ -23,6 +23,7 @@ LETTERS = pattern(rf"{LETTER}*")
 TIME = re.compile(r"([01]?\d|2[0-4])[.:][0-5]\d")
 HALF_OF_THE_DAY = re.compile(r"(?i)(?:\s?(?:[-–]|to|and)\s?(\d\d?)[\d.:]{0,3})?\s?([ap])\.? ?m\b")
 SHORT_YEAR = re.compile(r"\d{4}\s?[-–/]\s?\d\d|['’]\d\d")  # 2012-13, '68
+ROMAN_ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
 MAX_DIGITS = 30
 MAX_ENDING = 2  # letters after a unit's name
 MINUS = "-"
@@ -97,7 +98,11 @@ class Quantities:
 
     def has(self, amount: Amount) -> bool:
         """Whether another text's number is here, in digits or in words."""
-        if any(own.number == amount.number and own.value is None for own in self.amounts):
+        # French writers have 80,000 too. As their groups have spaces, nobody reads it as 80.
+        is_plain = self.conventions.group.isspace() and re.fullmatch(r"\d+[.,]000", amount.number)
+        if any(
+            own.number == amount.number and (own.value is None or is_plain) for own in self.amounts
+        ):
             return True
         if any(self._has_value(value, amount) for value in amount.readings):
             return True
@@ -130,7 +135,7 @@ class Quantities:
         if any(len(name) > 2 and name in self._lowered for name in self.conventions.scales):
             return True
         initials = {name[0] for name in self.conventions.scales}
-        is_abbreviation = len(amount.following) < 5 and not amount.measure
+        is_abbreviation = len(amount.following) < 5 and amount.following != amount.measure
         return is_abbreviation and amount.following[:1].lower() in initials
 
     def _has_value(self, value: Decimal, of: Amount) -> bool:
@@ -144,7 +149,12 @@ class Quantities:
             is_decade = short and not short % 10
             if 1000 < full < 2100 and full % 100 == short and CURRENCY not in own.kinds:
                 return bool(is_decade or of.is_in_a_date or SHORT_YEAR.search(self.text))
-        return self._has_in_words(int(value))
+        return self._has_in_words(int(value)) or self._has_in_roman(int(value))
+
+    def _has_in_roman(self, number: int) -> bool:
+        """As French has its centuries."""
+        numeral = "X" * (number // 10) + ROMAN_ONES[number % 10] if 1 < number < 40 else "(?!)"
+        return bool(re.search(rf"\b{numeral}(?:e|ème|\b)", self.text))
 
     def _has_in_words(self, number: int) -> bool:
         """It may begin a compound, but not a larger number: `six` is not in `sixty`."""
@@ -162,7 +172,9 @@ class Quantities:
             "[ -]?".join(map(re.escape, re.split("[ -]", own)))
             for own in self.conventions.in_words(number)
         )
-        return [regex.compile(rf"(?<!\p{{Ll}}){word}") for word in words]
+        return [
+            regex.compile(rf"(?<!\p{{Ll}}){re.sub('ty$', 't(?:y|ies)', word)}") for word in words
+        ]
 
     @functools.cached_property
     def _mentioned(self) -> list[Meanings]:

@@ -42,7 +42,7 @@ class Characters(Shared):
 class ToyEngine:
     """`rewrite` gives a sentence's translation. A word attends to the like words of the source."""
 
-    parallel_batches, can_constrain = 1, False
+    parallel_batches, can_constrain, endings = 1, False, ("", " too", " also")
 
     def __init__(self, rewrite, dictionary=None):
         self.rewrite, self.dictionary, self.read, self.batches = rewrite, dictionary or {}, [], []
@@ -51,7 +51,7 @@ class ToyEngine:
         texts = [Characters().decode(ids[:-1]) for ids in sources]
         self.read += texts
         self.batches.append(texts)
-        endings = ["", " too", " also"] if hparams.return_beams else [""]
+        endings = self.endings if hparams.return_beams else [""]
         return [
             [Hypothesis([*map(ord, self.rewrite(text) + ending)], -1.0) for ending in endings]
             for text in texts
@@ -106,3 +106,10 @@ def translated(text, engine, format="text", glossary=(), languages=("en", "de"),
     document = Document(text, format, splitter, languages, "file", Glossary(dict(glossary).items()))
     job = job_of(engine, max_length)
     return document.translated(job.translate(document.sentences))
+
+
+def read(text, format, name, languages, glossary):
+    """As a server's model reads. A text with `endless` in it is parsed for ever."""
+    while "endless" in text:
+        pass
+    return Document(text, format, Splitter(Characters(), 256), languages, name, glossary)

@@ -47,6 +47,7 @@ from t2t_repro.inference.phrases import edited
         ("en,de", "From 9 to 5 pm", "Von 9 bis 17 Uhr"),
         ("en,de", "Two hundred and forty-five, or ninety-one", "Zweihundertfünfundvierzig oder 91"),
         ("en,de", "Drive at 55 mph.", "Fahr 55 mph."),
+        ("en,fr", "In the 18th century, or the Sixties", "Au XVIIIe siècle, ou les années 60"),
         ("fr,en", "À 17h30", "At 5:30 pm"),
         ("en,de", "The class of '68", "Der Jahrgang 1968"),
         ("en,de", "It is 5 kg, 20°C and 10 tons.", "Es sind 5 Kilo, 20 Grad und 10 Tonnen."),
@@ -86,6 +87,7 @@ def test_local_spellings_pass(languages, source, target):
         ("en,de", "Open until 10:45 pm.", "Bis 10.45 Uhr offen.", "Bis 22.45 Uhr offen."),
         ("en,fr", "At 12:20 a.m.", "À 12 h 20", "À 0 h 20"),
         ("en,de", "It made ($70).", "Es machte 70 Dollar.", "Es machte (70 Dollar)."),
+        ("en,de", "Up at 5 a.m.", "Um 17 Uhr auf.", "Um 5 Uhr auf."),
         ("en,de", "Call at 4 p.m.", "Ruf um 14 Uhr an.", "Ruf um 16 Uhr an."),
         ("en,fr", "It takes 3-5 days.", "Il faut de3-5 jours.", "Il faut de 3-5 jours."),
     ],
@@ -100,7 +102,6 @@ def test_a_wrong_amount_is_put_right_in_place(languages, source, wrong, right):
 @pytest.mark.parametrize(
     ("source", "target"),
     [
-        ("Call at 5 a.m.", "Ruf um 17 Uhr an."),
         ("It costs 500 for each.", "Es kostet je 500 Euro."),
         ("Flights 12 and 13 left.", "Flug 12 ging."),
         ("It was long ago.", "Das war 1848."),

@@ -176,6 +176,6 @@ def test_the_guides_example_gives_what_the_engine_gives(random_run, capfd, model
     guide = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
     exec(re.findall(r"```python\n(.*?)```", guide, re.S)[-1], {})
     [expected] = t2t_repro.load(run.path, engine="ctranslate2").translate(
-        ["Two dogs play in the snow."]
+        ["Two dogs play in the snow."], repair=False
     )
     assert re.findall(r"[!-~]+", capfd.readouterr().out) == re.findall(r"[!-~]+", expected)

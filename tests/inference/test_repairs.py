@@ -145,7 +145,7 @@ def test_a_stock_sentence_gives_way_to_that_of_another_wording():
             return [[beam._replace(score=-9.0) for beam in beams] for beams in found]
 
         def log_probs(self, sources, targets):
-            nats = {(True, True): 2.5, (True, False): 1, (False, True): 6, (False, False): 0.6}
+            nats = {(True, True): 1.5, (True, False): 1, (False, True): 6, (False, False): 0.6}
             pairs = zip(sources, targets, strict=True)
             return [[-nats[ord("F") in t, len(s) == 2]] * len(t) for s, t in pairs]
 

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from t2t_repro.server import languages, service
+from t2t_repro.server import catalogue, languages
 from tests.documents.toy_models import backwards, shouting
 from tests.server.servers import Stalling, serve, toy_model
 
@@ -12,7 +12,7 @@ one_detector = functools.cache(languages.Detector)  # it takes a while to load
 @pytest.fixture(scope="module", autouse=True)
 def _quick_and_direct():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(service, "Detector", one_detector)
+        patch.setattr(catalogue, "Detector", one_detector)
         patch.setenv("no_proxy", "127.0.0.1")
         yield
 

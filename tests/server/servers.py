@@ -5,28 +5,20 @@ import threading
 
 import requests
 
-from t2t_repro.documents.document import Document
-from t2t_repro.documents.segmenting import Splitter
+from t2t_repro.documents.glossary import Glossary
 from t2t_repro.server import serving
 from t2t_repro.server.gate import Access
 from t2t_repro.server.models import Model
+from t2t_repro.server.reading import Reader
 from t2t_repro.server.service import Service
-from tests.documents.toy_models import Characters, ToyEngine, job_of
+from tests.documents.toy_models import ToyEngine, job_of, read
 from tests.processes import PATIENCE, wait_until
 
 
-def toy_model(engine, source="en", target="de"):
-    def read(text, format, name):
-        return Document(text, format, Splitter(Characters(), 256), (source, target), name)
-
-    return Model(
-        source,
-        target,
-        read,
-        job_of(engine),
-        engine.parallel_batches,
-        lambda _: ["<p>A picture"],
-    )
+def toy_model(engine, source="en", target="de", name="toy", read=read):
+    reader = Reader(read, (source, target), Glossary())
+    picture = lambda wording, translation: f"<p>{wording.source} | {translation}"  # noqa: E731
+    return Model(source, target, reader, job_of(engine), engine.parallel_batches, picture, name)
 
 
 class Stalling(ToyEngine):
@@ -49,7 +41,9 @@ class Client:
     def __init__(self, bound):
         self.address, self.port = serving.address_of(bound), bound.getsockname()[1]
 
-    def request(self, method, route, **how):
+    def request(self, method, route, who=None, **how):
+        """`who` is the last part of the address that a proxy forwards."""
+        how |= {"headers": {"X-Forwarded-For": f"192.0.2.{who}"}} if who else {}
         with requests.Session() as session:
             session.trust_env = False  # no proxy
             return session.request(method, self.address + route, timeout=PATIENCE, **how)
@@ -60,9 +54,16 @@ class Client:
     def post(self, route, **how):
         return self.request("POST", route, **how)
 
-    def translate(self, q, headers=None, **fields):
+    def translate(self, q, headers=None, who=None, **fields):
         fields = {"q": q, "source": "en", "target": "de"} | fields
-        return self.post("/translate", json=fields, headers=headers)
+        return self.post("/translate", json=fields, headers=headers, who=who)
+
+    def upload(self, name, content, who=None, **fields):
+        fields = {"source": "en", "target": "de"} | fields
+        return self.post("/translate_file", data=fields, files={"file": (name, content)}, who=who)
+
+    def download(self, response):
+        return self.get(response.json()["translatedFileUrl"].removeprefix(self.address))
 
     def metric(self, name):
         lines = (line.rpartition(" ") for line in self.get("/metrics").text.splitlines())
@@ -81,6 +82,7 @@ def serve(*models, port=0, **access):
         finally:
             server.should_exit = True
             thread.join(PATIENCE)
+            assert not thread.is_alive()
 
 
 def refusal(response):

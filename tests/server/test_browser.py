@@ -1,5 +1,6 @@
 """The server's page, in headless Chromium."""
 
+import contextlib
 from pathlib import Path
 
 import pytest
@@ -26,11 +27,14 @@ def browser():
 class Page:
     def __init__(self, browser, client):
         self.browser = browser
-        browser.get("about:blank")
+        browser.get(f"{client.address}/health")
+        browser.execute_script("sessionStorage.clear()")
         browser.get_log("browser")
         addresses_asked(browser)
+        folder = {"behavior": "allow", "downloadPath": str(Path.cwd())}
+        browser.execute_cdp_cmd("Browser.setDownloadBehavior", folder)
         browser.get(client.address)
-        self.shows("#pair", "→")
+        self.shows("#count", "/")
 
     def __getitem__(self, selector):
         return self.browser.find_element(By.CSS_SELECTOR, selector)
@@ -44,6 +48,31 @@ class Page:
 
     def press(self, *keys):
         self.browser.switch_to.active_element.send_keys(*keys)
+
+    def focus(self):
+        return self.browser.switch_to.active_element.get_attribute("id")
+
+    def upload(self, name, content):
+        Path(name).write_bytes(content)
+        self["#file"].send_keys(str(Path(name).absolute()))
+
+
+def downloaded(name):
+    wait_until(lambda: (saved := Path(name)).exists() and saved.stat().st_size)
+    return Path(name).read_text()
+
+
+@contextlib.contextmanager
+def on_a_phone_in_the_dark(browser):
+    size = {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    dark = [{"name": "prefers-color-scheme", "value": "dark"}]
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": dark})
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
 
 
 def test_typing_choosing_an_alternative_and_copying_with_the_keyboard(browser, client):
@@ -66,21 +95,68 @@ def test_typing_choosing_an_alternative_and_copying_with_the_keyboard(browser, c
     assert browser.get_log("browser") == []
 
 
-def test_the_pair_can_be_chosen_and_swapped(browser):
-    models = (
-        toy_model(shouting()),
-        toy_model(backwards(), "de", "en"),
-        toy_model(says("Oui"), "de", "fr"),
-    )
-    with serve(*models) as client:
+def test_picks_and_corrections_outlast_typing_and_a_reload_but_not_their_sentence(browser, client):
+    page = Page(browser, client)
+    page["#source"].send_keys("A cat. A dog.")
+    page.shows("#target", "A DOG.")
+    page[".sentence"].click()
+    page.shows("#alternatives", "too")
+    page["#alternatives button"].click()
+    page[".sentence ~ .sentence"].click()
+    page.press(Keys.END, " <b>Wau")
+    page["#source"].send_keys(" A hen.")
+    page.shows("#target", text := "A CAT. too A DOG. <b>Wau A HEN.")
+    browser.refresh()
+    page.shows("#target", text)
+    page["#save"].click()
+    assert downloaded("translation_de.txt") == text
+    page["#source"].send_keys(Keys.CONTROL, Keys.HOME)
+    page.press("Oh, ")
+    page.shows("#target", "OH, A CAT. A DOG. <b>Wau")
+
+
+def test_an_alternative_keeps_its_address_and_wrapping_and_has_its_own_warnings(browser):
+    engine = says("Sieh X dort an, bitte")
+    engine.endings = ["", " 77 mal"]
+    with serve(toy_model(engine)) as client:
+        page = Page(browser, client)
+        page["#source"].send_keys("Please see www.a.org/b and\nthe rest of it.")
+        page.shows("#target", "bitte")
+        assert page.texts("#target .warning") == []
+        page[".sentence"].click()
+        page.shows("#alternatives .warning", "77 is not in the source")
+        page["#alternatives button"].click()
+        page.shows("#target .warning", "77 is not in the source")
+        [picked] = page.texts(".sentence")
+        assert (picked.split(), "\n" in picked) == (
+            ["Sieh", "www.a.org/b", "dort", "an,", "bitte", "77", "mal"],
+            True,
+        )
+        page[".sentence"].click()
+        page["#attend"].click()
+        wait_until(lambda: page.texts("iframe"))
+        assert page["iframe"].get_attribute("srcdoc").endswith("77 mal")
+
+
+def test_the_pair_is_searched_for_swapped_and_kept_and_so_is_the_model(browser):
+    models = toy_model(shouting()), toy_model(backwards(), "de", "en")
+    french = (toy_model(says(word), "de", "fr", word) for word in ("Oui", "Non"))
+    with serve(*models, *french) as client:
         page = Page(browser, client)
         page["#source"].send_keys("One two")
         page.shows("#target", "ONE TWO")
         page["#swap"].click()
         page.shows("#target", "TWO ONE")
-        Select(page["#pair"]).select_by_visible_text("German → French")
+        page["#to"].click()
+        page.press("ren")
+        assert page.texts("#to-list li") == ["French fr"]
+        page.press(Keys.ENTER)
         page.shows("#target", "Oui")
-        assert not page["#swap"].is_displayed()
+        assert not page["#swap"].is_enabled()
+        Select(page["#model"]).select_by_visible_text("Non")
+        browser.refresh()
+        page.shows("#target", "Non")
+        assert [page[own].get_property("value") for own in ("#from", "#to")] == ["German", "French"]
 
 
 def test_a_slow_answer_never_overtakes_a_newer_one(browser, stalling):
@@ -102,46 +178,71 @@ def test_text_stays_text_and_a_warning_stands_beside_its_sentence(browser):
     with serve(toy_model(says("<img src=a onerror=alert(1)> <b>bold</b>."))) as client:
         page = Page(browser, client)
         page["#source"].send_keys("Fine. <i>It is 42</i>.")
-        page.shows(".sentence + .sentence + .warning", "The number 42 is lost")
-        page[".sentence + .sentence"].click()
+        page.shows(".sentence ~ .sentence + .warnings", "The number 42 is lost")
+        page[".sentence ~ .sentence"].click()
         page.shows("#alternatives", "<b>bold</b>")
         assert page.texts("#chosen-source") == ["<i>It is 42</i>."]
         assert page.texts("img, b, i") == []
 
 
-def test_a_file_goes_up_and_comes_back(browser, client):
-    folder = {"behavior": "allow", "downloadPath": str(Path.cwd())}
-    browser.execute_cdp_cmd("Browser.setDownloadBehavior", folder)
+def test_each_file_has_a_row_until_it_is_removed(browser, stalling, monkeypatch):
+    client, engine = stalling
     page = Page(browser, client)
-    Path("bad.xlf").write_text("<xliff>")
-    page["#file"].send_keys(str(Path("bad.xlf").absolute()))
-    page.shows("#status", "bad.xlf, line 1")
-    Path("guide.md").write_text("# A *cat*\n")
-    page["#file"].send_keys(str(Path("guide.md").absolute()))
-    page.shows("#file-result a", "guide.md")
-    page["#file-result a"].click()
-    wait_until(lambda: (saved := Path("guide.de.md")).exists() and saved.stat().st_size)
-    assert Path("guide.de.md").read_text() == "# A *CAT*\n"
+    page.upload("guide.md", b"# A *cat*\n")
+    page.shows("#files .state", "Ready until")
+    page.upload("slow.txt", b"We wait here.")
+    assert engine.entered.wait(PATIENCE)
+    browser.refresh()
+    page.shows("#files > li + li .state", "Translating")
+    assert page["#files > li + li progress"].is_displayed()
+    page["#files a"].click()
+    assert downloaded("guide_de.md").startswith("# A *CAT*\n")
+    page.upload("next.txt", b"Never read.")
+    wait_until(lambda: client.metric("t2t_queue_sentences") == 1)
+    page.shows("#files > li:last-child .state", "Translating")
+    page["#files > li:last-child button"].click()
+    wait_until(lambda: client.metric("t2t_queue_sentences") == 0)
+    monkeypatch.setattr(limits, "DOWNLOAD_SECONDS", 1)
+    engine.released.set()
+    page.shows("#files > li + li [role=alert]", "has expired")
+    assert page.texts("#files strong") == ["guide.md", "slow.txt"]
+    assert not page["#files > li + li a"].is_displayed()
 
 
-@pytest.mark.slow
-def test_it_says_when_the_server_wants_a_key_is_busy_or_is_gone(browser, monkeypatch):
-    with serve(toy_model(shouting()), keys=["sesame"]) as client:
+def test_a_files_doubts_and_faults_stay_in_view(browser):
+    with serve(toy_model(says("Nein."))) as client:
         page = Page(browser, client)
-        page["#source"].send_keys("A cat")
-        page.shows("#status", "wants a key")
-        page["#key"].send_keys("sesam", Keys.ENTER)
-        page.shows("#status", "did not accept")
+        page.upload("a.txt", b"Buy 40.")
+        page.shows("#files details", "Line 1: the number 40 is lost")
+        faults = {"a.pdf": "kind of file", "b.txt": "is empty", "c.txt": "5 MB", "d.xlf": "line 1"}
+        for name, content in zip(faults, (b"%PDF", b"", b"a" * 5_000_001, b"<xliff>"), strict=True):
+            page.upload(name, content)
+        page["#source"].send_keys("More")
+        page.shows("#target", "Nein")
+        page.shows("#files", "line 1")
+        alerts = page.texts("#files > li + li [role=alert]")
+        assert all(own in alert for own, alert in zip(faults.values(), alerts, strict=True))
+        assert page["#files > li:last-child"].rect["y"] < page["#source"].rect["y"]
+
+
+def test_after_a_restart_with_a_key_it_asks_for_that_and_goes_on(browser, monkeypatch):
+    with serve(toy_model(shouting())) as client:
+        page = Page(browser, client)
+    page["#source"].send_keys("A cat")
+    page.shows("#status", "does not answer")
+    with serve(toy_model(shouting()), port=client.port, keys=["sesame"]):
+        wait_until(lambda: page.focus() == "key")
+        page.press("sesam", Keys.ENTER)
+        page.shows("#key-reason", "did not accept")
+        page.press(Keys.ESCAPE)
+        wait_until(lambda: page.focus() == "unlock")
+        page.press(Keys.ENTER)
         with monkeypatch.context() as patch:
             patch.setattr(limits, "REQUESTS_IN_HAND", 0)
-            page["#key"].send_keys("e", Keys.ENTER)
+            page.press("sesame", Keys.ENTER)
             page.shows("#status", "busy")
         page.shows("#target", "A CAT")
-    page["#source"].send_keys("s")
-    page.shows("#status", "does not answer")
-    with serve(toy_model(shouting()), port=client.port):
-        page.shows("#target", "A CATS")
-    assert page.texts("#status") == [""]
+        assert (page["#source"].get_property("value"), page.texts("#status")) == ("A cat", [""])
 
 
 def test_a_phone_in_the_dark_with_right_to_left_text(browser):
@@ -156,11 +257,7 @@ def test_a_phone_in_the_dark_with_right_to_left_text(browser):
         page = Page(browser, client)
         source, target, light = look()
         assert source["y"] == target["y"]
-        size = {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        dark = [{"name": "prefers-color-scheme", "value": "dark"}]
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": dark})
-        try:
+        with on_a_phone_in_the_dark(browser):
             page["#source"].send_keys("שלום " + "a" * 80)
             page.shows("#target", "שלום " + "a" * 80)
             source, target, ink = look()
@@ -170,26 +267,36 @@ def test_a_phone_in_the_dark_with_right_to_left_text(browser):
                 True,
             )
             assert page["html"].get_property("scrollWidth") == 340
-            assert {
-                page[pane].value_of_css_property("direction") for pane in ("#source", "#target")
-            } == {"rtl"}
-        finally:
-            browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-            browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
+        panes = page["#source"], page["#target"]
+        assert [own.get_attribute(n) for own in panes for n in ("lang", "dir")] == [
+            "he",
+            "rtl",
+            "ar",
+            "rtl",
+        ]
 
 
-def test_a_sentences_attention_is_drawn_even_with_ctranslate2(browser, trained_run):
+def test_attention_shows_each_time_on_a_phone_in_the_dark_with_the_users_words(
+    browser, trained_run
+):
     choices = [ModelOptions(output_dir=trained_run.path)]
-    with serve(*load_models(choices, EngineOptions(engine="ctranslate2"), [], [])) as client:
+    models = load_models(choices, EngineOptions(engine="ctranslate2"), [], [])
+    with serve(*models) as client, on_a_phone_in_the_dark(browser):
         page = Page(browser, client)
-        page["#source"].send_keys("The girl finds a book. The dog sees a cat.")
-        page.shows("#target", "Katze.")
-        page[".sentence + .sentence"].click()
-        page["#attend"].click()
-        wait_until(page["#attention"].is_displayed, 0.02)
-        browser.switch_to.frame(page["iframe"])
-        page.shows("#output", "Der Hund sieht eine Katze.")
-        assert page.texts("line")
-        assert page["#lines-view"].value_of_css_property("display") == "grid"
-        browser.switch_to.default_content()
+        page["#source"].send_keys("The girl finds a book. The dog sees a cat {name}.")
+        page.shows("#target", "{name}")
+        page[".sentence ~ .sentence"].click()
+        for _ in range(2):
+            page["#attend"].click()
+            wait_until(page["#attention"].is_displayed, 0.02)
+            browser.switch_to.frame(page["iframe"])
+            page.shows("#output", "Hund")
+            assert page.texts("line")
+            assert "{name}" in page.texts("#keys .token")
+            section = page["section"]
+            assert section.get_property("scrollWidth") <= section.get_property("clientWidth")
+            assert section.value_of_css_property("background-color") == "rgba(30, 35, 44, 1)"
+            page[".query"].send_keys(Keys.ESCAPE)
+            browser.switch_to.default_content()
+            wait_until(lambda: not page["#attention"].is_displayed(), 0.02)
         assert browser.get_log("browser") == []

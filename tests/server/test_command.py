@@ -86,21 +86,38 @@ def test_it_serves_two_runs_and_finishes_what_is_in_hand_at_sigterm(trained_run,
     ("flags", "message"),
     [
         (["--output_dir=copy"], "does not name its languages, in the same order. Those are: copy"),
-        (["--output_dir=copy", "--languages=English,de"], "both translate en to de"),
         (["--languages=en,fr"], "translates en to de"),
         (["--output_dir=copy", "--languages=en,fr", "--glossary=terms.tsv"], "names no model's"),
-        (["--glossary=terms.tsv", "--glossary=terms.tsv"], "a second glossary"),
         (["--api_key_file=empty"], "has no key"),
         (["--allow_origin=https://example.test/page"], "expected an origin"),
         (["--port=70000"], "expected a port"),
     ],
 )
-def test_a_mistake_is_refused_before_a_model_loads(call, trained_run, unnamed, flags, message):
+def test_a_mistake_is_refused_before_a_model_loads(
+    call, trained_run, unnamed, flags, message, monkeypatch
+):
+    monkeypatch.setattr(
+        serving, "server_of", mock.Mock()
+    )  # or one that is missed would serve for ever
     Path("terms.tsv").write_text("the cat\tdie Frau\n")
     Path("empty").write_text("\n")
     finished = call(t2t_server, f"--output_dir={trained_run.path}", "--port=0", *flags)
     assert message in finished.refusal()
     assert "Using" not in finished.err
+
+
+def test_two_runs_may_serve_one_pair_and_their_glossaries_add_up(trained_run, copied_run):
+    Path("a.csv").write_text("en,de\ncat,Mieze\n")
+    Path("b.csv").write_text("en,de\ndog,Köter\n")
+    choices = [ModelOptions(output_dir=run.path) for run in (copied_run, trained_run)]
+    models = load_models(
+        choices, EngineOptions(engine="ctranslate2"), [], [Path("a.csv"), Path("b.csv")]
+    )
+    assert [model.name for model in models] == ["copy", trained_run.path.name]
+    with serve(*models) as client:
+        text = "The dog sees a cat." + " " * 2000  # so that another process parses it
+        answer = client.translate(text, model=models[1].name, glossary={"cat": "Maus"}).json()
+    assert ("Köter" in answer["translatedText"], "Maus" in answer["translatedText"]) == (True, True)
 
 
 def test_a_parser_and_a_port_in_use_are_refused(call, trained_run):

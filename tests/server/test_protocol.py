@@ -12,7 +12,7 @@ from translate import Translator
 
 from t2t_repro.server import limits
 from t2t_repro.server.languages import closeness, code_of, name_of
-from tests.documents.toy_models import shouting
+from tests.documents.toy_models import says, shouting
 from tests.processes import wait_until
 from tests.server.servers import refusal, serve, toy_model
 
@@ -48,7 +48,7 @@ def test_three_clients_work_unchanged_with_a_key():
     ],
 )
 def test_fields_come_in_any_way(client, how):
-    assert client.post("/translate", **how).json() == {"translatedText": "CAFÉ."}
+    assert client.post("/translate", **how).json() == {"translatedText": "CAFÉ.", "doubts": []}
 
 
 def test_a_list_makes_each_field_a_list(client):
@@ -60,7 +60,8 @@ def test_a_list_makes_each_field_a_list(client):
     assert [found["language"] for found in detected] == ["en", "fr", "de"]
     assert all(90 < found["confidence"] <= 100 for found in detected)
     assert client.post("/translate", data={"q": ["A cat", "A dog"], **PAIR}).json() == {
-        "translatedText": ["A CAT", "A DOG"]
+        "translatedText": ["A CAT", "A DOG"],
+        "doubts": [[], []],
     }
 
 
@@ -91,6 +92,7 @@ def test_alternatives_are_distinct_and_html_has_none(client):
     answer = client.translate("<p>A <b>cat</b> &amp; <code>x</code>", format="html", alternatives=2)
     assert answer.json() == {
         "translatedText": "<p>A <b>CAT</b> &amp; <code>x</code>",
+        "doubts": [],
         "alternatives": [],
     }
 
@@ -106,9 +108,12 @@ def test_alternatives_are_distinct_and_html_has_none(client):
         ({"q": "a", "target": "zt"}, "'zt' is not supported"),
         ({"q": "a", "source": "de", "target": "en"}, "de to en is not supported"),
         ({"q": "a", "source": "auto", "target": "fr"}, "to fr is not supported"),
+        ({"q": "a", "model": "other"}, "'other' is not one for en to de. There is toy"),
+        ({"q": "a", "glossary": "cat,Katze"}, "glossary: give a JSON object"),
+        ({"q": "a", "glossary": {"cat": ""}}, "a term and its translation need"),
         ({"q": "a", "format": "pdf"}, "format: "),
         ({"q": "a", "alternatives": -1}, "alternatives: "),
-        ({"q": "a\n<p class='", "format": "html"}, "q, line 2"),
+        ({"q": "a\n<p class='>", "format": "html"}, "q, line 2"),
         ({"q": "a" * (limits.CHARACTERS + 1)}, "limit of 200,000"),
         ({"q": ["a" * 1000] * 201}, "limit of 200,000"),
         ({"q": ["a"] * (limits.TEXTS + 1)}, "limit is 2,000"),
@@ -118,6 +123,63 @@ def test_a_mistake_is_a_400_that_names_it(client, fields, message):
     status, said = refusal(client.translate(**fields))
     assert status == 400
     assert message in said
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Завтра мы поедем в деревню.", "Russian"),
+        ("今天很好", "Chinese"),
+        ("Καλημέρα", "Greek"),
+        ("Mañana vamos a la playa con los niños.", "Spanish"),
+        ("Huomenna menemme rannalle lasten kanssa.", "Finnish"),
+    ],
+)
+def test_a_language_that_is_clearly_not_served_is_named(client, text, name):
+    status, message = refusal(client.translate(text, source="auto"))
+    assert (status, name in message) == (400, True)
+    assert name in refusal(client.upload("a.txt", text.encode(), source="auto"))[1]
+    assert name in name_of(client.post("/detect", json={"q": text}).json()[0]["language"])
+
+
+@pytest.mark.parametrize("text", ["OK", "Hi", "Taxi", "no problem", "42", "Pizza in Napoli", "😀"])
+def test_a_short_text_is_taken_for_a_language_that_is(client, text):
+    assert client.translate(text, source="auto").ok
+
+
+def test_it_agrees_with_libretranslate_on_odd_requests(client):
+    assert (
+        client.translate("if x <y then", format="html").json()["translatedText"]
+        == "IF X &lt;Y THEN"
+    )
+    assert client.post("/detect", json={"q": [GERMAN, "Ja."]}).json()[0]["language"] == "de"
+    assert (
+        client.post("//translate", json={"q": "A cat", **PAIR}).json()["translatedText"] == "A CAT"
+    )
+    uploaded = client.upload("my.notes.txt", b"A cat")
+    assert (
+        uploaded.json()["translatedFileUrl"].rpartition("/")[2].partition(".")[2]
+        == "my.notes_de.txt"
+    )
+    assert (
+        client.download(uploaded).headers["content-disposition"]
+        == "attachment; filename=my.notes_de.txt"
+    )
+
+
+def test_a_request_chooses_its_model_brings_its_terms_and_gets_its_doubts():
+    with serve(toy_model(shouting(), name="loud"), toy_model(says("Nein."), name="curt")) as client:
+        assert [own["name"] for own in client.get("/models").json()] == ["loud", "curt"]
+        assert client.translate("A cat.").json()["translatedText"] == "A CAT."
+        answer = client.translate("Buy 40.", model="curt").json()
+        assert (answer["translatedText"], answer["doubts"][0]["kind"]) == ("Nein.", "number")
+        assert (
+            client.translate("A cat.", glossary={"cat": "Mieze"}).json()["translatedText"]
+            == "A Mieze."
+        )
+        uploaded = client.upload("a.txt", b"A cat." + b" " * 2000, glossary='{"cat": "Tier"}')
+        assert client.download(uploaded).text.strip() == "A Tier."
+        assert client.translate("A cat.").json()["translatedText"] == "A CAT."
 
 
 def test_other_refusals_have_the_same_form(client):
@@ -138,7 +200,10 @@ def test_languages_have_the_protocols_spellings(client):
         {"code": "fr", "name": "French", "targets": ["de"]},
         {"code": "zh-Hans", "name": "Chinese (Simplified)", "targets": []},
     ]
-    assert client.translate("A cat", target="ZH").json() == {"translatedText": "A CAT"}
+    assert client.translate("A cat", target="ZH").json() == {
+        "translatedText": "A CAT",
+        "doubts": [],
+    }
     assert [*map(code_of, ["por_br", "pb", "zt", "German"])] == ["pt-BR", "pt-BR", "zh-Hant", "de"]
     assert (closeness("pt", "pt-BR"), closeness("pt-PT", "pt-BR")) == (1, 0)
     assert name_of("xyz") == "xyz"
@@ -156,7 +221,7 @@ def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch
     download = client.get(first.removeprefix(client.address))
     assert download.content == "# A *CAFÉ*\r\n".encode("utf-16")
     assert (
-        download.headers["content-disposition"] == "attachment; filename*=utf-8''%C3%A9%3Bx.de.md"
+        download.headers["content-disposition"] == "attachment; filename*=utf-8''%C3%A9%3Bx_de.md"
     )
 
     assert "name ends in" in refusal(upload("a.docx", b"PK"))[1]

@@ -1,8 +1,8 @@
 "use strict";
 
 const ROW = 22; // pixels for a token in the lines view
-const SPAN = 170; // and between its two columns
-const MAP_COLOUR = "#123f8c";
+const SPAN = matchMedia("(max-width: 600px)").matches ? 80 : 170; // and between its two columns
+const MAP_COLOUR = matchMedia("(prefers-color-scheme: dark)").matches ? "#9cc0ff" : "#123f8c";
 const SIDES = {
   "encoder": ["Input", "Looks at"],
   "decoder": ["Writing", "Looks at"],
@@ -75,7 +75,9 @@ function buildControls() {
   byId("map").onmousemove = readCell;
   byId("map").onmouseleave = () => readCell();
   document.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") choose({ pinned: [], pointed: [] });
+    if (event.key !== "Escape") return;
+    choose({ pinned: [], pointed: [] });
+    if (parent !== window) parent.postMessage("escape", "*"); // the server's page closes its dialog
   });
 }
 

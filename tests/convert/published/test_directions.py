@@ -172,7 +172,7 @@ def test_two_runs_pivot_in_documents_and_in_the_server(call):
         listed = {own["code"]: own["targets"] for own in client.get("/languages").json()}
         assert listed == {"de": ["en", "fr"], "en": ["fr"], "fr": []}
         answer = client.post("/translate", json={"q": "Der Hund.", "source": "de", "target": "fr"})
-        assert answer.json() == {"translatedText": done.out, "pivot": "en"}
+        assert (answer.json()["translatedText"], answer.json()["pivot"]) == (done.out, "en")
 
 
 def test_the_server_offers_all_directions_with_bcp_47_tags_and_a_glossary_for_each():
