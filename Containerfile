@@ -1,5 +1,5 @@
 # Serves the CTranslate2 export at /model, to clients with a key from /run/secrets/keys.
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 COPY requirements-light.txt /source/
 RUN python -m venv /opt/t2t && /opt/t2t/bin/pip install --no-cache-dir -r /source/requirements-light.txt
 COPY setup.cfg pyproject.toml README.md /source/
@@ -9,7 +9,7 @@ COPY hparams /source/hparams
 COPY problems /source/problems
 RUN /opt/t2t/bin/pip install --no-cache-dir --no-deps /source
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 COPY --from=build /opt/t2t /opt/t2t
 RUN useradd --uid 10001 --create-home t2t
 USER 10001

@@ -188,7 +188,9 @@ async def _troublemaker(port: int, address: int, kind: str, page: bytes) -> None
 
 async def _among_others(port: int, lines: list[str], kinds: list[str], page: bytes) -> list[tuple]:
     """One client's results, while others send the same sentences, and those `kinds` do worse."""
-    others = [asyncio.create_task(in_turn(port, lines[::-1] * 1000, PLAIN_CLIENTS))]
+    others: list[asyncio.Task] = [
+        asyncio.create_task(in_turn(port, lines[::-1] * 1000, PLAIN_CLIENTS))
+    ]
     others += [asyncio.create_task(_troublemaker(port, *own, page)) for own in enumerate(kinds)]
     await asyncio.sleep(3)
     with contextlib.closing(await Connection().open(port)) as connection:

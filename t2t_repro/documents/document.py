@@ -53,16 +53,25 @@ def read_document(
     if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise UserError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     marked = next((c for c in MARKED if content.startswith(codecs.encode("\ufeff", c))), None)
-    text, module = content.decode(codec := marked or "utf-8", "t2t_mark"), module_of(format)
+    text, module = _decoded(content, codec := marked or "utf-8"), module_of(format)
     if not marked and (BAD in text or "\x1b$" in text):  # ISO 2022 is valid UTF-8 too
         labels = (text[slice(*span)] for span in _declarations(text, format))
         label = encoding or next(map(getattr(module, "codec_of", str), labels), "utf-8")
         with contextlib.suppress(UserError):  # a template's CHARSET is none
-            text = content.decode(codec := codec_name(label), "t2t_mark")
+            text = _decoded(content, codec := codec_name(label))
     if BAD in text:
         raise not_text(f"{name}, line {line_ends(text[: text.index(BAD)]) + 1}", codec)
     text = declaring_utf_8(text, format) if marked in (None, "utf-8") else text
     return DocumentFile(text, format, marked or "utf-8")
+
+
+def _decoded(content: bytes, codec: str) -> str:
+    """With BAD for the first fault only, since marking each is slow."""
+    try:
+        return content.decode(codec)
+    except UnicodeDecodeError as error:
+        head, rest = content[: error.start], content[error.end :]
+        return head.decode(codec, "replace") + BAD + rest.decode(codec, "replace")
 
 
 def declaring_utf_8(text: str, format: Format) -> str:

@@ -54,8 +54,9 @@ def query_of(sentence: Sentence) -> Query:
         is_free = all(number.end() <= p.start or p.end <= number.start() for p in phrases)
         if is_free and marked & {*number.span()}:
             phrases.append(Phrase(number[0], *number.span(), "character"))
+    tokens = sentence.tokens + sum(len(term.translation) // 4 for term in sentence.terms)
     about = sentence.text, sentence.line, sentence.languages
-    return Query(*about, tuple(phrases), needs_alignment(sentence), sentence.tokens)
+    return Query(*about, tuple(phrases), needs_alignment(sentence), tokens)
 
 
 class DocumentJob:

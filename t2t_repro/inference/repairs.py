@@ -52,11 +52,14 @@ class Ladder:
         self._too_long = task.too_long
 
     def translate(self, requests: list[Request], progress: Advance | None) -> list[list[Result]]:
-        """With `return_beams` nothing climbs, and each hypothesis has its own doubts."""
+        """With `return_beams` each hypothesis is at most corrected, and has its own doubts."""
         search = requests[0].search
         blanks, capitals = zip(*map(self._blank, requests), strict=True)
         if search.return_beams:
             found = self._search(self._encoded([*blanks]), search)
+            for drafts in found if search.repair else ():
+                both = zip(drafts, self._corrected(drafts, search), strict=True)
+                drafts[:] = [min([draft, *corrected], key=gravity) for draft, corrected in both]
         else:
             found = [[draft] for draft in self._climb([*blanks], search, progress)]
             for [draft] in found:

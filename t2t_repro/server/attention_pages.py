@@ -33,11 +33,9 @@ class AttentionPages:
         target = style.as_read(" ".join(target.split()), vocabulary.target)
         inputs = attention.source_ids(source, vocabulary, "the sentence", wording.query.languages)
         outputs = attention.sentence_ids(target, vocabulary.target, "its translation")
+        named = functools.partial(_named, placeholders=wording.placeholders)
         kinds = {
-            kind: Attention(
-                *(_named(side, wording.placeholders) for side in (own.queries, own.keys)),
-                own.weights,
-            )
+            kind: Attention(named(own.queries), named(own.keys), own.weights)
             for kind, own in attention.observe(self._model, self.task, inputs, outputs).items()
         }
         choice = Choice.checked(self.run.settings.hparams, "encoder-decoder", None, [], None)

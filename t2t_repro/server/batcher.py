@@ -45,7 +45,7 @@ class Batcher:
     def __init__(self, threads: int) -> None:
         self._pool, self._idle = ThreadPoolExecutor(threads), threads
         self._jobs: list[Job] = []
-        self._turns: dict[Client, int] = {}  # when each that is waiting last had one
+        self._turns: dict[Client, int] = {}  # when each that is waiting came, or last had one
         self._clock = itertools.count(1)
         self._workers = set[asyncio.Task]()
         self._arrival = asyncio.Event()
@@ -67,7 +67,7 @@ class Batcher:
             return []
         order = sorted(range(len(sentences)), key=lambda row: sentences[row].tokens)
         self._jobs.append(job := Job(client, work, sentences, order, progress))
-        self._turns.setdefault(client, 0)
+        self._turns.setdefault(client, next(self._clock))
         self._arrival.set()
         if self._idle and len(self._jobs) > self._expected:
             self._start_worker()

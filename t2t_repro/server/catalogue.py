@@ -1,5 +1,6 @@
 """Which model a request means, by its languages and its name, or by the language of its text."""
 
+import functools
 from collections.abc import Sequence
 
 from t2t_repro.base.errors import UserError
@@ -22,6 +23,7 @@ class Catalogue:
         for source, target in self.models:
             self.targets[source].append(target)
         self._detector = Detector()
+        self._sources_of = functools.lru_cache(maxsize=1024)(self._find_sources)
 
     def described(self) -> str:
         if len(self.models) > MAX_LISTED:
@@ -36,14 +38,19 @@ class Catalogue:
         ranked, other = self._detector.ranked(text, self.languages)
         return [(other, 100)] if other else _as_shares(ranked)
 
-    def detect_source(self, text: str, target: str, may_be_target: bool) -> tuple[str, float]:
-        """The likeliest of the languages that can be translated to the target."""
+    def detect_source(
+        self, text: str, target: str, is_bilingual: bool = False
+    ) -> tuple[str, float]:
+        """The likeliest of the languages that can be translated to the target, or the target.
+
+        A catalogue `is_bilingual`, so its language says little.
+        """
         code = self._served(target)
-        if not (sources := [own for own in self.languages if self._closest(own, code)]):
+        if not (sources := self._sources_of(code)):
             raise self._unserved(self.detect(text)[0][0], code)
         targets = [own for own in self.languages if closeness(own, code) and own not in sources]
-        ranked, other = self._detector.ranked(text, sources + targets * may_be_target)
-        if other:
+        ranked, other = self._detector.ranked(text, sources + targets * (not is_bilingual))
+        if other and not is_bilingual:
             raise UserError(
                 f"the text seems to be in {name_of(other)} ({other}), and {other} to {code} is not "
                 f"supported. There is {self.described()}."
@@ -62,6 +69,9 @@ class Catalogue:
                 f"model: {name!r:.80} is not one for {first} to {second}. There is {known}."
             )
         return named[0] if named else None
+
+    def _find_sources(self, target: str) -> list[str]:
+        return [own for own in self.languages if self._closest(own, target)]
 
     def _closest(self, source: str, target: str) -> list[Model]:
         sources = (code for code in self.targets if closeness(code, source))

@@ -9,6 +9,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from t2t_repro.server import limits
 from t2t_repro.server.sharing import network_of
 
+READ_AHEAD_BYTES = 1_000_000  # of requests that came together with an earlier one
+
 
 class Connection(H11Protocol):
     """The gate finds it in a request's state, and says how far the request has come."""
@@ -16,7 +18,7 @@ class Connection(H11Protocol):
     def __init__(self, *, app_state: dict[str, Any], **others: Any) -> None:
         super().__init__(app_state=app_state | {"connection": self}, **others)
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        self._has_work, self._since, self._peer = False, 0.0, ""
+        self._has_work, self._has_dropped, self._since, self._peer = False, False, 0.0, ""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -30,6 +32,13 @@ class Connection(H11Protocol):
             self._stop(name)
         super().connection_lost(exc)
 
+    def data_received(self, data: bytes) -> None:
+        """Requests are not read ahead. uvicorn would stop reading, and not see the client leave."""
+        if self._has_work:
+            self._has_dropped |= bool(data.strip())
+        else:
+            super().data_received(data)
+
     def pause_writing(self) -> None:
         self._start("stall", limits.STALL_SECONDS)
         super().pause_writing()
@@ -40,11 +49,16 @@ class Connection(H11Protocol):
 
     def awaits_head(self) -> None:
         self._has_work, self._since = False, self.loop.time()
+        if self._has_dropped:  # HTTP has the client send those again
+            self.transport.close()
         if self in self.connections:
-            self._start("head", limits.HEAD_SECONDS)
+            is_sending = self.transport.get_write_buffer_size()
+            self._start("head", limits.STALL_SECONDS if is_sending else limits.HEAD_SECONDS)
 
     def has_head(self) -> None:
         self._stop("head")
+        if len(self.conn.trailing_data[0]) > READ_AHEAD_BYTES:
+            self.transport.abort()
 
     def has_body(self) -> None:
         self._has_work = True

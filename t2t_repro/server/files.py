@@ -31,6 +31,7 @@ class File:
     doubts: list[Doubt] = dataclasses.field(default_factory=list)
     pivot: str | None = None
     size: int = 0  # that it holds of the room
+    streams: int = 0
     is_downloaded: bool = False
     expires: float = 0
     timer: asyncio.TimerHandle | None = None
@@ -49,10 +50,11 @@ class Files:
     def add(self, client: Client, size: int) -> File:
         """Room is made only of files that have been downloaded, the oldest first."""
         size += ENTRY_BYTES
-        for old in [own for own in self._files.values() if own.is_downloaded]:
+        spare = [own for own in self._files.values() if own.is_downloaded and not own.streams]
+        self._room.check(client, size - sum(own.size for own in spare))
+        for old in spare:
             if self._room.total + size > limits.DOWNLOAD_BYTES:
                 self.remove(old)
-        self._room.check(client, size)
         file = File(client)
         self._files[file.token] = file
         self._resize(file, size)
@@ -70,10 +72,14 @@ class Files:
         file.timer = asyncio.get_running_loop().call_later(seconds, self.remove, file)
 
     def remove(self, file: File) -> None:
-        if self._files.pop(file.token, None):
+        """It holds its room for as long as it is being sent."""
+        self._files.pop(file.token, None)
+        if not file.streams:
             self._resize(file, 0)
-        for own in filter(None, (file.task, file.timer)):
-            own.cancel()
+        if file.task:
+            file.task.cancel()
+        if file.timer:
+            file.timer.cancel()
 
     def get(self, token: str) -> File:
         if not (file := self._files.get(token)):
@@ -86,10 +92,16 @@ class Files:
             raise HTTPException(404, "the file has not been translated yet.")
 
         async def chunks() -> AsyncIterator[bytes]:
-            for start in range(0, len(file.content), CHUNK_BYTES):
-                yield file.content[start : start + CHUNK_BYTES]
-                await asyncio.sleep(0)  # to hear whether the client has left
-            file.is_downloaded = True
+            file.streams += 1
+            try:
+                for start in range(0, len(file.content), CHUNK_BYTES):
+                    yield file.content[start : start + CHUNK_BYTES]
+                    await asyncio.sleep(0)  # to hear whether the client has left
+                file.is_downloaded = True
+            finally:
+                file.streams -= 1
+                if file.token not in self._files:
+                    self.remove(file)
 
         plain = quote(file.name, safe="")
         names = f"filename={plain}" if plain == file.name else f"filename*=utf-8''{plain}"

@@ -178,7 +178,7 @@ class Gate:
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         """The route's pattern is ours, but a path or a query could hold text or a key."""
         route = getattr(scope.get("route"), "path", None)
-        known = (r.path for r in scope["app"].routes if r.path == scope["path"])
+        known = (r.path for r in scope["app"].routes if getattr(r, "path", None) == scope["path"])
         route = route or next(known, "other")
         self._metrics.requests.labels(route, status).inc()
         if status < 400:  # refusals are quick, and would flatter the latency

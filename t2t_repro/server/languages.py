@@ -11,7 +11,7 @@ from t2t_repro.text.languages import language_tag, scripts_of
 
 ALIASES = {"zh": "zh-Hans", "zh-CN": "zh-Hans", "zt": "zh-Hant", "zh-TW": "zh-Hant", "pb": "pt-BR"}
 CHARACTERS_READ, CHARACTERS_JUDGED = 200_000, 2000
-MIN_WORDS, UNLIKELY = 3, 1e-4  # in lower case, since names and titles mislead
+MIN_WORDS, UNLIKELY = 3, 3e-3  # in lower case, since names and titles mislead
 MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1|\Z)|<!--.*?(?:-->|\Z)|<[^<>]*>")
 
 

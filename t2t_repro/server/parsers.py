@@ -18,6 +18,7 @@ from t2t_repro.server.reading import Order, Reader
 from t2t_repro.server.sharing import Client
 
 SHORT, MEDIUM = 1000, 50_000  # characters: in the event loop, and in a process that is soon free
+BRIEF = 2  # seconds in that one, after which a text is taken for long
 NICENESS = 5  # the model comes first
 WAITING = 10  # times the limit on the processor's time, which a busy machine gives slowly
 LENGTH = struct.Struct("!Q")
@@ -37,11 +38,23 @@ class Parsers:
         self, client: Client, work: Callable[..., Result], reader: int, order: Order, *more: Any
     ) -> Result:
         """`work` takes the reader of that number, the order and the rest."""
-        size = sum(len(text) + 50 for text in order.texts) + 5 * len(order.terms)
+        size = (
+            sum(len(text) + 50 for text in order.texts)
+            - 50
+            + sum(len(a + b) for a, b in order.terms)
+        )
         if size <= SHORT:
             return work(self._readers[reader], order, *more)
-        lane = self._medium if size <= MEDIUM else self._long
-        return await lane.run(client, (work, reader, order, *more))
+        call = work, reader, order, *more
+        with contextlib.suppress(TimeoutError):
+            if size <= MEDIUM:
+                return await self._medium.run(client, min(BRIEF, limits.PARSE_SECONDS), call)
+        try:
+            return await self._long.run(client, limits.PARSE_SECONDS, call)
+        except TimeoutError:
+            raise UserError(
+                f"the text takes over {limits.PARSE_SECONDS} seconds to parse. Split it."
+            ) from None
 
     async def close(self) -> None:
         for parser in (*self._medium.parsers, *self._long.parsers):
@@ -57,14 +70,18 @@ class _Lane:
         for parser in parsers:
             self._free.put_nowait(parser)
 
-    async def run(self, client: Client, call: tuple) -> Any:
+    async def run(self, client: Client, seconds: float, call: tuple) -> Any:
+        """A brief call is finished even for a client that has left: a new process costs more."""
         async with self._turns.setdefault(client, asyncio.Lock()):
             parser = await self._free.get()
-            try:
-                return await parser.run(call)
-            finally:
-                self._free.put_nowait(parser)
-                await asyncio.sleep(0)  # for whoever was waiting to take it
+            task = asyncio.create_task(parser.run(seconds, call))
+            task.add_done_callback(lambda own: self._finished(own, parser))
+            return await (asyncio.shield(task) if seconds <= BRIEF else task)
+
+    def _finished(self, task: asyncio.Task, parser: "_Parser") -> None:
+        if not task.cancelled():
+            task.exception()  # or asyncio would log one that nobody waits for, with its text
+        self._free.put_nowait(parser)
 
 
 class _Parser:
@@ -74,19 +91,16 @@ class _Parser:
         self._readers = readers
         self._process: asyncio.subprocess.Process | None = None
 
-    async def run(self, call: tuple) -> Any:
-        message = await asyncio.to_thread(pickle.dumps, (limits.PARSE_SECONDS, call))
+    async def run(self, seconds: float, call: tuple) -> Any:
+        """Raises TimeoutError after so many seconds of the processor's time."""
+        message = await asyncio.to_thread(pickle.dumps, (seconds, call))
         try:
-            async with asyncio.timeout(WAITING * (limits.PARSE_SECONDS + 1)):
+            async with asyncio.timeout(WAITING * (seconds + 1)):
                 answer = await self._exchange(message)
         except BaseException as error:
             is_dead = isinstance(error, asyncio.IncompleteReadError)
-            if await self.end(kill=not is_dead) == -signal.SIGPROF or isinstance(
-                error, TimeoutError
-            ):
-                raise UserError(
-                    f"the text takes over {limits.PARSE_SECONDS} seconds to parse. Split it."
-                ) from None
+            if await self.end(kill=not is_dead) == -signal.SIGPROF:
+                raise TimeoutError from None
             raise
         if isinstance(result := await asyncio.to_thread(pickle.loads, answer), Exception):
             raise result

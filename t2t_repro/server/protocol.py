@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import re
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qs
 
@@ -12,6 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from t2t_repro.base.errors import UserError, as_user_error
+from t2t_repro.documents.glossary import MAX_TERM
 from t2t_repro.inference.requests import Doubt
 from t2t_repro.server import limits
 from t2t_repro.server.gate import Access
@@ -19,6 +21,7 @@ from t2t_repro.server.reading import Order
 
 AUTO = "auto"
 JSON = "application/json"
+JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)', re.DOTALL)
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 Text = Annotated[str, Field(min_length=1, max_length=limits.CHARACTERS)]
@@ -26,7 +29,8 @@ Code = Annotated[str, Field(min_length=1, max_length=40)]
 
 
 Texts = Annotated[list[str], Field(min_length=1, max_length=limits.TEXTS)]
-Terms = Annotated[dict[str, str], Field(max_length=limits.TERMS)]
+Term = Annotated[str, Field(max_length=MAX_TERM)]
+Terms = Annotated[dict[Term, Term], Field(max_length=limits.TERMS)]
 
 
 class Keyed(BaseModel):
@@ -47,7 +51,7 @@ class Pair(Keyed):
     @classmethod
     def _from_json(cls, given: Any) -> Any:
         try:
-            return pydantic_core.from_json(given) if isinstance(given, str) else given
+            return _json(given.encode()) if isinstance(given, str) else given
         except ValueError:
             raise PydanticCustomError("json", 'Give a JSON object, as {"cat": "Katze"}') from None
 
@@ -150,7 +154,10 @@ async def _body(request: Request) -> dict[str, Any]:
         async with request.form(
             max_files=1, max_fields=2 * limits.TEXTS, max_part_size=limits.BODY_BYTES
         ) as form:
-            fields = {name: _one_or_all(form.getlist(name)) for name in form}
+            grouped: dict[str, list] = {}
+            for name, value in form.multi_items():
+                grouped.setdefault(name, []).append(value)
+            fields = {name: _one_or_all(values) for name, values in grouped.items()}
             if isinstance(file := form.get("file"), UploadFile):
                 return {"filename": file.filename} | fields | {"file": await file.read()}
             return fields
@@ -164,12 +171,21 @@ async def _body(request: Request) -> dict[str, Any]:
             else await asyncio.to_thread(_form, body)
         )
     try:
-        fields = pydantic_core.from_json(body)
+        fields = _json(body)
     except ValueError as error:
         raise UserError(f"the body is not JSON in UTF-8 ({error}).") from None
     if not isinstance(fields, dict):
         raise UserError("the body must be a JSON object.")
     return fields
+
+
+def _json(content: bytes) -> Any:
+    """Millions of values would take seconds to make, before any key is checked."""
+    most = 2 * (limits.TEXTS + limits.TERMS)
+    is_small = content.count(b'"') <= limits.CHARACTERS + 2 * most
+    if not is_small or sum(map(JSON_STRING.sub(b"", content).count, b",[{")) > most:
+        raise UserError(f"there are too many values. The limit is {limits.TEXTS:,} texts.")
+    return pydantic_core.from_json(content)
 
 
 def _form(encoded: bytes) -> dict[str, Any]:

@@ -38,9 +38,7 @@ def add_text_routes(app: FastAPI, service: Service, access: Access) -> None:
         texts = fields.q if isinstance(fields.q, list) else [fields.q]
         sources, detected = [fields.source] * len(texts), None
         if fields.source.lower() == AUTO:
-            found = await _detecting(
-                texts, lambda t: catalogue.detect_source(t, fields.target, True)
-            )
+            found = await _detecting(texts, lambda t: catalogue.detect_source(t, fields.target))
             detected = [Detected(language=code, confidence=share) for code, share in found]
             sources = [code for code, _ in found]
         is_html = fields.format == "html"

@@ -72,8 +72,8 @@ class Ticket:
     def admit(self, key: str) -> None:
         """Only now is it a request in hand."""
         self._room.bytes.add(self.client, -self._bytes)
-        self.client = self.client._replace(key=key)
-        self._room.bytes.add(self.client, self._bytes)
+        size, self._bytes, self.client = self._bytes, 0, self.client._replace(key=key)
+        self.has_received(size)
         self._room.requests.check(self.client, 1)
         self._room.requests.add(self.client, 1)
         self._requests = 1

@@ -15,6 +15,8 @@ from t2t_repro.server.service import Service
 from t2t_repro.server.sharing import Ticket
 from t2t_repro.text.files import codec_name
 
+MAX_GROWTH = 5
+
 
 class Uploads:
     def __init__(self, service: Service) -> None:
@@ -70,11 +72,13 @@ class Uploads:
             raise UserError(str(error).replace("--encoding", "encoding")) from None
         if source.lower() == AUTO:
             source, _ = await asyncio.to_thread(
-                catalogue.detect_source, read.text, fields.target, False
+                catalogue.detect_source, read.text, fields.target, format in ("po", "xliff")
             )
         model = catalogue.model(source, fields.target, fields.model)
         order = fields.order([read.text], format=format, name=name.name)
         [answer] = await self._service.translate(file.client, model, order, file.progress)
+        if len(answer.text) > MAX_GROWTH * limits.BODY_BYTES:  # a glossary can do that
+            raise UserError("the translation is too large to keep. Split the file.")
         file.content = await asyncio.to_thread(read.encoded, answer.text)
         file.name = f"{name.stem}_{model.target}{name.suffix}" if model else name.name
         file.doubts, file.pivot = answer.doubts, model.pivot if model else None

@@ -3,9 +3,11 @@
 import codecs
 import contextlib
 import dataclasses
+import encodings.aliases
 import functools
 import io
 import os
+import pkgutil
 import re
 import time
 import zipfile
@@ -183,8 +185,16 @@ class _Metered(io.RawIOBase):
 codecs.register_error("t2t_mark", lambda error: (BAD, error.end))
 
 
+@functools.cache
+def _codecs() -> set[str]:
+    modules = {module.name for module in pkgutil.iter_modules(encodings.__path__)}
+    return {name.lower().replace(".", "_") for name in (*encodings.aliases.aliases, *modules)}
+
+
 def codec_name(encoding: str) -> str:
     try:
+        if encodings.normalize_encoding(encoding[:100].lower()).replace(".", "_") not in _codecs():
+            raise LookupError(encoding)  # `lookup` would remember it for ever
         if (name := codecs.lookup(encoding).name) in NOT_FOR_FILES:
             raise LookupError(name)
         b"\0\0\0\0".decode(name, "t2t_mark")  # refuses a codec that is not for text

@@ -93,7 +93,7 @@ def sentence_starts(text: str, language: str) -> list[int]:
         starts += (new := [at + sentence["start_index"] for sentence in found[1:]])
         is_last = at + MAX_CHARACTERS >= len(text)
         at = new[-1] if new and not is_last else at + MAX_CHARACTERS
-    return starts
+    return [start for start in starts if text[start - 2 : start] != " ."]  # as in .NET
 
 
 def split_line(line: str, vocabulary: Side, limit: int) -> Iterator[list[int]]:

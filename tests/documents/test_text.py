@@ -43,6 +43,7 @@ def test_a_documents_sentences_are_one_batch_and_its_layout_stays():
             "a dog runs off\na cat sits.\nhe goes.\nwe do.",
             ["a dog runs off", "a cat sits.", "he goes.", "we do."],
         ),
+        ("We use .NET here.", ["We use .NET here."]),
         ("Name\tColour of it", ["Name", "Colour of it"]),
         ("Run this:\n```\nmake it all\n```\nThen wait.", ["Run this:", "Then wait."]),
     ],

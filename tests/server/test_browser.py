@@ -115,6 +115,29 @@ def test_picks_and_corrections_outlast_typing_and_a_reload_but_not_their_sentenc
     page.shows("#target", "OH, A CAT. A DOG. <b>Wau")
 
 
+def test_a_correction_keeps_its_caret_and_its_sentence_and_a_pick_can_be_undone(browser, stalling):
+    client, engine = stalling
+    page = Page(browser, client)
+    page["#source"].send_keys("Yes. A dog. Yes.")
+    page.shows("#target", "YES. A DOG. YES.")
+    page["#source"].send_keys(" Wait.")
+    assert engine.entered.wait(PATIENCE)
+    page[".sentence:nth-last-child(2)"].click()
+    page.press(Keys.END, " a")
+    engine.released.set()
+    page.shows("#target", "WAIT.")
+    page.press("bc")
+    page["#source"].send_keys(Keys.CONTROL, Keys.HOME)
+    page.press(Keys.DELETE * 5)
+    wait_until(lambda: page.texts("#target") == ["A DOG. YES. abc WAIT."])
+    page[".sentence"].click()
+    page.shows("#alternatives", "too")
+    page["#alternatives button"].click()
+    page.press(Keys.CONTROL, "z")
+    assert page.texts("#target") == ["A DOG. YES. abc WAIT."]
+    assert page["#source"].get_property("value") == "A dog. Yes. Wait."
+
+
 def test_an_alternative_keeps_its_address_and_wrapping_and_has_its_own_warnings(browser):
     engine = says("Sieh X dort an, bitte")
     engine.endings = ["", " 77 mal"]
@@ -147,6 +170,11 @@ def test_the_pair_is_searched_for_swapped_and_kept_and_so_is_the_model(browser):
         page.shows("#target", "ONE TWO")
         page["#swap"].click()
         page.shows("#target", "TWO ONE")
+        page["#swap"].click()
+        assert page["#source"].get_property("value") == "One two"
+        page["#swap"].click()
+        page["#to"].click()
+        page.press("eng", Keys.ENTER)
         page["#to"].click()
         page.press("ren")
         assert page.texts("#to-list li") == ["French fr"]

@@ -12,7 +12,7 @@ import pytest
 from t2t_repro.server import batcher, limits
 from tests.documents.toy_models import shouting
 from tests.processes import PATIENCE, wait_until
-from tests.server.servers import refusal, serve, toy_model
+from tests.server.servers import Stalling, refusal, serve, toy_model
 
 QUEUE = "t2t_queue_sentences"
 
@@ -81,8 +81,10 @@ def test_the_sentences_of_a_client_that_leaves_are_dropped(stalling, pool):
     first = pool.submit(client.translate, "Wait.")
     assert engine.entered.wait(PATIENCE)
     body = b"q=Gone.&source=en&target=de"
-    with begun(client, body, Content_Length=len(body)):
+    with begun(client, body, Content_Length=len(body)) as connection:
         wait_until(lambda: client.metric(QUEUE) == 1)
+        connection.send(b"\r\nGET")
+        assert client.get("/health").ok
     wait_until(lambda: client.metric('t2t_requests_total{route="/translate",status="499"}'))
     engine.released.set()
     assert first.result().ok
@@ -121,6 +123,19 @@ def test_only_bytes_that_have_arrived_count_and_only_against_their_sender(client
     wait_until(lambda: client.translate(text).ok)
 
 
+def test_a_keys_bodies_count_against_it(monkeypatch):
+    monkeypatch.setattr(limits, "BYTES_IN_HAND", 100_000)
+    with (
+        serve(toy_model(engine := Stalling()), keys=["a", "b"]) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(client.translate, "Wait. " * 9 + " " * 70_000, api_key="a")
+        assert engine.entered.wait(PATIENCE)
+        statuses = [client.translate("Go." + " " * 40_000, api_key=key).status_code for key in "ab"]
+        engine.released.set()
+    assert statuses == [429, 200]
+
+
 def is_closed(connection):
     try:
         return connection.recv(1) == b""
@@ -155,7 +170,7 @@ def test_clients_take_turns_and_long_sentences_count_by_their_tokens(stalling, p
     wait_until(lambda: client.metric(QUEUE) == 18)
     engine.released.set()
     assert all(future.result().ok for future in [*many, other])
-    assert "A dog." in engine.batches[2]
+    assert "A dog." in engine.batches[2] + engine.batches[3]
 
 
 def parsers():
@@ -246,7 +261,7 @@ def test_keys_are_needed_for_all_work_and_stay_out_of_the_log(capfd):
         assert client.get("/frontend/settings").json()["keyRequired"]
         metrics = client.get("/metrics").text
     log = capfd.readouterr().err
-    assert " /detect 403 " in log
+    assert (" /detect 403 " in log, " other 404 " in log) == (True, True)
     assert not [word for word in ("private", "sesam", "sésame") if word in log + metrics]
 
 

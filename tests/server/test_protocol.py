@@ -111,6 +111,7 @@ def test_alternatives_are_distinct_and_html_has_none(client):
         ({"q": "a", "model": "other"}, "'other' is not one for en to de. There is toy"),
         ({"q": "a", "glossary": "cat,Katze"}, "glossary: give a JSON object"),
         ({"q": "a", "glossary": {"cat": ""}}, "a term and its translation need"),
+        ({"q": "a", "x": [[]] * 10_000}, "too many values"),
         ({"q": "a", "format": "pdf"}, "format: "),
         ({"q": "a", "alternatives": -1}, "alternatives: "),
         ({"q": "a\n<p class='>", "format": "html"}, "q, line 2"),
@@ -145,6 +146,10 @@ def test_a_language_that_is_clearly_not_served_is_named(client, text, name):
 @pytest.mark.parametrize("text", ["OK", "Hi", "Taxi", "no problem", "42", "Pizza in Napoli", "😀"])
 def test_a_short_text_is_taken_for_a_language_that_is(client, text):
     assert client.translate(text, source="auto").ok
+
+
+def test_a_file_in_the_targets_language_comes_back_unchanged(client):
+    assert client.download(client.upload("a.txt", GERMAN.encode(), source="auto")).text == GERMAN
 
 
 def test_it_agrees_with_libretranslate_on_odd_requests(client):

@@ -45,6 +45,7 @@ function list(choices) {
   const others = choices.filter((choice) => choice.translation !== chosen.node.textContent);
   const none = element("li", {}, "The model has no other translation.");
   byId("alternatives").replaceChildren(...(others.length ? others.map(item) : [none]));
+  chosen.node.scrollIntoView({ block: "nearest" });
 }
 
 // The button is not disabled meanwhile, since it would lose the focus that the dialog comes back to.

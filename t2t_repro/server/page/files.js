@@ -51,23 +51,32 @@ function follow(file, fields) {
     save();
     row.show();
   };
+  const failed = shownBy((failure) => update({ failure }));
+  row.link.onclick = () => void question(file, controller.signal).catch(failed); // a dead link says so
   files.add(file);
   byId("files").append(row.node);
   update({});
-  watch(file, fields, update, controller.signal).catch(shownBy((failure) => update({ failure })));
+  watch(file, fields, update, controller.signal).catch(failed);
   return row.node;
 }
 
+function question(file, signal) {
+  return ask(`frontend/files/${file.token}`, null, signal).catch((error) => {
+    if (error.status !== 404) throw error;
+    const what = file.link ? "The translation has expired" : "The translation was stopped";
+    throw new Refusal(`${what}, or the server was restarted. Choose the file again.`);
+  });
+}
+
 async function watch(file, fields, update, signal) {
-  const question = () =>
-    ask(`frontend/files/${file.token}`, null, signal).catch((error) => {
-      if (error.status !== 404) throw error;
-      const what = file.link ? "The translation has expired" : "The translation was stopped";
-      throw new Refusal(`${what}, or the server was restarted. Choose the file again.`);
+  if (fields && !file.failure) {
+    const content = await fields.file.arrayBuffer().catch(() => {
+      throw new Refusal("The file cannot be read.");
     });
-  if (fields && !file.failure) update(await ask("frontend/files", fields, signal));
+    update(await ask("frontend/files", { ...fields, file: new File([content], file.name) }, signal));
+  }
   while (!file.failure) {
-    const state = await question();
+    const state = await question(file, signal);
     update({ ...state, until: state.link && (file.until ?? Date.now() + 1000 * state.seconds) });
     await pause(state.link ? Math.min(READY_PAUSE, 1000 * state.seconds + 100) : WORKING_PAUSE);
   }
@@ -90,7 +99,8 @@ function fileRow(file, remove) {
     const isWorking = !file.link && !file.failure;
     const until = new Date(file.until).toLocaleTimeString([], { timeStyle: "short" });
     write(state, isReady ? `Ready until ${until}` : isWorking ? (file.token ? "Translating…" : "Uploading…") : "");
-    write(problem, file.failure ? (file.failure.startsWith(file.name) ? file.failure : sentenceCase(file.failure)) : "");
+    const failure = file.failure.replace(/, or name its encoding.*/, "."); // the page has no such field
+    write(problem, !failure || failure.startsWith(file.name) ? failure : sentenceCase(failure));
     write(button, isWorking ? "Cancel" : "Remove");
     if (file.total) Object.assign(bar, { max: file.total, value: file.done });
     if (isReady) link.href = file.link;
@@ -98,7 +108,7 @@ function fileRow(file, remove) {
     if (file.doubtCount && !doubts.children.length) doubts.append(...doubtList(file));
   }
 
-  return { node, show };
+  return { node, link, show };
 }
 
 function doubtList({ doubts, doubtCount }) {

@@ -1,20 +1,18 @@
 // The text and its translation, in which each sentence can be corrected.
 
+import { correct, correctionOf, keysOf } from "./corrections.js";
 import * as details from "./details.js";
 import { byId, element, recall, remember, warning } from "./dom.js";
 import { direction } from "./languages.js";
 import { ask, shownBy, signals } from "./server.js";
 
 const TYPING_PAUSE = 300; // milliseconds
-const MAX_CORRECTIONS = 2000;
 const NOTHING = { text: "", sentences: [] };
 
 const source = byId("source");
 const target = byId("target");
 const nextSignal = signals();
-// What the user picked or typed, by the pair and the sentence that it translates.
-const corrections = new Map(recall("corrections", []));
-let [limit, timer] = [0, 0];
+let [limit, timer, swapped] = [0, 0, null];
 
 source.value = recall("text", source.value);
 
@@ -33,9 +31,12 @@ export function changed(pause = 0) {
   timer = setTimeout(() => translate(signal), pause);
 }
 
-// For a swap of the languages.
+// For a swap of the languages. A swap back gives the user's own text again.
 export function takeTranslation() {
-  if (target.ariaBusy !== "true" && shownText()) source.value = shownText();
+  const own = source.value;
+  if (swapped?.taken === own) source.value = swapped.own;
+  else if (target.ariaBusy !== "true" && shownText()) source.value = shownText();
+  swapped = { own, taken: source.value };
 }
 
 function translate(signal) {
@@ -43,22 +44,30 @@ function translate(signal) {
   if (!fields.q.trim()) return show(NOTHING, fields);
   ask("frontend/sentences", fields, signal)
     .then((answer) => show(answer, fields))
-    .catch(shownBy((message) => show(NOTHING, fields, `Not translated: ${message}`)));
+    .catch(
+      shownBy((message) => {
+        // The server now has other models. All that the user has done outlasts a reload.
+        if (/^model: | is not supported\. There /.test(message)) location.reload();
+        show(NOTHING, fields, `Not translated: ${message}`);
+      }),
+    );
 }
 
 function show({ text, sentences, pivot, hasAttention }, fields, problem = "") {
   details.close();
-  const [nodes, seen] = [new DocumentFragment(), new Map()];
+  const keys = keysOf(`${fields.source},${fields.target}`, sentences.map((own) => own.source));
+  const [nodes, edited, caret] = [new DocumentFragment(), document.activeElement.key, getSelection().focusOffset];
   let done = 0;
   for (const [number, own] of sentences.entries()) {
     const at = text.indexOf(own.translation, done);
     if (at < 0) continue;
-    seen.set(own.source, (seen.get(own.source) ?? 0) + 1);
-    const key = JSON.stringify([fields.source, fields.target, own.source, seen.get(own.source)]);
-    nodes.append(text.slice(done, at), ...sentence(own, key, { ...fields, sentence: number }, hasAttention));
+    nodes.append(text.slice(done, at), ...sentence(own, keys[number], { ...fields, sentence: number }, hasAttention));
     done = at + own.translation.length;
   }
   target.replaceChildren(nodes, text.slice(done));
+  const again = edited && [...target.children].find((node) => node.key === edited);
+  if (again) again.focus();
+  if (again?.firstChild) getSelection().collapse(again.firstChild, Math.min(caret, again.firstChild.length));
   target.ariaBusy = false;
   byId("problem").textContent = problem;
   byId("copy").disabled = byId("save").disabled = !text;
@@ -68,7 +77,7 @@ function show({ text, sentences, pivot, hasAttention }, fields, problem = "") {
 
 // Its text, and its warnings.
 function sentence(usual, key, fields, hasAttention) {
-  const node = element("span", { className: "sentence", role: "textbox", contentEditable: "plaintext-only" });
+  const node = element("span", { key, className: "sentence", role: "textbox", contentEditable: "plaintext-only" });
   const notes = element("span", { className: "warnings" });
 
   function keep({ translation, warnings }) {
@@ -76,27 +85,29 @@ function sentence(usual, key, fields, hasAttention) {
     node.classList.toggle("corrected", translation !== usual.translation);
   }
 
-  function correct(choice) {
-    corrections.delete(key);
-    if (choice.translation !== usual.translation) corrections.set(key, choice);
-    remember("corrections", [...corrections].slice(-MAX_CORRECTIONS));
+  function change(choice) {
+    correct(key, choice.translation === usual.translation ? null : choice);
     keep(choice);
   }
 
+  // As if it were typed, so that it can be undone.
   function take({ translation, warnings }) {
-    node.textContent = translation;
-    correct({ translation, warnings });
+    node.focus();
+    getSelection().selectAllChildren(node);
+    document.execCommand("insertText", false, translation);
+    if (node.textContent !== translation) node.textContent = translation;
+    change({ translation, warnings });
   }
 
   const open = () => details.open({ node, source: usual.source, fields, hasAttention, take });
-  const shown = corrections.get(key) ?? usual;
+  const shown = correctionOf(key) ?? usual;
   node.textContent = shown.translation;
   keep(shown);
   node.ariaLabel = `Translation of: ${usual.source}`;
   node.onclick = open;
   node.oninput = () => {
     const translation = node.textContent;
-    correct({ translation, warnings: translation === usual.translation ? usual.warnings : [] });
+    change({ translation, warnings: translation === usual.translation ? usual.warnings : [] });
   };
   node.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
@@ -138,9 +149,8 @@ source.oninput = () => changed(TYPING_PAUSE);
 byId("copy").onclick = copy;
 byId("save").onclick = save;
 byId("clear").onclick = () => {
-  source.value = "";
-  corrections.clear();
-  remember("corrections", []);
   source.focus();
+  source.select();
+  document.execCommand("delete"); // which can be undone
   changed();
 };

@@ -48,12 +48,19 @@ export function picker(id, onChoice) {
   }
 
   input.onfocus = () => input.select();
-  input.onclick = () => list.hidden && (open(""), input.select());
+  input.onmousedown = (event) => {
+    if (!list.hidden) return;
+    event.preventDefault(); // the name stays selected, so that typing replaces it
+    input.focus();
+    input.select();
+    open("");
+  };
   input.oninput = () => open(input.value);
   input.onblur = close;
   list.onmousedown = (event) => event.preventDefault(); // the input keeps the focus
   input.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Tab" && !list.hidden && input.value !== chosen.name) return take(listed[active]);
     if (step) list.hidden ? open("") : point(active + step);
     else if (event.key === "Enter" && !list.hidden) take(listed[active]);
     else if (event.key === "Escape" && !list.hidden) take(null);

@@ -3,6 +3,7 @@
 import { byId, recall, remember } from "./dom.js";
 
 const RETRY_PAUSE = 2000; // milliseconds
+const PASSING = [429, 502, 503, 504];
 
 export class Refusal extends Error {
   constructor(message, status) {
@@ -37,13 +38,14 @@ export async function ask(route, fields, signal) {
     const answer = await response?.json().catch(() => null);
     signal?.throwIfAborted();
     if (response?.status === 413) throw new Refusal("it is too large for this server.", 413);
-    if (!answer || response.status === 429) {
+    if (!response || PASSING.includes(response.status)) {
       say(`The server ${response?.status === 429 ? "is busy" : "does not answer"}. Trying again…`);
       await pause(RETRY_PAUSE);
       continue;
     }
     say("");
-    if (response.ok) return answer;
+    if (response.ok && answer) return answer;
+    if (!answer?.error) throw new Refusal(`the server answered with status ${response.status}.`, response.status);
     if (!answer.error.endsWith(" an api_key.") && !answer.error.startsWith("the api_key")) {
       throw new Refusal(answer.error, response.status);
     }
