@@ -42,7 +42,9 @@ Batch = list[tuple[Job, int]]
 class Batcher:
     """Clients take turns, a batch each, and so do a client's jobs. Others get what room is left."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, urgent: "Batcher | None" = None) -> None:
+        """While an `urgent` one has work, this one uses only half of its threads."""
+        self._threads, self._urgent = threads, urgent
         self._pool, self._idle = ThreadPoolExecutor(threads), threads
         self._jobs: list[Job] = []
         self._turns: dict[Client, int] = {}  # when each that is waiting came, or last had one
@@ -86,7 +88,7 @@ class Batcher:
         worker.add_done_callback(self._workers.discard)
 
     async def _work(self) -> None:
-        while self._jobs:
+        while self._jobs and not self._gives_way():
             batch, began = self._take(), time.monotonic()
             if self._jobs and self._idle:
                 self._start_worker()
@@ -94,6 +96,10 @@ class Batcher:
             answered = sum(job.finished.done() for job in dict(batch))
             await self._gather(answered, min(PATIENCE * (time.monotonic() - began), LONGEST_WAIT))
         self._idle += 1
+
+    def _gives_way(self) -> bool:
+        is_urgent = bool(self._urgent and self._urgent._workers)
+        return is_urgent and self._threads - self._idle > math.ceil(self._threads / 2)
 
     async def _gather(self, requests: int, seconds: float) -> None:
         """Clients that are answered together ask again together. The first must not go alone."""

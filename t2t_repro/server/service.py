@@ -42,7 +42,8 @@ class Service:
         self.parsers = Parsers([model.reader for model in models])
         threads = max(model.threads for model in models)
         # Each has its own threads, so that neither kind of request waits for the other.
-        self._short, self._long = Batcher(threads), Batcher(threads)
+        self._short = Batcher(threads)
+        self._long = Batcher(threads, urgent=self._short)
         self.metrics = Metrics(lambda: self._short.waiting + self._long.waiting)
 
     async def translate(
