@@ -31,6 +31,7 @@ CLOSING_HIGH = {"pl", "hu", "ro", "hr", "nl"}  # after „, these have ”
 SPEECH = re.compile(
     r"(?:\A\W{0,2}|[:,.] )[\"“„«»「][^\"“”„«»「」]*+.\W{0,2}\Z|\A[^\"“”„«»「」]*+.\W{0,2}\Z"
 )
+BEFORE_SPEAKER = re.compile(r"[\"“][^\"“”]+[\"”](?=[^\"“”]*\w[^\"“”]*+\Z)")
 PAUSE = re.compile(r"[,;:.!?]\W?\s+\w|\s[-–—]\s|[，、；：。！？]\w")
 MAYBE_A_STOP = re.compile(r"(?:\w\.\w|\b(?![A-Z][a-z]{0,3}\.)\w+)\.\s+[A-Z]")  # as in the U.S. It
 STUTTER = re.compile(r"([^\W\d]{2,12}?|[^\w\s.*=_-])\1{4}")
@@ -148,13 +149,23 @@ def _lost_quotes(draft: Draft) -> list[Edit]:
     """Only speech, which is a clause of its own, surely ends where its translation does."""
     source, target = draft.request.text, draft.text
     if CLOSING.search(source) and SPEECH.search(source) and not CLOSING.search(target):
-        opened = re.findall(f"« |{QUOTES.pattern}", target)
-        mark = PARTNERS.get(opened[-1], '"') if opened else QUOTES.findall(source)[-1]
-        mark = "”" if mark == "“" and language_code(draft.languages[1]) in CLOSING_HIGH else mark
-        return [Edit(len(target), len(target), mark)]
+        return [Edit(len(target), len(target), _closing_mark(draft))]
+    if (speech := BEFORE_SPEAKER.match(source)) and OPENING.match(target):
+        due = speech.end() / len(source) * len(target)  # at the comma that is about as far in
+        commas = [
+            at for at, own in enumerate(target) if own == "," and abs(at - due) < len(target) / 7
+        ]
+        places = sorted(commas, key=lambda at: abs(at - due))[:1]
+        return [Edit(at, at, _closing_mark(draft)) for at in places]
     if (opening := OPENING.match(source)) and not OPENING.match(target):
         return [Edit(0, 0, opening[0][-1])]
     return []
+
+
+def _closing_mark(draft: Draft) -> str:
+    opened = re.findall(f"« |{QUOTES.pattern}", draft.text)
+    mark = PARTNERS.get(opened[-1], '"') if opened else QUOTES.findall(draft.request.text)[-1]
+    return "”" if mark == "“" and language_code(draft.languages[1]) in CLOSING_HIGH else mark
 
 
 # Invention
@@ -282,7 +293,7 @@ CHECKS = {
     "padded": Check(padded, PARTS | Rung.REWORDING, "invented"),
     "number": Check(amounts, PARTS | Rung.CORRECTION, correct=_right_amounts),
     "character": Check(characters, SEARCHES),
-    "quote": Check(quotes, PARTS | Rung.CORRECTION, correct=_lost_quotes),
+    "quote": Check(quotes, Rung.OTHER_HYPOTHESIS | Rung.CORRECTION, correct=_lost_quotes),
     "copied_words": Check(copied_words, Rung(0), "copied"),
 }
 

@@ -36,7 +36,6 @@ from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
-END_OF_SPEECH = re.compile(r"\S[\"”»][,.]? (?=\W*\w)")
 SHORT_SOURCE = 60  # characters, up to which a source may get a stock sentence or be reworded
 
 
@@ -210,9 +209,17 @@ class Ladder:
             return parts
         done = iter(self._climb([*itertools.chain(*parts)], search))
         return [
-            [_joined(draft, [next(done) for _ in own])] if own else []
+            [_joined(draft, [self._going_on(next(done)) for _ in own])] if own else []
             for draft, own in zip(drafts, parts, strict=True)
         ]
+
+    def _going_on(self, part: Draft) -> Draft:
+        """A clause gets no capital, unless its first word is usually written with one."""
+        if part.request.text[:1].islower() and (word := part.text.partition(" ")[0]).istitle():
+            small, own = map(len, self._vocabulary.target.encode([word.lower(), word]))
+            is_kept = small > own or word in part.request.text
+            part.text = part.text if is_kept else part.text[0].lower() + part.text[1:]
+        return part
 
     def _parts(self, draft: Draft) -> Iterator[Draft]:
         """Its sentences, those in its quotes, or its halves. Only a long one is cut at a space."""
@@ -222,8 +229,6 @@ class Ladder:
             spans = sentences_of(text, draft.languages[0], in_quotes=True)
         if len(spans) == 1:
             cut = (halfway(text) or len(text) // 2) if is_too_long else halfway(text, False)
-            if "quote" in dict(draft.faults) and (speech := END_OF_SPEECH.search(text)):
-                cut = speech.end()
             spans = [(0, cut), (cut, len(text))] if cut else []
         waiting = sorted(request.phrases, key=lambda phrase: -phrase.start)
         if not is_too_long and any(p.start < at < p.end for p in waiting for at, _ in spans):

@@ -125,6 +125,11 @@ def test_what_no_repair_betters_stays_with_its_doubt():
         ("Room 4721 is free.", "Raum 4771 ist frei.", "Raum 4721 ist frei."),
         ("It is 16 feet high.", "Es ist 4,6 Meter hoch.", "Es ist 16 Fuß hoch."),
         ('She said, "Come in."', "Sie sagte: „Herein.", "Sie sagte: „Herein.“"),
+        (
+            '"Yes, it is late now," said Ann.',
+            "« Oui, il est tard, dit Ann.",
+            "« Oui, il est tard », dit Ann.",
+        ),
         ('"Come in now', "Komm jetzt", '"Komm jetzt'),
     ],
 )
