@@ -38,6 +38,7 @@ STUTTER = re.compile(r"([^\W\d]{2,12}?|[^\w\s.*=_-])\1{4}")
 ADDRESS = re.compile(r"\w[./@_]\w")
 MIN_JUDGED = 30  # a narrower source may well have a much shorter translation
 LONGEST_LOOP = 12  # words
+MOSTLY = 0.5  # of a source's words
 COPIED_RUN = 5  # words in lower case
 COMMONER = 1.0  # powers of ten, for a word to belong to one language and not the other
 NEED_TOKENISERS = {"zh", "ja", "ko"}  # in wordfreq
@@ -206,9 +207,14 @@ def copied(draft: Draft) -> Iterator[str]:
         return
     source, target = _prose(draft.request.text, draft), _prose(draft.text, draft)
     small = [word for word in source if word.islower()]
+    written = {*_folded(target)}
+    shared = [word for word in source if _folded([word])[0] in written]
     if _folded(source) == _folded(target):
         if len(source) > 1 and small and (len(small) > 2 or _is_foreign(source, draft.languages)):
             yield "the source came back untranslated"
+    elif len(shared) >= max(MOSTLY * len(source), 3) and any(map(str.islower, shared)):
+        if _is_foreign([word for word in shared if word.islower()], draft.languages):
+            yield "most of the source came back untranslated"
     elif len(small) >= COPIED_RUN and not QUOTES.search(draft.request.text):
         found = _runs(target)
         if run := next((run for run in _runs(source) if run in found and run.islower()), None):

@@ -36,7 +36,7 @@ from t2t_repro.text.segmentation import halfway, is_unspaced, sentences_of
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 PHRASE_BEAM = 10  # the banks of a constrained search share it
-SHORT_SOURCE = 60  # characters, up to which a source may get a stock sentence or be reworded
+SHORT_SOURCE = 80  # characters, up to which a source may get a stock sentence or be reworded
 
 
 class Ladder:

@@ -135,7 +135,9 @@ class Quantities:
         if any(len(name) > 2 and name in self._lowered for name in self.conventions.scales):
             return True
         initials = {name[0] for name in self.conventions.scales}
-        is_abbreviation = len(amount.following) < 5 and amount.following != amount.measure
+        is_abbreviation = len(amount.following) < 5 and (
+            amount.is_glued or amount.following != amount.measure
+        )
         return is_abbreviation and amount.following[:1].lower() in initials
 
     def _has_value(self, value: Decimal, of: Amount) -> bool:

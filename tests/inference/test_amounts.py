@@ -48,6 +48,7 @@ from t2t_repro.inference.phrases import edited
         ("en,de", "Two hundred and forty-five, or ninety-one", "Zweihundertfünfundvierzig oder 91"),
         ("en,de", "Drive at 55 mph.", "Fahr 55 mph."),
         ("en,fr", "In the 18th century, or the Sixties", "Au XVIIIe siècle, ou les années 60"),
+        ("en,de", "Its 2.4m people", "Seine 2,4 Millionen Menschen"),
         ("fr,en", "À 17h30", "At 5:30 pm"),
         ("en,de", "The class of '68", "Der Jahrgang 1968"),
         ("en,de", "It is 5 kg, 20°C and 10 tons.", "Es sind 5 Kilo, 20 Grad und 10 Tonnen."),

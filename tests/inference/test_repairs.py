@@ -106,10 +106,10 @@ def test_a_line_that_loses_sentences_gets_them_all(line, language, beam_size):
 
 
 def test_a_sentence_that_loops_in_every_hypothesis_is_translated_by_clauses():
-    line = "When the rain stopped, we walked to the lake behind the old grey mill."
+    line = "When the rain stopped, we walked to the lake behind the old grey mill of our village."
     script = {line: ["Als der Regen der Regen der Regen"], "When the rain stopped,": ["Als es,."]}
     assert result_of(Scripted(script), line) == (
-        "Als es, WE WALKED TO THE LAKE BEHIND THE OLD GREY MILL.",
+        "Als es, WE WALKED TO THE LAKE BEHIND THE OLD GREY MILL OF OUR VILLAGE.",
         [],
     )
 
@@ -171,6 +171,11 @@ def test_a_stock_sentence_gives_way_to_that_of_another_wording():
         ),
         ("Sit there.", ["Sit there.", "Sitz da."], ("Sitz da.", [])),
         ("Forward", ["Forward", "Fort"], ("Forward", ["copied"])),
+        (
+            "Do not be late",
+            ["Do not be late", "Do not bee late", "Sei pünktlich"],
+            ("Sei pünktlich", []),
+        ),
         ("Hamburg", ["Hamburg", "Hamburger"], ("Hamburg", [])),
         ("Angela Merkel", ["Angela Merkel", "Frau Merkel"], ("Angela Merkel", [])),
         (

@@ -118,4 +118,5 @@ def test_a_huge_line_loses_nothing_and_never_exceeds_max_length(translator, engi
 
 def test_scores_keep_their_order_and_a_huge_pair_gets_none(translator):
     pairs = [("a", "bb"), ("x" * 5000, "y"), ("ccc", "")]
-    assert list(translator.score(pairs)) == [(2.0, 3), None, (4.0, 1)]
+    scores = [own and (own.cross_entropy, own.tokens) for own in translator.score(pairs)]
+    assert scores == [(2.0, 3), None, (4.0, 1)]
