@@ -12,11 +12,8 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import TEXT, WHOLE
 from t2t_repro.base.storage import write_atomically
 from t2t_repro.convert.locating import ModelOptions
-from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
-from t2t_repro.inference.translator import Translator
 from t2t_repro.run.locating import with_weights
 from t2t_repro.run.outputs import OUTPUT
-from t2t_repro.text.vocabulary import EOS_ID
 
 from .command import SENTENCE, WHOLES, Arguments, Flags, command
 
@@ -28,7 +25,7 @@ def _parse(argv: Arguments) -> argparse.Namespace:
     parser.add("target", SENTENCE, "its translation or tree (default: the model's own)")
     parser.switch("tokenize", "a parser's sentence is raw text, not yet split into Penn tokens")
     parser.add("to", OUTPUT, "a .html, .png, .svg or .pdf file", Path("attention.html"))
-    parser.add("kind", TEXT, "encoder, decoder or encoder-decoder", "encoder-decoder")
+    parser.add("kind", TEXT, "encoder, decoder or encoder-decoder (default: the last that it has)")
     parser.add("layer", WHOLE, "counted from 1 (default: the last but one)")
     parser.add("heads", WHOLES, "counted from 1, as 5,6 (default: all)")
     parser.add("word", SENTENCE, "show what this word alone attends to")
@@ -58,26 +55,20 @@ def main(argv: Arguments) -> None:
     )
     if (search := options.search(run)).repair:
         raise UserError("a picture shows the model's own output. Leave out repair=true.")
-    text = task.tokenizer()(flags.text) if flags.tokenize else flags.text
-    source = attention.source_ids(task.source(text), task.vocabulary, "--text")
-    if flags.target is not None:
-        target = attention.sentence_ids(
-            task.target(flags.target), task.vocabulary.target, "--target"
-        )
+    text = task.tokenizer()(flags.text) if flags.tokenize else task.from_line(flags.text)
+    target = flags.target and task.from_line(flags.target)
+    attention.checked_ids(task, text, target)  # before the model loads
 
     console.note(f"Using {run.describe(checkpoint)}.")
     model = task.load_model(settings.hparams, checkpoint)
-    if flags.target is None:
-        engine = TensorFlowEngine.of_models([model], task)
-        [beams] = Translator(engine, task, settings.hparams.max_length).search([source], search)
-        target = [*beams[0].ids, EOS_ID]
-    output = flags.target or task.output(text, [task.vocabulary.decode(target[:-1])])[0]
-    kinds = attention.observe(model, task, source, target)
+    sentence = attention.of_sentence(model, task, search, text, target)
     if flags.to.suffix.lower() == ".html":
         about = f"{settings.hparams_set} on {settings.problem}, {checkpoint.describe()}"
-        page = page_of(attention.Sentence(text, output, kinds), choice, about)
+        page = page_of(sentence, choice, about)
         write_atomically(flags.to, page.encode())
     else:
-        (draw_maps if flags.heat_maps else draw_lines)(kinds[choice.kind], choice, flags.to)
-    print(output, flush=True)
+        (draw_maps if flags.heat_maps else draw_lines)(
+            sentence.kinds[choice.kind], choice, flags.to
+        )
+    print(task.to_line(sentence.output), flush=True)
     console.note(f"Saved as {flags.to}.")

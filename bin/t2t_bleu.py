@@ -3,13 +3,17 @@
 import argparse
 import itertools
 import json
+from collections.abc import Iterator
+from pathlib import Path
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, TEXT
+from t2t_repro.base.storage import write_atomically
 from t2t_repro.data.sources import Sources
 from t2t_repro.metrics import Scores, significance
 from t2t_repro.metrics.bleu import BLEU, OriginalBleu, Row, Scorer, chunks, tokenizer_of_script
+from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.text.lines import read_lines
 from t2t_repro.text.pairs import side_by_side
 
@@ -25,6 +29,8 @@ def main(argv: Arguments) -> None:
     parser.add("translation", PATH, "the system's output: raw text, one sentence a line")
     parser.add("reference", REFERENCE, "a reference, in the same form; repeat it for several")
     parser.add("baseline", PATH, "another system's output: is the difference significant?")
+    parser.add("source", PATH, "the text that was translated, for --report")
+    parser.add("report", OUTPUT, "an HTML page to write, of where the translation goes wrong")
     parser.add("language", TEXT, "of both, which chooses the tokenisers", "de")
     parser.add("tokenize", TOKENIZER, "sacreBLEU's tokeniser, as 13a, intl, zh, ja-mecab or char")
     parser.add("bleu_variant", TEXT, "tensor2tensor's lines: cased, uncased or both", "both")
@@ -35,10 +41,15 @@ def main(argv: Arguments) -> None:
         parser.error("both --translation and --reference are needed")
     if flags.bleu_variant not in VARIANTS:
         parser.error("--bleu_variant is cased, uncased or both")
+    if bool(flags.source) != bool(flags.report):
+        parser.error("--source and --report go together")
 
     files = [flags.translation, *flags.reference]
     names, comparison = [flags.baseline] * bool(flags.baseline) + files, {}
-    lines = side_by_side(*(read_lines(file, flags.encoding) for file in names), names=names)
+    read = [flags.source] * bool(flags.source) + names
+    lines = side_by_side(*(read_lines(file, flags.encoding) for file in read), names=read)
+    if flags.report:
+        lines = _reported(flags, read, list(itertools.islice(lines, significance.MAX_LINES + 1)))
     if flags.baseline and (held := list(itertools.islice(lines, significance.MAX_LINES + 1))):
         comparison, lines = _compared(flags, held), (row[1:] for row in held)
     text = chunks(lines)
@@ -66,6 +77,24 @@ def main(argv: Arguments) -> None:
         print(significance.describe(comparison))
     if lacks_spaces:
         console.note("tensor2tensor's BLEU_ lines are left out: they need spaces between words.")
+
+
+def _reported(flags: argparse.Namespace, files: list[Path], rows: list[Row]) -> Iterator[Row]:
+    """Writes the page, and gives the rows without their sources."""
+    from t2t_repro.analysis.error_report import ErrorReport, System, language_of
+
+    for file in files:
+        refuse_overwriting(file, flags.report, "--report")
+    if not 0 < len(rows) <= significance.MAX_LINES:
+        raise UserError(f"a report takes 1 to {significance.MAX_LINES:,} lines.")
+    sources, *columns = zip(*rows, strict=True)
+    count = 1 + bool(flags.baseline)
+    systems = [*map(System, (file.name for file in files[1:]), columns[:count])]
+    languages = language_of(flags.source, sources), flags.language
+    report = ErrorReport(sources, systems, columns[count:], languages, flags.tokenize)
+    write_atomically(flags.report, report.page().encode())
+    console.note(f"Saved the report as {flags.report}.")
+    return (row[1:] for row in rows)
 
 
 def _compared(flags: argparse.Namespace, rows: list[Row]) -> Scores:

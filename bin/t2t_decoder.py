@@ -1,4 +1,4 @@
-"""Translates or parses with a trained run: one line out for each line in."""
+"""Translates, parses or continues text with a trained run: one line out for each line in."""
 
 import argparse
 import contextlib
@@ -24,7 +24,7 @@ from t2t_repro.inference.warnings import Warnings
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.lines import read_lines, stream_lines
-from t2t_repro.text.pairs import read_tab_separated
+from t2t_repro.text.pairs import Pair, read_tab_separated
 
 from .command import Arguments, Flags, command
 
@@ -49,7 +49,7 @@ def main(argv: Arguments) -> None:
     engine.check(search := options.search(run, repairing=True))
     task = registry.task_of(run)
     task.check_search(search)
-    prepare = task.tokenizer() if flags.tokenize else str
+    prepare = task.tokenizer() if flags.tokenize else task.from_line
     if source and not (source.is_fifo() or source.is_char_device()):  # a pipe is read only once
         _check_content(flags, task, prepare)
     if flags.score_file and flags.decode_hparams:
@@ -67,9 +67,9 @@ def main(argv: Arguments) -> None:
         else:
             lines = map(prepare, read_lines(source, encoding) if source else _piped(encoding))
             found = warnings.of_results(translator.translate(warnings.requests(lines, search)))
-            if task.is_constrained and not search.constrained:
+            if task.writes_trees and not search.constrained:
                 found = _reporting_repairs(found)
-            results = (_format(beams, search) for beams in found)
+            results = (_format(beams, search, task) for beams in found)
         for result in _counted(results) if source and to_file else results:
             output.write(f"{result}\n".encode())
             output.flush()
@@ -90,7 +90,7 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
 def _check_content(flags: argparse.Namespace, task: Task, prepare: Callable[[str], str]) -> None:
     """What is wrong in a file is refused before the model loads."""
     if file := flags.score_file:
-        for number, (_, target) in enumerate(read_tab_separated(file, flags.encoding), start=1):
+        for number, (_, target) in enumerate(_pairs(task, file, flags.encoding), start=1):
             task.check_target(target, str(file), number)
         return
     for number, line in enumerate(read_lines(flags.decode_from_file, flags.encoding), start=1):
@@ -112,7 +112,7 @@ def _answers(translator: Translator, warnings: Warnings, typed: Iterable[Request
         [beams] = warnings.of_results(translator.translate([request]))
         if picture := translator.task.picture(beams[0].text, beams[0].is_mended_tree):
             console.note(picture)
-        yield _format(beams, request.search)
+        yield _format(beams, request.search, translator.task)
 
 
 def _reporting_repairs(found: Iterable[list[Result]]) -> Iterator[list[Result]]:
@@ -136,22 +136,32 @@ def _typed(prompt: str, encoding: str | None) -> Iterator[str]:
     print()
 
 
+def _pairs(task: Task, file: Path, encoding: str | None) -> Iterator[Pair]:
+    """A language model's line is a text, with or without a prompt and a tab before it."""
+    if not task.continues:
+        return read_tab_separated(file, encoding)
+    parts = (line.split("\t", 1) for line in read_lines(file, encoding))
+    return ((task.from_line("".join(prompt)), task.from_line(text)) for *prompt, text in parts)
+
+
 def _scores(translator: Translator, file: Path, encoding: str | None) -> Iterator[str]:
-    pairs, to_score = itertools.tee(read_tab_separated(file, encoding))
+    pairs, to_score = itertools.tee(_pairs(translator.task, file, encoding))
     for number, (score, pair) in enumerate(zip(translator.score(to_score), pairs, strict=True), 1):
-        if score is None:
+        if not "".join(pair).strip() or (translator.task.continues and not pair[1]):
+            yield ""
+        elif score is None:
             console.warn(f"{file}, line {number} has over {MAX_SCORED_LENGTH:,} tokens: no score.")
             yield "nan"
         else:
-            yield f"{score.cross_entropy / score.tokens:.6f}" if "".join(pair).strip() else ""
+            yield f"{score.cross_entropy / score.tokens:.6f}"
 
 
-def _format(beams: list[Result], hparams: DecodeHParams) -> str:
+def _format(beams: list[Result], hparams: DecodeHParams, task: Task) -> str:
     """Beams are separated by tabs, and so is each from its score. Blank stays blank."""
     if beams == [Result("")]:
         return ""
-    scored = hparams.write_beam_scores
-    return "\t".join(f"{beam.text}\t{beam.score:.2f}" if scored else beam.text for beam in beams)
+    form = "{}\t{:.2f}" if hparams.write_beam_scores else "{}"
+    return "\t".join(form.format(task.to_line(beam.text), beam.score) for beam in beams)
 
 
 def _counted(results: Iterable[str]) -> Iterator[str]:

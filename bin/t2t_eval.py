@@ -1,6 +1,8 @@
-"""Scores a run on held-out text, its own or yours: perplexity, and BLEU or F1 of decoded text."""
+"""Scores a run on held-out text, its own or yours: perplexity, and its task's metrics."""
 
+import contextlib
 import dataclasses
+import io
 import json
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import PATH, PATHS, TEXT, flag
+from t2t_repro.base.storage import atomic_file
 from t2t_repro.convert.locating import EnsembleOptions, directed, is_foreign
 from t2t_repro.data.sources import Sources
 from t2t_repro.inference.engines import EngineOptions
@@ -17,13 +20,18 @@ from t2t_repro.inference.test_sets import count_trained_on, for_test_sets, own_p
 from t2t_repro.inference.translator import Translator
 from t2t_repro.metrics import Scores
 from t2t_repro.metrics.bleu import BLEU
+from t2t_repro.metrics.overlap import ROUGES
 from t2t_repro.run.directory import Run
+from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.run.sharing import source_of
+from t2t_repro.text.files import files_under
 
 from .command import TOKENIZER, Arguments, Flags, command
 
 COLUMNS = {"pairs": "pairs", "perplexity": "perplexity", "bleu": "sacreBLEU", "chrf": "chrF"}
 COLUMNS |= {"paper_bleu": "paper BLEU", "f1": "F1", "recall": "recall", "precision": "precision"}
+COLUMNS |= {"accuracy": "accuracy", "token_error_rate": "errors", **ROUGES}
+COLUMNS |= {"nats_per_character": "nats", "bits_per_character": "bits"}
 COLUMNS |= {"trained_on": "trained on"}
 COUNTS = ("pairs", "trained_on")
 
@@ -49,12 +57,18 @@ def main(argv: Arguments) -> None:
     parser.add("test_files", PATHS, "score these instead, as training reads them; may be repeated")
     parser.add_options(Sources, "encoding")
     parser.add("tokenize", TOKENIZER, "sacreBLEU's tokeniser (default: the target language's)")
+    parser.add("decode_to_file", OUTPUT, "keep the outputs that were scored, one on each line")
     parser.switch("json", "print a JSON object for each set, on a line")
     flags = parser.parse(argv)
     if flags.test_files and flags.eval_use_test_set:
         parser.error("--test_files and --eval_use_test_set exclude each other")
     if not flags.test_files and flags.encoding:
         parser.error("--encoding is for --test_files")
+    if flags.decode_to_file and len(flags.test_files or ()) > 1:
+        parser.error("--decode_to_file keeps the outputs for one test set")
+    for path in [*Sources.from_flags(flags).paths("test_files"), Path("/dev/stdin")]:
+        for file in files_under(path) if path.is_dir() else [path]:
+            refuse_overwriting(file, flags.decode_to_file, "--decode_to_file")
 
     options = EvalOptions.from_flags(flags)
     (run, checkpoint), *others = options.members()
@@ -67,7 +81,10 @@ def main(argv: Arguments) -> None:
     engine.check(hparams)
     if hparams.return_beams or hparams.write_beam_scores:
         console.warn("return_beams and write_beam_scores have no effect on an evaluation.")
-    if flags.tokenize and registry.task_of(run).metric is not BLEU:
+    task = registry.task_of(run)
+    if flags.decode_to_file and task.continues:
+        raise UserError("a language model is scored without decoding. Leave out --decode_to_file.")
+    if flags.tokenize and BLEU not in task.metrics:
         console.warn(f"--tokenize has no effect on {settings.task}, which has no BLEU.")
     split = "test" if flags.eval_use_test_set or flags.test_files else "dev"
     sets = read_test_sets(run, Sources.from_flags(flags)) or {"": own_pairs(run, split, tag)}
@@ -83,9 +100,15 @@ def main(argv: Arguments) -> None:
     search = "sampled" if hparams.samples else f"beam {hparams.beam_size}"
     search += ", repaired" * hparams.repair
     model = f"an ensemble of {1 + len(others)}" if others else f"step {checkpoint.step:,}"
-    rows = {}
+    rows, chosen = {}, registry.metric_of(run)
     for name, pairs in sets.items():
-        scores = all_scores(translator, pairs, hparams, settings.languages[1], flags.tokenize)
+        kept = flags.decode_to_file
+        with atomic_file(kept) if kept else contextlib.nullcontext(io.BytesIO()) as lines:
+            language = settings.languages[1]
+            scores, outputs = all_scores(translator, pairs, hparams, language, flags.tokenize)
+            lines.writelines(f"{output}\n".encode() for output in outputs)
+        if chosen.key not in scores and chosen.score:
+            scores[chosen.key] = chosen.score(outputs, [t for _, t in pairs], language).value
         scores["trained_on"] = None
         if name or (source_of(run) or run).settings.sources:  # a published split is as it is
             runs = [run, *(other for other, _ in others)]
@@ -98,9 +121,14 @@ def main(argv: Arguments) -> None:
             print(json.dumps({"step": checkpoint.step} | scores | about), flush=True)
         elif len(sets) == 1:
             title = name or f"{settings.problem}{' (synthetic data)' * synthetic}"
-            print(f"{title}, {split} set of {counted(len(pairs), 'pair')}, {model}, {search}")
+            size = f"{counted(len(pairs), 'pair')}, {model}, {search}"
+            if task.continues:
+                size = f"{counted(sum(len(text) for _, text in pairs), 'character')}, {model}"
+            print(f"{title}, {split} set of {size}")
             print("perplexity  {perplexity:6.2f}  for each piece; loss {loss:.4f}".format(**scores))
             print(metric.template.format(**scores))
+            if chosen.score and f"{{{chosen.key}:" not in metric.template:
+                print(f"{chosen.title:11} {scores[chosen.key]:6.2f}")
             if (seen := scores["trained_on"]) is not None:
                 effect = ", so the scores are too high" if seen else ""
                 print(f"trained on  {seen:6,}  of these sources ({seen / len(pairs):.1%}){effect}")

@@ -89,6 +89,35 @@ def transformer_tiny_student() -> HParams:
 
 
 @registry.register_hparams
+def transformer_text2text() -> HParams:
+    """The tiny model for summaries, labels and transliteration, whose corpora are often small."""
+    hparams = transformer_tiny_v2()
+    hparams.max_length = 512
+    hparams.count_longer_side = True
+    hparams.layer_prepostprocess_dropout = 0.15
+    hparams.train_steps = 4000
+    hparams.checkpoint_steps = 250
+    return hparams
+
+
+@registry.register_hparams
+def transformer_language_model() -> HParams:
+    """A small decoder-only model, for a few megabytes of text on two cores."""
+    hparams = transformer_tiny()
+    hparams.decoder_only = True
+    hparams.pos = "rotary"
+    hparams.filter_size = 512
+    hparams.max_length = 128
+    hparams.label_smoothing = 0.0
+    hparams.layer_prepostprocess_dropout = 0.1
+    hparams.train_steps = 4000
+    hparams.beam_size = 1
+    hparams.alpha = 0.0
+    hparams.extra_length = 200
+    return hparams
+
+
+@registry.register_hparams
 def transformer_parsing_tiny() -> HParams:
     """A small parser that learns a treebank in half an hour on two cores."""
     hparams = _small()

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ from t2t_repro.data.readers import formats, labels, language_columns, tables
 from t2t_repro.data.readers.corpus import Corpus, Entry, Languages
 from t2t_repro.data.readers.survey import (
     HELD_OUT,
+    NO_LIMITS,
+    TOO_LONG,
+    WILD_RATIO,
     Limits,
     Survey,
     describe_overlap,
@@ -43,7 +46,7 @@ class Part(NamedTuple):
 class ParallelText(TranslationProblem):
     """Your own text, from --train_files: two aligned files, TSV, CSV, xlsx, JSON Lines or TMX."""
 
-    source_flags = (
+    source_flags: tuple[str, ...] = (
         *("train_files", "dev_files", "test_files", "corpus_weights", "corpus_tags"),
         *("languages", "encoding", "max_words", "max_length_ratio"),
     )
@@ -51,7 +54,7 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def languages(self) -> Languages:  # type: ignore[override]
         named = (part.corpus.languages for part in self._parts["train"] if part.corpus.languages)
-        wanted = self.sources.language_pair()
+        wanted = self._wanted
         if wanted and not "".join(wanted).isdecimal():
             return labels.languages_of(*wanted) or wanted
         return next(named, TranslationProblem.languages)
@@ -87,6 +90,17 @@ class ParallelText(TranslationProblem):
         objections = {entry.objection for corpus in held_out for entry in corpus.entries()}
         return not STRICT.isdisjoint([*objections, *self._survey.counts])
 
+    def check_text(self) -> None:
+        counts = self._survey.counts
+        misfits = counts[TOO_LONG] + counts[WILD_RATIO]
+        if self.task == "translation" and misfits > self._survey.kept + counts[HELD_OUT]:
+            console.note("\n".join(describe_training(self._survey)))
+            raise UserError(
+                "the length filters would drop over half of the pairs. For summaries, labels or "
+                "anything else that is not a translation, give --problem=text2text. Otherwise "
+                "check that the sides are aligned, or raise --max_words or --max_length_ratio."
+            )
+
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         side = int(self.reverse)
         if split != "train":
@@ -108,7 +122,7 @@ class ParallelText(TranslationProblem):
     def report(self) -> str:
         survey = self._survey
         lines = list(describe_training(survey))
-        if self.languages != TranslationProblem.languages:
+        if self.task == "translation" and self.languages != TranslationProblem.languages:
             source, target = direction_of(self)
             lines.append(f"The model will translate from {source} to {target}. See --languages.")
             if unnamed := [corpus for corpus, _ in self._parts["train"] if not corpus.languages]:
@@ -116,7 +130,7 @@ class ParallelText(TranslationProblem):
                     f"{unnamed[0].name} does not name its languages, so its first side is taken "
                     f"to be {self.languages[0]}. Check the first pairs above."
                 )
-        held_out, left = self._held_out, survey.left(holding_out=not self.sources.dev_files)
+        held_out, left = self._held_out, survey.left(holding_out=not self._parts["dev"])
         if not any(left):
             console.note("\n".join(lines))
             if survey.counts[HELD_OUT] and not survey.kept:
@@ -144,10 +158,18 @@ class ParallelText(TranslationProblem):
 
     @functools.cached_property
     def _limits(self) -> Limits:
-        ratio = self.sources.max_length_ratio or Limits.max_length_ratio
+        usual = Limits() if self.task == "translation" else NO_LIMITS
+        ratio = self.sources.max_length_ratio or usual.max_length_ratio
         if ratio <= 1:
             raise UserError("--max_length_ratio is of the longer side: give a number above 1.")
-        return Limits(self.sources.max_words or Limits.max_words, float(ratio))
+        return Limits(self.sources.max_words or usual.max_words, float(ratio))
+
+    @property
+    def _wanted(self) -> Languages | None:
+        return self.sources.language_pair()
+
+    def _open(self, paths: Sequence[Path], wanted: Languages | None) -> list[Corpus]:
+        return list(formats.open_corpora(paths, self.sources.encoding, wanted))
 
     @property
     def _is_mixed(self) -> bool:
@@ -156,12 +178,10 @@ class ParallelText(TranslationProblem):
     @functools.cached_property
     def _parts(self) -> dict[Split, list[Part]]:
         """The first corpus that names its languages sets them for the rest."""
-        wanted = self.sources.language_pair()
-        shares = self.sources.shares()
-        encoding = self.sources.encoding
+        wanted, shares = self._wanted, self.sources.shares()
         parts: dict[Split, list[Part]] = {split: [] for split in SPLITS}
         for use, share in zip(self.sources.uses("train_files"), shares, strict=True):
-            corpora = formats.open_for_training(use, share.tag, wanted, self.reverse, encoding)
+            corpora = formats.open_for_training(use, share.tag, wanted, self.reverse, self._open)
             parts["train"] += [Part(self._as_begun(corpus), share) for corpus in corpora]
             wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         tags = self._languages_by_tag(parts["train"], wanted)
@@ -170,7 +190,7 @@ class ParallelText(TranslationProblem):
             preferred = formats.preferred_tags([share.tag for share in shares], len(uses))
             for use, tag in zip(uses, preferred, strict=True):
                 choices = tags if any(tags) else {"": wanted}
-                corpora, tag = formats.open_held_out(use, tag, choices, encoding)
+                corpora, tag = formats.open_held_out(use, tag, choices, self._open)
                 parts[split] += [Part(self._as_begun(corpus), Share(tag=tag)) for corpus in corpora]
                 wanted = wanted or next((c.languages for c in corpora if c.languages), None)
         return parts
@@ -211,12 +231,13 @@ class ParallelText(TranslationProblem):
     def _held_out(self) -> list[Tagged]:
         """Of the training text, for development."""
         tags = [share.tag for _, share in self._parts["train"]]
-        return [] if self.sources.dev_files else self._survey.held_out(tags)
+        return [] if self._parts["dev"] else self._survey.held_out(tags)
 
     @functools.cached_property
     def _survey(self) -> Survey:
         given = [pair for pairs, _ in self._given.values() for pair, _ in pairs]
-        survey = Survey(self._limits, int(self.reverse), [] if self.is_lenient else given)
+        key = registry.TASKS[self.task].source_key
+        survey = Survey(self._limits, int(self.reverse), [] if self.is_lenient else given, key)
         with console.progress("Checking") as progress:
             for corpus, _ in self._parts["train"]:
                 for count in survey.add(corpus):

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from t2t_repro import registry
-from t2t_repro.data.problem import Split, TranslationProblem
+from t2t_repro.data.problem import Split, Text2TextProblem
 from t2t_repro.text.pairs import Pair, read_aligned
+from t2t_repro.text.vocabulary import VocabType
 
 from .wmt14 import Wmt14Ende, Wmt14Enfr
 
@@ -27,10 +28,11 @@ class TranslateEnfrWmt32k(Wmt14Enfr):
 
 
 @registry.register_problem
-class Text2textTmpdir(TranslationProblem):
+class Text2textTmpdir(Text2TextProblem):
     """tensor2tensor's: {inputs,targets}.{train,eval}.txt in --tmp_dir."""
 
     vocab_size = VOCAB_SIZE
+    vocab_type: VocabType = "subword"
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
         if split == "test":

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from t2t_repro.api import *  # noqa: F403
 
 __all__ = ["TrainedModel", "UserError", "load", "save", "train", "generate_data"]  # noqa: F405, RUF022
-__all__ += ["compare_sets", "export_model", "import_model", "paired_bootstrap"]  # noqa: F405
+__all__ += ["compare_sets", "dataset", "export_model", "import_model", "paired_bootstrap"]  # noqa: F405
 
 
 def __getattr__(name: str) -> Any:

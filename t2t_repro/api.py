@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from t2t_repro import registry
+from t2t_repro.analysis import attention
+from t2t_repro.analysis.attention_pictures import Picture
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.options import LIST, local_path
-from t2t_repro.config import DecodeHParams
+from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.convert.exporter import Format, export
 from t2t_repro.convert.importer import ImportOptions, save_as_run
 from t2t_repro.convert.locating import (
@@ -45,6 +48,7 @@ from t2t_repro.run.directory import Run
 from t2t_repro.run.exports import Export
 from t2t_repro.run.locating import with_weights
 from t2t_repro.run.outputs import output_path
+from t2t_repro.text.vocabulary import EOS_ID, pad, sources_of
 from t2t_repro.training.setup.options import RecipeOptions, TrainingOptions
 
 if TYPE_CHECKING:
@@ -53,6 +57,7 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 Terms = AnyPath | Mapping[str, str]
+LINES_AT_ONCE = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,7 +133,7 @@ class TrainedModel:
         run = self._directed(None) if run is self._offering else run
         [pairs], direction = read_test_sets(run, sources).values(), run.pairs()[0]
         settings = _search(run, search)
-        scores = all_scores(self._translator, pairs, settings, direction[1], None, direction)
+        scores, _ = all_scores(self._translator, pairs, settings, direction[1], None, direction)
         return scores | {"trained_on": count_trained_on(self._runs, pairs)}
 
     def translate_document(
@@ -171,6 +176,52 @@ class TrainedModel:
         hparams = with_weights(self._run).settings.hparams
         return self._translator.task.load_model(hparams, self._checkpoint)
 
+    def encode(self, text: str, *, target: bool = False) -> list[int]:
+        """The ids that the model reads for a source, or writes for a `target`."""
+        task, text = registry.task_of(self._directed(None)), _text(text)
+        if task.continues:
+            return task.vocabulary.encode([text])[0]
+        if not target:
+            return list(sources_of(task.vocabulary, [task.source(text)])[0])
+        [ids] = task.vocabulary.target.encode([task.target(text)])
+        return [*task.vocabulary.prompt("")[0].forced, *ids, EOS_ID]
+
+    def decode(self, ids: Iterable[int], *, source: bool = False) -> str:
+        """The text of a target's ids, or a `source`'s, without padding or the end of sentence."""
+        vocabulary = self._translator.vocabulary
+        side, numbers = vocabulary.source if source else vocabulary.target, [*map(int, ids)]
+        if outside := [number for number in numbers if not 0 <= number < len(side)]:
+            raise UserError(f"{outside[0]} is not among the vocabulary's {len(side):,} ids.")
+        return side.decode([number for number in numbers if number > EOS_ID])
+
+    def encoder_states(self, lines: Iterable[str]) -> list[np.ndarray]:
+        """For each line the encoder's output, [tokens, hidden], with a row for each of its ids."""
+        if self._run.settings.hparams.decoder_only:
+            raise UserError("a language model has no encoder. See transformer().hidden_states.")
+        sources, states = [self.encode(line) for line in _lines(lines)], list[np.ndarray]()
+        if (longest := max(map(len, sources), default=0)) > MAX_SCORED_LENGTH:
+            raise UserError(f"a line has {longest:,} tokens. The limit is {MAX_SCORED_LENGTH:,}.")
+        for start in range(0, len(sources), LINES_AT_ONCE):
+            batch = sources[start : start + LINES_AT_ONCE]
+            memory = np.asarray(self._transformer.encode(pad(batch))[0])
+            states += (rows[: len(ids)] for rows, ids in zip(memory, batch, strict=True))
+        return states
+
+    def attention(self, text: str, target: str | None = None, **choice: Any) -> Picture:
+        """What `t2t-attention` draws. `choice` takes its `kind`, `layer`, `heads` and `word`."""
+        run = self._directed(None)
+        shown, task = (
+            attention.Choice.checked(run.settings.hparams, **choice),
+            registry.task_of(run),
+        )
+        texts = _text(text), target and _text(target)
+        sentence = attention.of_sentence(self._transformer, task, run.search(), *texts)
+        return Picture(**vars(sentence), choice=shown, model=self._checkpoint.describe())
+
+    @functools.cached_property
+    def _transformer(self) -> "Transformer":
+        return self.transformer()
+
     @functools.cached_property
     def _reader(self) -> DocumentReader:
         return DocumentReader(self._run)
@@ -182,10 +233,8 @@ class TrainedModel:
     def _results(
         self, run: Run, lines: Iterable[str], search: DecodeHParams
     ) -> Iterator[list[Result]]:
-        if isinstance(lines, str):
-            raise UserError("translate takes a list of strings, not one string.")
         warnings = Warnings(run, self._translator.task)
-        asked = warnings.requests(map(_text, lines), search)
+        asked = warnings.requests(_lines(lines), search)
         return warnings.of_results(self._translator.translate(asked, search.return_beams))
 
 
@@ -209,14 +258,24 @@ def generate_data(problem: str, **flags: Any) -> Path:
     return generate(DataOptions.from_keywords(_plain({"problem": problem, **flags}))).path
 
 
-def train(**flags: Any) -> Path:
+def dataset(problem: str | None = None, **flags: Any) -> Any:
+    """One epoch of the (inputs, targets) that `train` would learn from, as a tf.data.Dataset."""
+    from t2t_repro.training import trainer
+
+    return trainer.batches(TrainingOptions.from_keywords(_plain({"problem": problem, **flags})))
+
+
+def train(*, callbacks: Sequence[Any] = (), **flags: Any) -> Path:
     """Does what `t2t-trainer` does with those flags, and returns the run directory.
 
     Ctrl-C and SIGTERM save, and then have their usual effect on the program.
     """
     from t2t_repro.training import trainer
 
-    result = trainer.train(TrainingOptions.from_keywords(_plain(flags)))
+    is_list = isinstance(callbacks, list | tuple)
+    if not is_list or not all(hasattr(own, "on_epoch_end") for own in callbacks):
+        raise UserError(f"callbacks must be a list of Keras callbacks, not {callbacks!r:.80}.")
+    result = trainer.train(TrainingOptions.from_keywords(_plain(flags)), None, callbacks)
     if result.stopped_by_signal:
         signal.raise_signal(result.stopped_by_signal)
     return result.run.path
@@ -304,6 +363,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _lines(lines: Iterable[str]) -> Iterator[str]:
+    if isinstance(lines, str):
+        raise UserError("this takes a list of strings, not one string.")
+    return map(_text, lines)
 
 
 def _text(line: object) -> str:

@@ -23,7 +23,7 @@ Added = Annotated[
     dict[str, bool | int | float | str],
     Bounds("numbers, text or booleans, given to add_hparam"),
 ]
-Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", "relative"]
+Positions = Literal["sinusoidal", "learned", "timing", "sines_first", "rotary", "relative", "none"]
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -45,6 +45,7 @@ class Architecture(Settings):
     feed_next_word: bool = False  # for parsing; not the paper's
 
     # Later models' parts, all off in the paper's.
+    decoder_only: bool = False  # the trainer sets it for a language model
     num_encoder_layers: Count = 0  # 0 means num_hidden_layers
     num_decoder_layers: Count = 0
     activation: Literal["relu", "gelu", "gelu_erf", "swish"] = "relu"
@@ -75,6 +76,8 @@ class HParams(Architecture):
     tokens_per_bucket: Positive = 3_125  # of one length, in an update
     update_scales_with_replicas: bool = False  # tokens_per_update is then for each replica
     max_length: Annotated[int, Bounds(ge=2, lt=LARGE)] = 256
+    max_input_seq_length: Count = 0  # text2text cuts its inputs here; 0 means max_length
+    count_longer_side: bool = False  # in the first two, where targets are much shorter than inputs
 
     # Hardware. These change memory and speed, and what is learned only by rounding.
     batch_size: Positive = 6144  # padded tokens on one replica at a time
@@ -89,11 +92,12 @@ class HParams(Architecture):
     optimizer_adam_beta2: Fraction = 0.98
     optimizer_adam_epsilon: Epsilon = 1e-9
     optimizer_muon_update_size: Rate = 0.2  # root mean square, at rate 1
-    learning_rate_schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
+    learning_rate_schedule: str = "inverse_sqrt"  # or linear, cosine, constant, or a user's own
     learning_rate: Rate | None = None  # the peak; None means the paper's
     learning_rate_warmup_steps: Positive = 4000
     optimizer_weight_decay: Rate = 0.0  # decoupled; not the paper's
     clip_grad_norm: Rate = 0.0  # 0 means no clipping, as in the paper
+    freeze: str = ""  # patterns of the names of weights that are not to be trained
 
     # Regularisation (section 5.4).
     layer_prepostprocess_dropout: Fraction = 0.1
@@ -152,6 +156,8 @@ class HParams(Architecture):
 
     def layers(self, stack: str) -> int:
         """N of the "encoder" or the "decoder"."""
+        if self.decoder_only and stack == "encoder":
+            return 0
         return getattr(self, f"num_{stack}_layers") or self.num_hidden_layers
 
     def embeddings(self) -> list[str]:
@@ -159,7 +165,8 @@ class HParams(Architecture):
         if self.shared_embedding_and_softmax_weights:
             return ["embedding"] * 3
         own = ["source_embedding", "target_embedding"]
-        return [*(["embedding"] * 2 if self.shared_embedding else own), "softmax"]
+        is_one = self.shared_embedding or self.decoder_only
+        return [*(["embedding"] * 2 if is_one else own), "softmax"]
 
     @property
     def key_size(self) -> int:
@@ -183,6 +190,11 @@ class HParams(Architecture):
                 )
         if self.pos == "rotary" and self.key_size % 2:
             raise UserError(f"pos=rotary turns pairs of channels, but d_k={self.key_size} is odd.")
+        if self.max_input_seq_length == 1 or self.max_input_seq_length > self.max_length:
+            raise UserError(
+                f"max_input_seq_length={self.max_input_seq_length} must be from 2 to "
+                f"max_length={self.max_length}. For longer inputs, raise that too."
+            )
         if self.batch_size < self.max_length:
             raise UserError(
                 f"batch_size={self.batch_size} cannot hold one sentence of "
@@ -203,7 +215,8 @@ class HParams(Architecture):
     def decoding(self) -> "DecodeHParams":
         """This set's defaults for decoding."""
         names = DecodeHParams.__dataclass_fields__.keys() & HParams.__dataclass_fields__.keys()
-        return DecodeHParams(**{name: getattr(self, name) for name in names})
+        values = {name: getattr(self, name) for name in names}
+        return DecodeHParams(**values, max_input_size=self.max_input_seq_length or -1)
 
 
 @dataclasses.dataclass

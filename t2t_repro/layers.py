@@ -9,6 +9,7 @@ from t2t_repro.model.embedding import Embedding
 from t2t_repro.model.feed_forward import FeedForward
 from t2t_repro.model.stacks import Decoder, DecoderLayer, Encoder, EncoderLayer
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.tasks.language_model.model import LanguageModel
 from t2t_repro.tasks.parsing import model as parsing
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "EncoderDecoderAttention",
     "EncoderLayer",
     "FeedForward",
+    "LanguageModel",
     "SelfAttention",
     "Transformer",
 ]

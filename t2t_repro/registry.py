@@ -1,4 +1,4 @@
-"""Problems, hparam sets, models and tasks by name. Built-in ones load as a user's folder does."""
+"""Problems, sets, models, schedules and tasks by name. Built-in ones load as a user's do."""
 
 import contextlib
 import hashlib
@@ -17,31 +17,40 @@ from t2t_repro.base.runtime import ready_for_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.data.problem import Problem
 from t2t_repro.data.sources import Sources
-from t2t_repro.metrics import Metric
-from t2t_repro.metrics.bleu import CHRF
+from t2t_repro.metrics import LOSS, PERPLEXITY, Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, RESTORE, SETTINGS, Run
+from t2t_repro.tasks.language_model.task import LanguageModelling
 from t2t_repro.tasks.parsing.task import Parsing
 from t2t_repro.tasks.text2text import Text2Text
 from t2t_repro.tasks.translation import Task
 
 REVERSED_SUFFIX = "_rev"
 BUILT_INS = "t2t_repro.problems", "t2t_repro.hparams"
-TASKS = {"translation": Task, "text2text": Text2Text, "parsing": Parsing}
+TASKS: dict[str, type[Task]] = {"translation": Task, "text2text": Text2Text, "parsing": Parsing}
+TASKS |= {"language_model": LanguageModelling}
+# For each task, the problem that reads the user's own files.
+OWN_FILES = {task: task for task in TASKS}
+OWN_FILES |= {"translation": "parallel_text", "parsing": "treebank_parsing"}
 
 HParamsSet = Callable[[], HParams]
+Schedule = Callable[[HParams, int, float], float]  # the rate, of the step and the share spent
 ProblemClass = TypeVar("ProblemClass", bound=type[Problem])
 ModelClass = TypeVar("ModelClass", bound=type)
 
 _models: dict[str, type | None] = {BUILT_IN_MODEL: None}
 _problems: dict[str, type[Problem]] = {}
 _hparams_sets: dict[str, HParamsSet] = {}
+_schedules: dict[str, Schedule] = {}
 _replaced_sets: dict[str, HParamsSet] = {}  # built-in ones whose names the user has taken
 
 
 def register_problem(problem_class: ProblemClass) -> ProblemClass:
     """Registers a class under its name in snake case: `Wmt14Ende` becomes `wmt14_ende`."""
     if not (isinstance(problem_class, type) and issubclass(problem_class, Problem)):
-        raise UserError("@registry.register_problem goes on a subclass of TranslationProblem.")
+        raise UserError(
+            "@registry.register_problem goes on a subclass of TranslationProblem, "
+            "Text2TextProblem or LanguageModelProblem."
+        )
     add_problem(_snake_case(problem_class), problem_class)
     return problem_class
 
@@ -70,6 +79,17 @@ def register_hparams(function: HParamsSet) -> HParamsSet:
     return function
 
 
+def register_schedule(function: Schedule) -> Schedule:
+    """Registers a value of `learning_rate_schedule`, likewise."""
+    _add(_schedules, "schedule", function.__name__, function)
+    return function
+
+
+def schedules() -> dict[str, Schedule]:
+    """The user's own."""
+    return _schedules
+
+
 def problem(name: str, sources: Sources | None = None) -> Problem:
     """The problem of that name. The suffix `_rev` swaps source and target."""
     _load_built_ins()
@@ -77,8 +97,9 @@ def problem(name: str, sources: Sources | None = None) -> Problem:
     if base not in _problems:
         raise unknown_name("problem", base, _problems)
     with reporting_user_code(f"problem {base}"):
-        instance = _problems[base](name=base, reverse=base != name)
-        instance.sources = sources or Sources()
+        sources = sources or Sources()
+        instance = _problems[base].for_sources(sources)(name=base, reverse=base != name)
+        instance.sources = sources
         instance.check()
     return instance
 
@@ -128,12 +149,12 @@ def model_of(run: Run) -> type | None:
 
 def task_of(run: Run) -> Task:
     task, vocabulary = task_class(run), run.vocabulary()
-    if task.is_constrained != bool(vocabulary.symbols):
+    if task.writes_trees != bool(vocabulary.symbols):
         raise UserError(
             f"{run.path / SETTINGS} does not fit the run's vocabulary, which is not one for "
             f"{run.settings.task}. {RESTORE}"
         )
-    return task(vocabulary, model_of(run))
+    return task(vocabulary, model_of(run), run.settings)
 
 
 def task_class(run: Run) -> type[Task]:
@@ -143,16 +164,22 @@ def task_class(run: Run) -> type[Task]:
     return TASKS[run.settings.task]
 
 
+def metrics_of(task: type[Task]) -> dict[str, Metric]:
+    """Those that can choose a checkpoint."""
+    return {metric.key: metric for metric in (*task.metrics, LOSS, PERPLEXITY)}
+
+
 def metric_of(run: Run) -> Metric:
     """The one that chooses its best checkpoint."""
-    usual = task_class(run).metric
-    known = {None: usual, usual.key: usual, CHRF.key: CHRF}
-    if run.settings.metric not in known:
+    task = task_class(run)
+    known = metrics_of(task)
+    key = run.settings.metric or task.metric.key
+    if key not in known:
         raise UserError(
             f"{run.path / SETTINGS} is damaged, or from a later release: unknown metric "
             f"{run.settings.metric!r:.40}."
         )
-    return known[run.settings.metric]
+    return known[key]
 
 
 def describe() -> str:
@@ -165,7 +192,7 @@ def describe() -> str:
             summary = (entry.__doc__ or "").strip().partition("\n")[0]
             yield f"  {name:{width}}  {summary}".rstrip()
 
-    problems = f"Problems (--problem; add {REVERSED_SUFFIX} to swap a translation):"
+    problems = f"Problems (--problem; add {REVERSED_SUFFIX} to swap source and target):"
     sets = "Hparams sets (--hparams_set):"
     theirs = list(rows({name: entry for name, entry in _models.items() if entry}))
     models = ["", "Your models (--model):", *theirs] if theirs else []

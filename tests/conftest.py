@@ -95,6 +95,7 @@ def _fresh_registry(monkeypatch):
     monkeypatch.setattr(registry, "_problems", dict(registry._problems))
     monkeypatch.setattr(registry, "_hparams_sets", dict(registry._hparams_sets))
     monkeypatch.setattr(registry, "_replaced_sets", {})
+    monkeypatch.setattr(registry, "_schedules", {})
     monkeypatch.setattr(registry, "_models", dict(registry._models))
     for name in [name for name in sys.modules if name.startswith("t2t_usr_")]:
         del sys.modules[name]

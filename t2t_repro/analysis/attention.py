@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from t2t_repro.base.errors import UserError, unknown_name
-from t2t_repro.config import HParams
+from t2t_repro.config import DecodeHParams, HParams
+from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
+from t2t_repro.inference.translator import Translator
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.vocabulary import EOS_ID, Direction, Side, Vocabulary, forced_of
+from t2t_repro.text.vocabulary import EOS_ID, Direction, Side, Source, Vocabulary, forced_of
 
 if TYPE_CHECKING:
     from t2t_repro.model.transformer import Transformer
@@ -55,27 +57,51 @@ def observe(
     each_head = hparams.layers("encoder") * n * n + hparams.layers("decoder") * (m * m + n * m)
     if hparams.num_heads * each_head > MAX_WEIGHTS:
         raise UserError(f"{n:,} and {m:,} tokens are too many to draw. Give a shorter sentence.")
-    inputs = _labels(source, task, task.vocabulary.source)
-    inputs = inputs[1:] + inputs[:1] if hparams.source_tag_last else inputs
-    outputs = _labels(target, task, task.vocabulary.target)
-    encoder, decoder = model.encoder.blocks, model.decoder.blocks
-    kinds = [
-        (inputs, inputs, [block.self_attention for block in encoder]),
-        (outputs, [START, *outputs[:-1]], [block.self_attention for block in decoder]),
-        (outputs, inputs, [block.encdec_attention for block in decoder]),
-    ]
+    outputs, decoder = _labels(target, task, task.vocabulary.target), model.decoder.blocks
+    kinds = {"decoder": (outputs, [START, *outputs[:-1]], [b.self_attention for b in decoder])}
+    if not hparams.decoder_only:
+        inputs, encoder = _labels(source, task, task.vocabulary.source), model.encoder.blocks
+        inputs = inputs[1:] + inputs[:1] if hparams.source_tag_last else inputs
+        kinds["encoder"] = inputs, inputs, [block.self_attention for block in encoder]
+        kinds["encoder-decoder"] = outputs, inputs, [block.encdec_attention for block in decoder]
     seen: dict[str, np.ndarray] = {}
     context = Context(observer=lambda path, weights: seen.update({path: np.asarray(weights)[0]}))
     model((np.array([source], np.int32), np.array([target], np.int32)), context=context)
     return {
         kind: Attention(queries, keys, np.stack([seen[layer.path] for layer in layers]))
-        for kind, (queries, keys, layers) in zip(KINDS, kinds, strict=True)
+        for kind in KINDS
+        if kind in kinds
+        for queries, keys, layers in [kinds[kind]]
     }
 
 
-def source_ids(
-    text: str, vocabulary: Vocabulary, flag: str, languages: Direction = None
-) -> list[int]:
+def checked_ids(task: Task, text: str, target: str | None) -> tuple[Source, list[int] | None]:
+    """A language model is shown reading the text, and then any target. Nothing is searched for."""
+    source = source_ids(task.source(text), task.vocabulary, "--text")
+    given = None
+    if target is not None:
+        given = sentence_ids(task.target(target), task.vocabulary.target, "--target")
+    if not task.continues:
+        return source, given
+    if len(ids := [*source[:-1], *(given or [EOS_ID])[:-1]]) > task.hparams.max_length:
+        raise UserError(f"{len(ids):,} tokens are more than the model's max_length. Give fewer.")
+    return Source([EOS_ID]), ids
+
+
+def of_sentence(
+    model: "Transformer", task: Task, search: DecodeHParams, text: str, target: str | None
+) -> Sentence:
+    """Without a `target`, for the model's own output."""
+    source, ids = checked_ids(task, text, target)
+    if ids is None:
+        engine = TensorFlowEngine.of_models([model], task)
+        [beams] = Translator(engine, task, model.hparams.max_length).search([source], search)
+        ids = [*beams[0].ids, EOS_ID]
+        target = task.output(text, [task.vocabulary.decode(ids[:-1])])[0]
+    return Sentence(text, target or "", observe(model, task, source, ids))
+
+
+def source_ids(text: str, vocabulary: Vocabulary, flag: str, languages: Direction = None) -> Source:
     prompt, text = vocabulary.prompt(text, languages)
     return prompt.source(sentence_ids(text, vocabulary.source, flag)[:-1])
 
@@ -91,9 +117,10 @@ def sentence_ids(text: str, vocabulary: Side, flag: str) -> list[int]:
 
 def _labels(ids: Sequence[int], task: Task, side: Side) -> list[str]:
     """The text that each token adds. If that continues a word, it begins with a hyphen."""
-    symbols, whole = task.symbol_labels(), side.decode(ids[:-1])
+    written = ids[:-1] if ids[-1] == EOS_ID else ids
+    symbols, whole = task.symbol_labels(), side.decode(written)
     labels, start = [], 0
-    for count, number in enumerate(ids[:-1], start=1):
+    for count, number in enumerate(written, start=1):
         so_far = side.decode(ids[:count])
         end = max(start, len(os.path.commonprefix([whole, so_far])))  # noqa: RUF071
         if number in symbols:
@@ -103,7 +130,7 @@ def _labels(ids: Sequence[int], task: Task, side: Side) -> list[str]:
         else:
             labels.append(NO_TEXT)
         start = end
-    return [*labels, END]
+    return labels + [END] * (ids[-1] == EOS_ID)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,10 +144,18 @@ class Choice:
 
     @classmethod
     def checked(
-        cls, hparams: HParams, kind: str, layer: int | None, heads: Sequence[int], word: str | None
+        cls,
+        hparams: HParams,
+        kind: str | None = None,
+        layer: int | None = None,
+        heads: Sequence[int] = (),
+        word: str | None = None,
     ) -> "Choice":
+        kind = kind or ("decoder" if hparams.decoder_only else "encoder-decoder")
         if kind not in KINDS:
             raise unknown_name("kind", kind, KINDS)
+        if hparams.decoder_only and kind != "decoder":
+            raise UserError("a language model has only a decoder. Leave out --kind.")
         depth = hparams.layers("encoder" if kind == "encoder" else "decoder")
         width = hparams.num_heads
         layer = max(depth - 1, 1) if layer is None else layer  # the paper shows 5 of 6

@@ -1,10 +1,13 @@
 """Attention as a figure for a paper, or as one HTML file. The page's template is in page/."""
 
 import base64
+import dataclasses
 import hashlib
+import html
 import json
 import math
 import string
+import tempfile
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -116,6 +119,27 @@ def page_of(sentence: Sentence, choice: Choice, model: str) -> str:
         script_hash=hash_of("js"),
         data=json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the element
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture(Sentence):
+    """A notebook shows it as the page, or where scripts cannot run, as heat maps."""
+
+    choice: Choice
+    model: str
+
+    def __repr__(self) -> str:
+        return f"<attention for {self.text!r:.80}: {', '.join(self.kinds)}>"
+
+    def _repr_html_(self) -> str:
+        page = html.escape(page_of(self, self.choice, self.model))
+        look = 'title="Attention" style="width: 100%; height: 640px; border: 0"'
+        return f'<iframe {look} sandbox="allow-scripts" srcdoc="{page}"></iframe>'
+
+    def _repr_png_(self) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            draw_maps(self.kinds[self.choice.kind], self.choice, path := Path(folder, "maps.png"))
+            return path.read_bytes()
 
 
 def hash_of(suffix: str) -> str:

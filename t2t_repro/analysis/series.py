@@ -94,6 +94,7 @@ class Series:
             "train_minutes": options.train_minutes,
             "vocab_size": options.vocab_size or self.problem.vocab_size,
             "data_fingerprint": locate_text(self.problem, options.data_dir, options.tmp_dir)[1],
+            "vocab_type": options.vocab_type,
         }
 
     def write(self) -> None:
@@ -183,7 +184,8 @@ class Series:
             stored = read_versioned(
                 path, FORMAT_VERSION, "Remove it, and give the same flags again."
             )
-        earlier = dataclasses.asdict(HParams()) | {"model": BUILT_IN_MODEL} | stored
+        earlier = dataclasses.asdict(HParams()) | {"model": BUILT_IN_MODEL, "vocab_type": None}
+        earlier |= stored
         texts = stored.get("data_fingerprint", ""), settings["data_fingerprint"]
         if texts[0] and texts[0] != texts[1] and self.problem.has_the_same_files(*texts):
             del earlier["data_fingerprint"]  # the runs keep the data that they began with

@@ -23,11 +23,13 @@ from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import EXPORT_DESCRIPTION, VOCABULARY, Run
 from t2t_repro.run.exports import FORMAT_VERSION
 from t2t_repro.run.locating import with_weights
+from t2t_repro.text.characters import CharacterVocabulary
 from t2t_repro.text.mapped import TokenizerSide
 from t2t_repro.text.vocabulary_kinds import sentencepiece_models
 
 Format = Literal["saved_model", "saved_model_ids", "ctranslate2", "huggingface"]
-OPTIONAL = ("origin", "tags", "multilingual", "synthetic", "vocabulary_sha256")  # of its settings
+# Of its settings.
+OPTIONAL = ("origin", "tags", "multilingual", "synthetic", "vocabulary_sha256", "labels")
 
 
 def export(
@@ -61,21 +63,24 @@ def export(
     task = registry.task_of(run)
     task.check_search(search)
     vocabulary = task.vocabulary
-    if format == "saved_model" and not sentencepiece_models(vocabulary):
+    fits_a_graph = sentencepiece_models(vocabulary) or vocabulary.kind == CharacterVocabulary.kind
+    if format == "saved_model" and not fits_a_graph:
         kind = ".subwords" if vocabulary.kind == "subwords" else "tokenizer.json"
         raise UserError(
             f"a {kind} vocabulary cannot go into a graph. "
             "Give --format=saved_model_ids or --format=ctranslate2."
         )
-    if task.is_constrained and format == "ctranslate2" and search.constrained:
+    if task.writes_trees and format == "ctranslate2" and search.constrained:
         raise UserError(
             "CTranslate2's search cannot be constrained, so it can write malformed trees. Export a "
             "SavedModel, or if your client repairs them, give --decode_hparams=constrained=false."
         )
-    if task.is_constrained and format == "saved_model" and not search.constrained:
+    if task.writes_trees and format == "saved_model" and not search.constrained:
         raise UserError(
             "an export cannot repair its output. Keep constrained=true, or use saved_model_ids."
         )
+    if task.labels and format in ("ctranslate2", "huggingface"):
+        console.warn("other programs' searches do not keep to the labels, which export.json lists.")
 
     with _next_version(export_dir or run.path / "export" / format, format) as (path, partial):
         console.note(f"Exporting {run.describe(checkpoint)}.")

@@ -70,7 +70,8 @@ class ModelOptions(Options):
 
     def search(self, run: Run, repairing: bool = False) -> DecodeHParams:
         changes = DecodeHParams().parsed(self.decode_hparams)
-        if "constrained" in changes and not registry.task_class(run).is_constrained:
+        is_constrained = registry.task_class(run).writes_trees or run.settings.labels
+        if "constrained" in changes and not is_constrained:
             console.warn(f"constrained has no effect on {run.settings.task}.")
         if "allow_unk" in changes and run.settings.vocabulary_kind == "subwords":
             raise UserError("a .subwords vocabulary has no unknown piece. Leave out allow_unk.")
@@ -223,6 +224,8 @@ def checked(members: Members, offering_all: bool = False) -> Members:
             raise UserError(f"{run.path} translates {theirs}, but {first.path} {ours}.")
         if run.settings.tags.keys() != first.settings.tags.keys():
             raise UserError(f"{run.path} was trained with other tags than {first.path}.")
+        if (run.settings.task, run.settings.labels) != (first.settings.task, first.settings.labels):
+            raise UserError(f"{run.path} has another task, or other labels, than {first.path}.")
     return list(members)
 
 

@@ -4,11 +4,14 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from t2t_repro.base.console import counted, percentiles
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import read_versioned, write_versioned
+from t2t_repro.config import HParams
 from t2t_repro.text.pairs import Pair, read_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
 from t2t_repro.text.vocabulary_kinds import load_vocabulary
@@ -29,11 +32,13 @@ class Recipe:
     vocab_size: int
     given_vocabulary: str | None = None  # its SHA-256, if it is not learned from this text
     teacher: str | None = None  # the fingerprint of the model that wrote the training targets
+    vocab_type: str = "subword"
 
     @property
     def folder_name(self) -> str:
         vocabulary = self.given_vocabulary or self.vocab_size
         ingredients = [self.fingerprint, vocabulary, *filter(None, [self.teacher])]
+        ingredients += [self.vocab_type] * (self.vocab_type != Recipe.vocab_type)
         digest = hashlib.sha256(json.dumps(ingredients).encode())
         return f"{self.problem}-{digest.hexdigest()[:12]}"
 
@@ -86,6 +91,19 @@ class DataDirectory:
     def pairs_longer_than(self, max_length: int) -> int:
         return sum(
             count for length, count in self.length_counts.items() if int(length) > max_length
+        )
+
+    def summary(self) -> str:
+        counts, limit = self.pair_counts, HParams.max_length
+        lengths = Counter({int(length): count for length, count in self.length_counts.items()})
+        empty = counts["dropped_empty"]
+        return (
+            f"Generated {self.recipe.problem}, with {len(self.vocabulary()):,} pieces: "
+            f"{counted(counts['train'], 'training pair')}, {counts['dev']:,} development, "
+            f"{counts['test']:,} test.\n"
+            f"  Pieces in a pair's longer side: {percentiles(lengths)}.\n"
+            f"  Kept, but over the usual max_length of {limit}: {self.pairs_longer_than(limit):,}."
+            + (f" Dropped for an empty side: {empty:,}." if empty else "")
         )
 
     def vocabulary(self) -> Vocabulary:

@@ -28,19 +28,24 @@ Encoded = tuple[list[bytes], Counter[int]]  # records, and how many have each le
 
 
 def write_shards(
-    chunks: Iterable[list[Pair]], total: int, vocabulary: Vocabulary, path: Path
+    chunks: Iterable[list[Pair]], total: int, vocabulary: Vocabulary, path: Path, each: int = 1
 ) -> Counter[int]:
-    """Drops a pair with an empty side. Counts the others by the length of their longer side."""
-    return deal_to_shards(_encode_all(chunks, total, vocabulary), total, path)
+    """Drops a pair with an empty side. Counts the others by the length of their longer side.
+
+    A pair is as long as `each` sentences.
+    """
+    return deal_to_shards(_encode_all(chunks, total * each, vocabulary), total, path, each)
 
 
-def deal_to_shards(encoded: Iterable[Encoded], total: int, path: Path) -> Counter[int]:
+def deal_to_shards(
+    encoded: Iterable[Encoded], total: int, path: Path, each: int = 1
+) -> Counter[int]:
     """Each record goes to a random shard, so that every shard is a sample of the whole corpus."""
     start_tensorflow()
     from t2t_repro.data.records import shard_writers
 
     rng, lengths = random.Random(0), Counter[int]()
-    shards = min(math.ceil(total / PAIRS_PER_SHARD), MAX_SHARDS)
+    shards = min(math.ceil(total * each / PAIRS_PER_SHARD), MAX_SHARDS)
     with shard_writers(path, shards) as writers, console.progress("Encoding") as report:
         for records, counts in encoded:
             for write, record in zip(rng.choices(writers, k=len(records)), records, strict=True):

@@ -62,6 +62,12 @@ def side_of_shard(path: Path, side: int) -> tuple[np.ndarray, np.ndarray]:
     return ids, np.r_[0, np.flatnonzero(ids == EOS_ID) + 1][:-1]
 
 
+def lengths_in(path: Path) -> list[np.ndarray]:
+    """Those of a shard's inputs, and of its targets."""
+    records = list(_records(path.read_bytes()))
+    return [np.array([count_ids(_packed_ids(own, side)) for own in records]) for side in (0, 1)]
+
+
 def _records(content: bytes) -> Iterator[bytes]:
     """A TFRecord is its length in 8 bytes, a checksum in 4, itself, and another checksum."""
     at = 0

@@ -10,7 +10,6 @@ import pickle
 import random
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
@@ -19,12 +18,12 @@ from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import PARTIAL_SUFFIX, atomic_folder, exclusive, write_atomically
-from t2t_repro.config import HParams
 from t2t_repro.data.directory import REPORT, VOCABULARY, DataDirectory, Recipe, write_manifest
 from t2t_repro.data.distillation import Teacher, distilled
 from t2t_repro.data.encoding import write_shards
 from t2t_repro.data.mixing import Selection
 from t2t_repro.data.problem import SPLITS, Problem, Split
+from t2t_repro.text.characters import CharacterVocabulary
 from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, write_json_pairs
 from t2t_repro.text.vocabulary import Vocabulary
@@ -84,6 +83,8 @@ def ensure_data(
     if ready := problem.ready_data(vocab_size or problem.vocab_size, vocabulary):
         if teacher:
             raise UserError(f"--teacher needs text, and {problem.name} has only shards of ids.")
+        if problem.vocab_type == "character":
+            raise UserError(f"--vocab_type needs text, and {problem.name} has only shards of ids.")
         return ready
     raw, fingerprint = locate_text(problem, data_dir, tmp_dir)
     earlier, chosen = Selection.split(begun_with or "")
@@ -93,6 +94,7 @@ def ensure_data(
     if begun_with:
         problem.is_lenient = not chosen.strict
     else:
+        problem.check_text()
         chosen = (selection or Selection())._replace(strict=problem.leaves_pairs_out())
     chosen = chosen._replace(reverse=problem.reverse)
     recipe = _recipe(problem, chosen.marked(fingerprint), data_dir, vocab_size, vocabulary, teacher)
@@ -113,17 +115,22 @@ def ensure_data(
         if problem.source_flags and fingerprint != problem.fingerprint(data_dir, raw):
             raise UserError("the files changed while they were read. Run this again.")
 
-    data = ensure_folder(data_dir, recipe, fill)
+    data = ensure_folder(data_dir, recipe, fill, problem.summary)
     if tmp_dir:
         remember_text(problem, data_dir, tmp_dir, fingerprint)
     return data
 
 
-def ensure_folder(data_dir: Path, recipe: Recipe, fill: Callable[[Path], None]) -> DataDirectory:
+def ensure_folder(
+    data_dir: Path,
+    recipe: Recipe,
+    fill: Callable[[Path], None],
+    summary: Callable[[DataDirectory], str] = DataDirectory.summary,
+) -> DataDirectory:
     """The recipe's folder, which one process fills, and which appears only when it is whole."""
     path = data_dir / recipe.folder_name
     if (path / REPORT).exists():
-        console.note((path / REPORT).read_text("utf-8") + "\n" + _summary(DataDirectory.open(path)))
+        console.note((path / REPORT).read_text("utf-8") + "\n" + summary(DataDirectory.open(path)))
     unfinished = data_dir / f".generating{PARTIAL_SUFFIX}"
     if path.exists() and unfinished.exists():  # another recipe's, whose process may be dead
         with contextlib.suppress(UserError, OSError), exclusive(data_dir / ".lock", "in use"):
@@ -135,7 +142,7 @@ def ensure_folder(data_dir: Path, recipe: Recipe, fill: Callable[[Path], None]) 
             if not path.exists():
                 with atomic_folder(path, unfinished) as partial:
                     fill(partial)
-                console.note(_summary(DataDirectory.open(path)))
+                console.note(summary(DataDirectory.open(path)))
     return DataDirectory.open(path)
 
 
@@ -169,7 +176,8 @@ def _recipe(
     teacher: Teacher | None,
 ) -> Recipe:
     taught = f"{teacher.fingerprint}{' reversed' * problem.reverse}" if teacher else None
-    recipe = Recipe(problem.name, fingerprint, size or problem.vocab_size, teacher=taught)
+    size = size or problem.vocab_size
+    recipe = Recipe(problem.name, fingerprint, size, None, taught, problem.vocab_type)
     learned = data_dir / recipe.folder_name / VOCABULARY
     if not given or (learned.exists() and learned.read_bytes() == given.to_bytes()):
         return recipe
@@ -193,7 +201,11 @@ def _generate(
     with tempfile.TemporaryFile(dir=path) as spool:
         least, most = SAMPLED_PAIRS
         wanted = min(max(SAMPLED_PAIRS_PER_PIECE * recipe.vocab_size, least), most)
-        total, sample = _spool(problem.as_the_model_sees(pairs("train"), vocabulary), spool, wanted)
+        text, each = (
+            problem.as_the_model_sees(pairs("train"), vocabulary),
+            problem.sentences_per_pair,
+        )
+        total, sample = _spool(text, spool, wanted // each, PAIRS_PER_CHUNK // each)
         if not sample:
             raise UserError(
                 f'problem {recipe.problem} gave no "train" pairs with text on both sides.'
@@ -201,32 +213,20 @@ def _generate(
         vocabulary = vocabulary or _learn_vocabulary(problem, sample, recipe.vocab_size)
         del sample
         write_atomically(path / VOCABULARY, vocabulary.to_bytes())
-        lengths = write_shards(_unspool(spool), total, vocabulary, path)
+        lengths = write_shards(_unspool(spool), total, vocabulary, path, each)
     counts |= {"train": lengths.total(), "dropped_empty": total - lengths.total()}
     write_manifest(path, recipe, counts, lengths, vocabulary.kind)
 
 
-def _summary(data: DataDirectory) -> str:
-    counts, limit = data.pair_counts, HParams.max_length
-    lengths = Counter({int(length): count for length, count in data.length_counts.items()})
-    empty = counts["dropped_empty"]
-    return (
-        f"Generated {data.recipe.problem}, with {len(data.vocabulary()):,} pieces: "
-        f"{counted(counts['train'], 'training pair')}, {counts['dev']:,} development, "
-        f"{counts['test']:,} test.\n"
-        f"  Pieces in a pair's longer side: {console.percentiles(lengths)}.\n"
-        f"  Kept, but over the usual max_length of {limit}: {data.pairs_longer_than(limit):,}."
-        + (f" Dropped for an empty side: {empty:,}." if empty else "")
-    )
-
-
-def _spool(pairs: Iterator[Pair], spool: IO[bytes], size: int) -> tuple[int, list[Pair]]:
+def _spool(
+    pairs: Iterator[Pair], spool: IO[bytes], size: int, at_once: int
+) -> tuple[int, list[Pair]]:
     """Copies the pairs to `spool`. Returns their number and a reservoir sample."""
     rng = random.Random(0)
     sample: list[Pair] = []
     total = 0
     with console.progress("Reading") as report:
-        while chunk := list(itertools.islice(pairs, PAIRS_PER_CHUNK)):
+        while chunk := list(itertools.islice(pairs, at_once)):
             pickle.dump(chunk, spool)
             for pair in chunk:
                 total += 1
@@ -246,11 +246,17 @@ def _unspool(spool: IO[bytes]) -> Iterator[list[Pair]]:
 
 
 def _learn_vocabulary(problem: Problem, sample: list[Pair], size: int) -> Vocabulary:
-    console.note(
-        f"Learning a vocabulary of {size:,} pieces from {counted(len(sample), 'training pair')}."
-    )
+    if problem.vocab_type == "subword":
+        pairs = counted(len(sample), "training pair")
+        console.note(f"Learning a vocabulary of {size:,} pieces from {pairs}.")
     vocabulary = problem.vocabulary_from_sample(sample, size)
-    if len(vocabulary) < size:
+    if isinstance(vocabulary, CharacterVocabulary):
+        whole = f", and {counted(len(vocabulary.spaced), 'symbol')} between spaces"
+        console.note(
+            f"The vocabulary has {counted(len(vocabulary.characters), 'character')}"
+            f"{whole * bool(vocabulary.spaced)}. Any other is spelt in bytes."
+        )
+    elif len(vocabulary) < size:
         console.warn(
             f"the corpus is too small for {size:,} pieces; the vocabulary has {len(vocabulary):,}."
         )

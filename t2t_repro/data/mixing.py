@@ -90,6 +90,7 @@ class Selection(NamedTuple):
     spelt_share: float | None = None  # see `spellable`; None where every text can be spelt
     tag: str = ""  # a parent's, for every source
     reverse: bool = False  # whether those two take the second side for the source
+    keeps_all: bool = False  # a target loses what cannot be spelt, and its pair is kept
 
     @classmethod
     def split(cls, fingerprint: str) -> tuple[str, "Selection"]:
@@ -124,6 +125,8 @@ class Selection(NamedTuple):
                 yield pair
                 continue
             left_out += 1
+            if self.keeps_all:
+                yield pair[0], side.decode(side.encode([target])[0])
             if len(examples) < SHOWN_PIECES:
                 examples[unknown[0][:10]] = None
         if not left_out:
@@ -135,7 +138,8 @@ class Selection(NamedTuple):
                 f"such as {shown}, in {left_out:,} of {counted(kept + left_out, 'pair')}. "
                 "Fine-tune a model that writes this language, or train a new one."
             )
+        fate = "Kept without some characters" if self.keeps_all else "Left out"
         report(
-            f"Left out, as the parent's vocabulary cannot spell their targets: {left_out:,} of "
+            f"{fate}, as the parent's vocabulary cannot spell their targets: {left_out:,} of "
             f"{counted(kept + left_out, 'pair')}. It lacks {shown}."
         )

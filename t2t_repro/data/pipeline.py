@@ -21,6 +21,7 @@ from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch, BucketShapes
 from t2t_repro.data.records import as_it_is, read_shard
 from t2t_repro.data.subword_dropout import SubwordDropout
+from t2t_repro.text.vocabulary import EOS_ID
 
 SHARD_ORDER, TIE_ORDER, BUCKET_ORDER = range(3)  # one stream of random numbers for each
 BUCKETS_AT_ONCE = 32
@@ -67,7 +68,20 @@ class Pipeline:
         self.shapes = BucketShapes.fit(sources, targets, hparams.max_length, self.bucket_tokens)
 
     def updates(self, start: Position) -> Iterator[Update]:
-        """Updates without end. Starting late skips the earlier shards without reading them."""
+        """Updates without end."""
+        count, update = buckets_per_update(self.hparams), list[Batch]()
+        nearly_all = self.hparams.tokens_per_update - self.bucket_tokens / 2
+        for bucket, position in self.buckets(start):
+            update.append(bucket)
+            if len(update) >= count:
+                ready = Update(update, position)
+                # A shard's last bucket can be small. Then the update takes one more.
+                if len(update) > count or ready.target_tokens >= nearly_all:
+                    yield ready
+                    update = []
+
+    def buckets(self, start: Position) -> Iterator[tuple[Batch, Position]]:
+        """Each with the position after it. Earlier shards are skipped without being read."""
         loaded = tf.data.Dataset.counter(start.shard).map(as_it_is(self._load_shard)).prefetch(1)
         buckets = loaded.flat_map(as_it_is(lambda *shard: self._buckets(start, *shard)))
         options = tf.data.Options()
@@ -76,20 +90,12 @@ class Pipeline:
         count = buckets_per_update(self.hparams)
         # Python takes as long to fetch one bucket as many.
         blocks = buckets.padded_batch(max(count, BUCKETS_AT_ONCE)).prefetch(2).with_options(options)
-        nearly_all = self.hparams.tokens_per_update - self.bucket_tokens / 2
-        update: list[Batch] = []
         with self._noticing_damage():
             for block in blocks.as_numpy_iterator():
                 for numbers, ids in zip(block[0].tolist(), block[1], strict=True):
                     shard, bucket, rows, source, target = numbers
                     both = ids[: rows * (source + target)].reshape(rows, -1)
-                    update.append(Batch(both[:, :source], both[:, source:]))
-                    if len(update) >= count:
-                        ready = Update(update, Position(shard, bucket + 1))
-                        # A shard's last bucket can be small. Then the update takes one more.
-                        if len(update) > count or ready.target_tokens >= nearly_all:
-                            yield ready
-                            update = []
+                    yield Batch(both[:, :source], both[:, source:]), Position(shard, bucket + 1)
 
     def _sample_lengths(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the first shard that has pairs: each is a sample of the whole corpus."""
@@ -109,13 +115,19 @@ class Pipeline:
     def _read(
         self, path: tf.Tensor, shard: tf.Tensor | int
     ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-        """The pairs that fit max_length, in the direction of training."""
+        """Its examples, in the direction of training."""
         inputs, targets = read_shard(path)[:: -1 if self.reverse else 1]
         if self.dropout:  # negative, and so none of `_shuffled`'s seeds
             seeds = (
                 tf.stack([tf.constant(-1 - self.seed, tf.int64), 2 * shard + i]) for i in (0, 1)
             )
             inputs, targets = map(self.dropout, (inputs, targets), seeds)
+        return self._fitting(inputs, targets, shard)
+
+    def _fitting(
+        self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Without the pairs that are over max_length."""
         lengths = tf.maximum(inputs.row_lengths(), targets.row_lengths())
         rows = tf.where(lengths <= self.hparams.max_length)[:, 0]
         return tf.gather(inputs, rows), tf.gather(targets, rows)
@@ -174,3 +186,31 @@ class Pipeline:
 
         first = tf.where(shard == start.shard, np.int64(start.bucket), 0)
         return tf.data.Dataset.range(first, tf.size(order, tf.int64)).map(as_it_is(padded))
+
+
+class CutInputs(Pipeline):
+    """For text2text: a long input loses its end, and its pair is kept."""
+
+    def _fitting(
+        self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        room = (self.hparams.max_input_seq_length or self.hparams.max_length) - 1
+        places = tf.ragged.range(inputs.row_lengths())
+        inputs = tf.ragged.boolean_mask(inputs, (places < room) | (inputs == EOS_ID))
+        return super()._fitting(inputs, targets, shard)
+
+
+class Windows(Pipeline):
+    """For a language model: running text in windows of max_length, cut elsewhere in each epoch."""
+
+    def _fitting(
+        self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        ids = targets.values[targets.values != EOS_ID]
+        size = tf.size(ids, tf.int64)
+        seed = tf.stack([tf.constant(self.seed, tf.int64), -1 - shard])  # none of `_shuffled`'s
+        start = tf.random.stateless_uniform([], seed, 0, 2**62, tf.int64, alg="philox")
+        length = tf.clip_by_value(size, 1, self.hparams.max_length)
+        ids = tf.roll(ids, start % tf.maximum(size, 1), axis=0)[: size // length * length]
+        windows = tf.RaggedTensor.from_row_splits(ids, tf.range(size // length + 1) * length)
+        return windows, windows

@@ -3,18 +3,25 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, final
+from typing import Any, Literal, final
 
-from t2t_repro.base.errors import UserError, reporting_user_code
+from t2t_repro.base.errors import UserError, check_choice, reporting_user_code
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.sources import Sources
-from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import SentencePieceVocabulary, Vocabulary
+from t2t_repro.text.characters import CharacterVocabulary
+from t2t_repro.text.pairs import Pair, as_row, as_target
+from t2t_repro.text.vocabulary import SentencePieceVocabulary, VocabType, Vocabulary
 
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+
+EXCERPT = 1000  # characters. SentencePiece learns nothing from a text of over 4,192 bytes.
+LONGEST_WORDS = 25  # characters, in a pair that is a word or two
+STRETCH = 4096  # characters of running text in a record
+SMALL_TEXT = 10_000_000  # characters. From less, characters are learned better than subwords.
 
 
 class Problem:
@@ -26,6 +33,8 @@ class Problem:
     sources = Sources()
     languages: tuple[str, str] = ("source", "target")
     vocab_size: int = 8_000
+    vocab_type: VocabType = "subword"
+    sentences_per_pair = 1  # roughly, so that samples and shards stay within memory
     synthetic: bool = False  # if true, every score says so
     is_lenient = False  # it leaves no pairs out: only for a run that began on such data
 
@@ -33,7 +42,12 @@ class Problem:
         self.name = name
         self.reverse = reverse  # both directions share their data; it is swapped when read
 
-    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
+    @classmethod
+    def for_sources(cls, sources: Sources) -> type["Problem"]:
+        """The class to make. It is another only where the flags decide the task."""
+        return cls
+
+    def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Any]:
         """(source, target) strings of "train", "dev" or "test". Only "test" may be empty.
 
         Raw files belong in `tmp_dir`, which may be read-only if they are there already.
@@ -50,7 +64,7 @@ class Problem:
         digest = hashlib.sha256()
         for split in SPLITS:
             for pair in self.pairs(data_dir, tmp_dir, split):
-                digest.update(json.dumps([split, pair]).encode())
+                digest.update(json.dumps([split, as_row(pair)]).encode())
         return digest.hexdigest()
 
     def has_the_same_files(self, earlier: str, now: str) -> bool:
@@ -60,6 +74,9 @@ class Problem:
     def leaves_pairs_out(self) -> bool:
         """Whether training pairs are left out that data of the same fingerprint may have."""
         return False
+
+    def check_text(self) -> None:
+        """Refuses text on which no new run should begin."""
 
     def ready_data(self, vocab_size: int, vocabulary: Vocabulary | None) -> DataDirectory | None:
         """The data, if the problem has it in ids already and need not be generated from text."""
@@ -75,7 +92,14 @@ class Problem:
 
     def vocabulary_from_sample(self, sample: list[Pair], size: int) -> Vocabulary:
         texts, tags = itertools.chain.from_iterable(sample), [*filter(None, self.corpus_tags())]
-        return SentencePieceVocabulary.learn(texts, size, tags=tags)
+        if self.vocab_type == "character" or (self.vocab_type == "auto" and _are_words(sample)):
+            return CharacterVocabulary.learn(sample, tags)
+        is_long = self.task == "text2text"
+        excerpts = (text[:EXCERPT] for text in texts) if is_long else texts
+        return SentencePieceVocabulary.learn(excerpts, size, tags=tags)
+
+    def summary(self, data: DataDirectory) -> str:
+        return data.summary()
 
     def corpus_tags(self) -> dict[str, list[str]]:
         """The tags that its sources begin with, each with the model's languages. Blank is none."""
@@ -92,10 +116,11 @@ class Problem:
             if flag not in self.source_flags:
                 raise UserError(f"--{flag} has no effect on {self.name}. See --registry_help.")
         self.sources.shares()
-        if self.reverse and self.task != "translation":
+        if self.reverse and self.task not in ("translation", "text2text"):
             raise UserError(f"{self.name} is a {self.task} problem, and cannot be reversed.")
         if type(self.vocab_size) is not int or self.vocab_size < 1:
             raise UserError(f"problem {self.name}: vocab_size must be a whole number above 0.")
+        check_choice("vocab_type", self.vocab_type, VocabType)
         if "languages" in self.source_flags:  # the files say, and need not be opened yet
             return
         match self.languages:
@@ -108,21 +133,92 @@ class Problem:
     def pairs(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
         """`generate_samples`, checked."""
         with reporting_user_code(f"problem {self.name}"):
-            for sample in self.generate_samples(data_dir, tmp_dir, split):
-                match sample:
-                    case (str(source), str(target)):
-                        yield source, target
-                    case _:
-                        raise UserError(
-                            f"problem {self.name}: generate_samples must yield (source, target) "
-                            f"strings, but gave {sample!r:.80}."
-                        )
+            yield from self._as_pairs(self.generate_samples(data_dir, tmp_dir, split))
+
+    def _as_pairs(self, samples: Iterable[Any]) -> Iterator[Pair]:
+        for sample in samples:
+            match sample:
+                case (str(source), str(target)):
+                    yield source, target
+                case (str(source), [*each]) if self.task == "text2text" and _are_texts(each):
+                    yield source, as_target(each)
+                case _:
+                    raise self._wrong(sample, "(source, target) strings")
+
+    def _wrong(self, sample: object, wanted: str) -> UserError:
+        return UserError(
+            f"problem {self.name}: generate_samples must yield {wanted}, but gave {sample!r:.80}."
+        )
 
 
 class TranslationProblem(Problem):
     """A parallel corpus. Subclass it, write `generate_samples`, and register the class."""
 
     task = "translation"
+
+
+class Text2TextProblem(Problem):
+    """Any text and what it should become. A target may be a list of references."""
+
+    task = "text2text"
+    hparams_set = "transformer_text2text"
+    vocab_type: VocabType = "auto"
+
+
+class LanguageModelProblem(Problem):
+    """Running text. `generate_samples` gives lines or whole documents, which are joined.
+
+    It is stored as pairs whose targets are stretches of that text.
+    """
+
+    task = "language_model"
+    hparams_set = "transformer_language_model"
+    languages = ("prompt", "continuation")
+    vocab_type: VocabType = "auto"
+    sentences_per_pair = 40
+
+    def as_the_model_sees(self, pairs: Iterator[Pair], given: Vocabulary | None) -> Iterator[Pair]:
+        return ((".", text) for _, text in pairs)  # a record needs an input, which nothing reads
+
+    def vocabulary_from_sample(self, sample: list[Pair], size: int) -> Vocabulary:
+        is_small = sum(len(text) for _, text in sample) < SMALL_TEXT
+        if self.vocab_type == "character" or (self.vocab_type == "auto" and is_small):
+            return CharacterVocabulary.learn(sample, keeps_lines=True)
+        lines = (line[:EXCERPT] for _, text in sample for line in text.split("\n"))
+        return SentencePieceVocabulary.learn(lines, size, keeps_lines=True)
+
+    def summary(self, data: DataDirectory) -> str:
+        dev, test = (sum(len(text) for _, text in data.held_out(split)) for split in SPLITS[1:])
+        return (
+            f"Generated {self.name}, with {len(data.vocabulary()):,} pieces: "
+            f"{data.tokens - data.pair_counts['train']:,} tokens for training, {dev:,} characters "
+            f"for development, and {test:,} for testing."
+        )
+
+    def _as_pairs(self, samples: Iterable[Any]) -> Iterator[Pair]:
+        """A stretch ends with a line if it can, and else before a space."""
+        rest = ""
+        for text in samples:
+            if not isinstance(text, str):
+                raise self._wrong(text, "strings")
+            rest, start = rest + text.removesuffix("\n") + "\n", 0
+            while (limit := start + STRETCH) < len(rest):
+                end = rest.rfind("\n", start, limit) + 1 or rest.rfind(" ", start + 1, limit)
+                yield "", rest[start : (start := end if end > 0 else limit)]
+            rest = rest[start:]
+        if rest:
+            yield "", rest
+
+
+def _are_texts(items: Sequence[object]) -> bool:
+    return all(isinstance(item, str) for item in items)
+
+
+def _are_words(sample: Sequence[Pair]) -> bool:
+    """As in transliteration: both sides are short, and neither is one of a few labels."""
+    longer = (max(len(side) - side.count(" ") for side in pair) for pair in sample)
+    distinct = min(len({*side}) for side in zip(*sample, strict=True))
+    return statistics.median(longer) <= LONGEST_WORDS and 3 * distinct > len({*sample})
 
 
 def direction_of(problem: Problem) -> list[str]:

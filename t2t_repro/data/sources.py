@@ -25,6 +25,7 @@ class Sources(Options):
     train_files: list[str] | None = flag(PATHS, "your files or folders, with commas, or repeated")
     dev_files: list[str] | None = flag(PATHS, "the same (default: a share of the training set)")
     test_files: list[str] | None = flag(PATHS, "the same, for testing")
+    tfds_name: str | None = flag(TEXT, "for --problem=tfds: the data set, as glue/sst2")
     corpus_weights: list[str] | None = flag(LIST, "how often each --train_files is seen, as 4,1")
     corpus_tags: list[str] | None = flag(LIST, "a tag for each one's sources, as de,fr or ,bt")
     silver_files: list[str] | None = flag(PATHS, "automatically parsed trees, to train on as well")
@@ -37,7 +38,8 @@ class Sources(Options):
     )
 
     def __post_init__(self) -> None:
-        self.language_pair()
+        if not self.tfds_name:  # of which a language model reads one feature
+            self.language_pair()
         if self.encoding is not None:
             codec_name(self.encoding)
 

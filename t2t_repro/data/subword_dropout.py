@@ -17,7 +17,7 @@ class SubwordDropout:
     def __init__(self, vocabulary: Vocabulary, rate: float) -> None:
         if vocabulary.kind != "sentencepiece" or vocabulary.symbols:
             raise UserError(
-                "subword_dropout is for translation with a vocabulary that t2t-repro has learned. "
+                "subword_dropout is for plain subwords that t2t-repro has learned. "
                 "Give --hparams=subword_dropout=0."
             )
         self.rate = rate

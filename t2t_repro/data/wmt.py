@@ -1,16 +1,14 @@
 """The base class of WMT corpora, which TensorFlow Datasets unpacks and parses."""
 
-import contextlib
-import io
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.runtime import available_memory, start_tensorflow
+from t2t_repro.base.runtime import available_memory
+from t2t_repro.data import tfds
 from t2t_repro.data.download import Download
 from t2t_repro.data.problem import Split, TranslationProblem
 from t2t_repro.text.pairs import Pair
@@ -29,20 +27,12 @@ class WmtProblem(TranslationProblem):
         return self.tfds_name
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
-        start_tensorflow()
-        import tensorflow_datasets as tfds
-
-        # An explicit class: given a name, TFDS may search the network for it.
-        dataset, _, version = self.tfds_name.partition(":")
-        name, _, config = dataset.partition("/")
-        root = data_dir / "tfds"
-        builder = tfds.builder_cls(name)(data_dir=root, config=config, version=version)
+        builder = tfds.builder_of(self.tfds_name, root := data_dir / tfds.FOLDER)
         if not builder.is_prepared():
             _prepare(builder, root, tmp_dir)
 
         source, target = self.languages
-        in_file_order = tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1)
-        examples = builder.as_dataset(split=TFDS_SPLITS[split], read_config=in_file_order)
+        examples = tfds.in_file_order(builder, TFDS_SPLITS[split])
         for batch in examples.batch(4096).prefetch(2).as_numpy_iterator():
             for left, right in zip(batch[source], batch[target], strict=True):
                 yield left.decode(), right.decode()
@@ -50,38 +40,13 @@ class WmtProblem(TranslationProblem):
 
 def _prepare(builder: Any, root: Path, tmp_dir: Path) -> None:
     """We fetch the archives ourselves: TFDS would not say which file to place by hand."""
-    import tensorflow_datasets as tfds
-
     archives = _archives(builder)
     _check_room(archives, root, tmp_dir)
     for archive in archives:
         archive.fetch(tmp_dir)
 
     console.note("Unpacking with TensorFlow Datasets, which does about 9,000 pairs a second.")
-    scratch = root / "unpacked"
-    for leftover in [scratch, *Path(builder.data_dir).parent.glob("*incomplete*")]:
-        shutil.rmtree(leftover, ignore_errors=True)  # of a process that was killed
-    config = tfds.download.DownloadConfig(
-        manual_dir=tmp_dir, extract_dir=scratch, try_download_gcs=False
-    )
-    # TFDS announces itself on standard output, which is for results, and its bars flood a log.
-    bars = contextlib.nullcontext() if sys.stderr.isatty() else _without_bars()
-    try:
-        with contextlib.redirect_stdout(io.StringIO()), bars:
-            builder.download_and_prepare(download_dir=scratch, download_config=config)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def _without_bars() -> Iterator[None]:
-    import tensorflow_datasets as tfds
-
-    tfds.disable_progress_bar()
-    try:
-        yield
-    finally:
-        tfds.enable_progress_bar()
+    tfds.prepare(builder, root, tmp_dir, keep_downloads=False)
 
 
 def _archives(builder: Any) -> dict[Download, int]:

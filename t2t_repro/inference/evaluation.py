@@ -28,15 +28,25 @@ class Evaluation:
         scores = {"loss": self.loss, "perplexity": self.perplexity}
         return scores | self.others | {self.metric.key: self.score.value}
 
+    @property
+    def merit(self) -> float:
+        """Higher is better."""
+        return -self.score.value if self.metric.lower_is_better else self.score.value
+
     def judged_by(self, metric: Metric, references: Sequence[str], language: str) -> "Evaluation":
         if metric is self.metric:
             return self
-        score, others = metric.score(self.outputs, references, language), self.scores()
+        others = self.scores()
+        judge = metric.score or (lambda *_: Score(others[metric.key]))
+        score = judge(self.outputs, references, language)
         return dataclasses.replace(self, metric=metric, score=score, others=others)
 
     def summary(self, synthetic: bool) -> str:
         how = ", ".join(filter(None, [self.search, self.score.method]))
-        score = f"{self.metric.title} {self.score.value:.2f} ({how})"
+        value = (
+            f"{self.score.value:.2f} ({how})" if self.metric.score else f"{self.score.value:.4f}"
+        )
+        score = f"{self.metric.title} {value}"
         return f"perplexity {self.perplexity:.2f}, {score}{' on synthetic data' * synthetic}"
 
 
@@ -47,12 +57,13 @@ def all_scores(
     language: str,
     tokenize: str | None = None,
     direction: tuple[str, str] | None = None,
-) -> Scores:
-    """What t2t-eval reports."""
+) -> tuple[Scores, list[str]]:
+    """What t2t-eval reports, and the outputs that it scored."""
     result = evaluate(translator, pairs, hparams, language, direction)
     references = [target for _, target in pairs]
     scores = result.scores() | result.metric.details(result.outputs, references, language, tokenize)
-    return scores | ({"repaired": result.repaired} if translator.task.is_constrained else {})
+    scores |= {"repaired": result.repaired} if translator.task.writes_trees else {}
+    return scores, result.outputs
 
 
 def evaluate(
@@ -69,17 +80,16 @@ def evaluate(
             f"perplexity leaves out {counted(skipped, 'pair')} of over {MAX_SCORED_LENGTH} tokens."
         )
     tokens = sum(score.tokens for score in scores)
-    loss = sum(score.cross_entropy for score in scores) / tokens if tokens else math.nan
+    nats = sum(score.cross_entropy for score in scores)
+    loss = nats / tokens if tokens else math.nan
+    perplexity = math.exp(min(loss, 700))  # a larger exponent overflows
 
     sources, references = zip(*pairs, strict=True)
+    metric, others = translator.task.metric, translator.task.scores_of_loss(nats, references)
+    if not metric.score:
+        return Evaluation(loss, perplexity, metric, Score(others[metric.key]), "", [], 0, others)
     best = [beams[0] for beams in translator.translate(requests(sources, hparams, direction))]
-    outputs, metric = [output.text for output in best], translator.task.metric
-    return Evaluation(
-        loss=loss,
-        perplexity=math.exp(min(loss, 700)),  # a larger exponent overflows
-        metric=metric,
-        score=metric.score(outputs, references, language),
-        search=hparams.name(),
-        outputs=outputs,
-        repaired=sum(output.is_mended_tree for output in best),
-    )
+    outputs = [output.text for output in best]
+    score = metric.score(outputs, references, language)
+    repaired = sum(output.is_mended_tree for output in best)
+    return Evaluation(loss, perplexity, metric, score, hparams.name(), outputs, repaired, others)

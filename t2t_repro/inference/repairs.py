@@ -377,7 +377,8 @@ def _joined(whole: Draft, parts: list[Draft]) -> Draft:
     """Each part has been checked by itself."""
     joined, texts = Draft(whole.request, whole.languages, whole.prompt, whole.source), list[str]()
     for part in filter(lambda part: part.text, parts):
-        texts += [" ", part.text] if texts and not is_unspaced(texts[-1][-1]) else [part.text]
+        text = part.text.removeprefix(", ") if texts and texts[-1][-1] == "," else part.text
+        texts += [" ", text] if texts and not is_unspaced(texts[-1][-1]) else [text]
         joined.score += part.score
         joined.faults += part.faults
         joined.notes += part.notes

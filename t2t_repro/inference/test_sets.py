@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,13 @@ from t2t_repro.text.vocabulary_kinds import ids_of
 
 
 def occur_in(
-    data: DataDirectory, side: int, tags: Collection[str], sources: Sequence[str]
+    data: DataDirectory,
+    side: int,
+    tags: Collection[str],
+    sources: Sequence[str],
+    key: Callable[[str], int] = sentence_key,
 ) -> list[bool]:
-    """For each source. As in holding out, case, spaces and punctuation do not count."""
+    """For each source. As in holding out, sources with the same `key` count as the same."""
     vocabulary = data.vocabulary()
     ignored = {EOS_ID, *ids_of(tags, vocabulary).values()}
 
@@ -47,8 +51,8 @@ def occur_in(
             ids, starts = side_of_shard(shard, side)
             ends = [*starts[1:], len(ids)]
             for row in np.flatnonzero(np.isin(np.add.reduceat(letters[ids], starts), sums)):
-                seen.add(sentence_key(text(ids[starts[row] : ends[row]].tolist())))
-    return [bool(ids) and sentence_key(text(ids)) in seen for ids in encoded]
+                seen.add(key(text(ids[starts[row] : ends[row]].tolist())))
+    return [bool(ids) and key(text(ids)) in seen for ids in encoded]
 
 
 def _sum_of_letters(text: str) -> int:
@@ -70,7 +74,7 @@ def for_test_sets(run: Run, sources: Sources, tag: str | None) -> Run:
 
 def read_test_sets(run: Run, sources: Sources) -> dict[str, list[Pair]]:
     """By each use of --test_files, in the run's direction."""
-    read = _trees if run.settings.task == "parsing" else _translations
+    read = _translations if run.settings.task == "translation" else _as_in_training
     uses = sources.test_files or []
     return {use: read(run, dataclasses.replace(sources, test_files=[use])) for use in uses}
 
@@ -124,7 +128,7 @@ def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
 
 def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) -> list[bool] | None:
     """For each pair, whether its source is in the run's own data. None if that is not at hand."""
-    if not (source := source_of(run)):
+    if not (source := source_of(run)) or registry.task_class(source).continues:
         return None
     settings = source.settings
     for folder in filter(None, [data_dir, settings.data_dir, DEFAULT_DATA_DIR]):
@@ -132,7 +136,8 @@ def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) ->
         if data := DataDirectory.find(Path(folder), *wanted):
             task = registry.task_class(source)(data.vocabulary())
             side = int(settings.problem.endswith(registry.REVERSED_SUFFIX))
-            return occur_in(data, side, settings.tags, [task.source(text) for text, _ in pairs])
+            sources = [task.source(text) for text, _ in pairs]
+            return occur_in(data, side, settings.tags, sources, task.source_key)
     return None
 
 
@@ -158,8 +163,16 @@ def _with_ancestors(run: Run) -> Iterator[Run]:
             run = Run.open(parent.parent.parent if parent.is_file() else parent)
 
 
-def _trees(run: Run, sources: Sources) -> list[Pair]:
-    both = dataclasses.replace(sources, train_files=sources.test_files)  # which it does not read
-    if pairs := list(registry.problem("treebank_parsing", both).pairs(Path(), Path(), "test")):
-        return pairs
-    raise UserError(f"--test_files: {sources.paths('test_files')[0]} has no trees.")
+def _as_in_training(run: Run, sources: Sources) -> list[Pair]:
+    """Columns are those that the run was given, unless others are named."""
+    settings = run.settings
+    columns = sources.languages or settings.sources.get("languages")
+    if settings.task != "text2text" or (not sources.languages and "tfds_name" in settings.sources):
+        columns = sources.languages
+    both = dataclasses.replace(sources, train_files=sources.test_files, languages=columns)
+    problem = registry.problem(registry.OWN_FILES[settings.task], both)
+    if not (pairs := list(problem.pairs(Path(), Path(), "test"))):
+        lacking = "trees" if settings.task == "parsing" else "text"
+        raise UserError(f"--test_files: {sources.paths('test_files')[0]} has no {lacking}.")
+    is_reversed = settings.problem.endswith(registry.REVERSED_SUFFIX)
+    return [(b, a) for a, b in pairs] if is_reversed else pairs

@@ -17,7 +17,7 @@ from t2t_repro.inference.requests import Doubt, PairScore, Request, Result
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
-from t2t_repro.text.vocabulary import EOS_ID, Direction, Source, forced_of, sources_of
+from t2t_repro.text.vocabulary import EOS_ID, Direction, forced_of, sources_of
 
 Subwords = list[tuple[str, float]]  # each with its log-probability
 
@@ -77,9 +77,13 @@ class Translator:
         """For each pair how unlikely its target is, or None if it is too long to tell."""
         for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1])):
             texts = [self.task.source(text) for text, _ in window]
-            sources = [self._cut(ids) for ids in sources_of(self.vocabulary, texts, languages)]
+            sources = sources_of(self.vocabulary, texts, languages)
             targets = self.vocabulary.target.encode([self.task.target(text) for _, text in window])
-            for values in self._batches.log_probs(sources, _ended(targets)):
+            parts = list(map(self.task.to_score, sources, targets))
+            sides = ([part[side] for own in parts for part in own] for side in (0, 1))
+            found = iter(self._batches.log_probs(*sides))
+            for own in parts:
+                values = [value for _ in own for value in next(found)]
                 yield PairScore(values) if values else None
 
     def align(self, found: Sequence[tuple[Request, Result]]) -> list[Alignment]:
@@ -112,13 +116,15 @@ class Translator:
         """The model's own output. A line that is too long for it is searched in parts."""
         prompted = [self.vocabulary.prompt(self.task.source(r.text), r.languages) for r in window]
         encoded = self.vocabulary.source.encode([text for _, text in prompted])
-        most = min(self._max_length, max(search.max_input_size, 0) or self._max_length)
+        most = self.task.longest_input(search, self._max_length)
         parts = [
             self.task.parts(text, ids, max(most - len(prompt.prefix) - 1, 1)) if ids else []
             for (prompt, text), ids in zip(prompted, encoded, strict=True)
         ]
         sources = [
-            p.source(ids) for (p, _), own in zip(prompted, parts, strict=True) for ids in own
+            self.task.asking(p, ids)
+            for (p, _), own in zip(prompted, parts, strict=True)
+            for ids in own
         ]
         places = [
             (r.line, n) for r, own in zip(window, parts, strict=True) for n in range(len(own))
@@ -135,11 +141,6 @@ class Translator:
                 doubt = Doubt(request.line, "long", message, request.text, results[0].text)
                 results = [result._replace(doubts=(doubt,)) for result in results]
             yield results
-
-    def _cut(self, source: Source) -> Source:
-        if self.task.cuts_input:
-            del source[self._max_length - 1 : -1]
-        return source
 
     def _search(
         self, sources: Sequence[Ids], places: list[tuple[int, int]], search: DecodeHParams

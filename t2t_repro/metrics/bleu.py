@@ -13,6 +13,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError, as_user_error, unknown_name
 from t2t_repro.metrics import Metric, Score, Scores, Texts
 from t2t_repro.text.languages import language_code
+from t2t_repro.text.pairs import references_of
 
 DEFAULT = "13a"
 WITHOUT_SPACES = {"zh": "zh", "yue": "zh", "wuu": "zh", "lzh": "zh", "ja": "ja-mecab"}
@@ -150,8 +151,13 @@ def sacrebleu_score(
     """Cased BLEU on raw text, and the signature that says how it was computed."""
     import sacrebleu
 
-    metric = sacrebleu.BLEU(tokenize=tokenize)
-    return metric.corpus_score(translations, [references]).score, str(metric.get_signature())
+    metric, columns = sacrebleu.BLEU(tokenize=tokenize), reference_columns(references)
+    return metric.corpus_score(translations, columns).score, str(metric.get_signature())
+
+
+def reference_columns(targets: Texts) -> list[Any]:
+    """As sacreBLEU takes them: all first references, then all second ones or None, and so on."""
+    return list(itertools.zip_longest(*map(references_of, targets)))
 
 
 def paper_tokens(line: str, language: str) -> str:
@@ -190,7 +196,7 @@ def _details(translations: Texts, references: Texts, language: str, tokenize: st
 def _chrf(translations: Texts, references: Texts, language: str) -> Score:
     import sacrebleu
 
-    return Score(sacrebleu.CHRF().corpus_score(translations, [references]).score)
+    return Score(sacrebleu.CHRF().corpus_score(translations, reference_columns(references)).score)
 
 
 def too_short_for_bleu(references: Texts, language: str) -> bool:

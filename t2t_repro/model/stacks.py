@@ -13,9 +13,11 @@ from t2t_repro.model.variants import choice
 
 @serializable
 class EncoderLayer(ConfiguredLayer):
+    causal = False
+
     def __init__(self, hparams: HParams, **kwargs: Any) -> None:
         super().__init__(hparams, **kwargs)
-        self.self_attention = choice.self_attention(self, causal=False)
+        self.self_attention = choice.self_attention(self, self.causal)
         self.feed_forward = choice.feed_forward(self)
         self.residuals = choice.residuals(self, 2)
 

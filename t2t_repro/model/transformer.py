@@ -26,6 +26,8 @@ class Transformer(ConfiguredLayer, keras.Model):
         super().__init__(hparams, **{"name": "transformer", **kwargs})
         if self.hparams.feed_next_word and type(self) is Transformer:
             raise UserError("feed_next_word is for parsing problems only.")
+        if self.hparams.decoder_only:
+            raise UserError("decoder_only is for layers.LanguageModel.")
         self.vocab_size = vocab_size
         self.embeddings = choice.embeddings(self, vocab_size)
         self.encoder = Encoder(self.hparams, model=type(self), **self.named("encoder"))

@@ -18,7 +18,7 @@ from t2t_repro.text.directions import Directions
 from t2t_repro.text.languages import closeness, is_code, language_tag
 from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.pairs import Pair, read_json_pairs, write_json_pairs
-from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary import VocabType, Vocabulary
 from t2t_repro.text.vocabulary_kinds import TaggedVocabulary, load_vocabulary, spelt
 
 FORMAT_VERSION = 1
@@ -67,6 +67,8 @@ class RunSettings:
     source_run: str | None = None  # of a copy to hand on: the digest of the run with its text
     prompts: dict[str, str] = dataclasses.field(default_factory=dict)  # a T5's, as for "en,de"
     multilingual: bool = False  # it offers all directions of its vocabulary, and has no usual one
+    vocab_type: VocabType = "subword"  # as asked for
+    labels: list[str] = dataclasses.field(default_factory=list)  # if the targets are a closed set
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":

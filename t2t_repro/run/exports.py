@@ -81,7 +81,8 @@ def _settings(fields: dict, content: bytes) -> RunSettings:
     given = fields["decode_hparams"] | fields
     hparams = {name: given[name] for name in HParams().names() if name in given}
     hparams["batch_size"] = max(HParams.batch_size, hparams["max_length"])
-    kept = ("task", "problem", "languages", "vocabulary_kind", "origin", "tags", "multilingual")
+    kept = ["task", "problem", "languages", "vocabulary_kind", "origin", "tags", "multilingual"]
+    kept += ["labels"]
     # A learned vocabulary's prefix is its tag, with the space before it.
     tags, prefix = fields.get("tags", {}), "".join(fields.get("prefix", [])).lstrip("▁")
     return RunSettings.from_fields(

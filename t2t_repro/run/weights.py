@@ -1,10 +1,13 @@
 """A model's weights by name and shape, for whatever has no Keras model at hand."""
 
-from collections.abc import Callable, Iterator
+import fnmatch
+import re
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.model.variants import position_tables
 from t2t_repro.model.variants.position_tables import BUCKETS
@@ -49,8 +52,9 @@ def weight_shapes(hparams: HParams, vocab_size: int) -> Shapes:
             dense[f"bias_{name}"] = kernels[name][1:]
 
     groups: dict[str, Shapes] = {}
-    for stack in ("encoder", "decoder"):
-        kinds = [kind for kind in sublayers if (stack, kind) != ("encoder", "encdec_attention")]
+    for stack in filter(hparams.layers, STACKS):
+        is_alone = stack == "encoder" or hparams.decoder_only
+        kinds = [kind for kind in sublayers if not (is_alone and kind == "encdec_attention")]
         for i in range(hparams.layers(stack)):
             for j, kind in enumerate(kinds):
                 groups[f"{stack}/layer_{i}/{kind}"] = sublayers[kind]
@@ -67,9 +71,26 @@ def weight_shapes(hparams: HParams, vocab_size: int) -> Shapes:
     shapes: Shapes = dict.fromkeys(embedding_names(hparams), (vocab_size, hidden))
     if hparams.softmax_bias:
         shapes[f"{hparams.embeddings()[-1]}/bias"] = (vocab_size,)
-    if hparams.use_target_space_embedding:
+    if hparams.use_target_space_embedding and not hparams.decoder_only:
         shapes["encoder/target_space"] = (hidden,)
     return shapes | {f"{path}/{name}": s for path, own in groups.items() for name, s in own.items()}
+
+
+def frozen(names: Collection[str], freeze: str) -> set[str]:
+    """Those that the patterns match. A pattern may also name a part, as `encoder` does."""
+    found = set[str]()
+    for pattern in re.findall(r"[^\s+|]+", freeze):
+        wholes = pattern, f"{pattern.rstrip('/')}/*"
+        if not (own := {n for n in names if any(fnmatch.fnmatchcase(n, w) for w in wholes)}):
+            examples = ", ".join(list(names)[:: max(len(names) // 3, 1)])
+            raise UserError(
+                f"freeze: no weight's name matches {pattern!r:.80}. Names are like {examples}, and "
+                "* stands for anything."
+            )
+        found |= own
+    if len(found) == len(names):
+        raise UserError(f"freeze={freeze:.80} leaves no weight to train.")
+    return found
 
 
 def added_table(

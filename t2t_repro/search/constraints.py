@@ -1,5 +1,6 @@
-"""Beyond the paper: searches that must begin, end or contain as told, or may not repeat."""
+"""Beyond the paper: searches that must begin, end, contain or be as told, or may not repeat."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -13,7 +14,7 @@ from t2t_repro.search.beam_search import (
     best_next_ids,
     likeliest,
 )
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, pad
 
 NATS_PER_PIECE = 4.0  # what progress is worth, when the beam has no room for every bank
 FAR = 1e4  # more than any two scores differ by
@@ -71,6 +72,31 @@ def scripted(
 
     script = script._replace(first_ids=tf.pad(script.first_ids, [[0, 0], [0, 1]]))
     return constrained, (of_hypotheses, tf.zeros_like(script.last_steps)), (of_sentences, script)
+
+
+def only_among(
+    choices: Sequence[Sequence[int]], scorer: Scorer, state: Any, inputs: tf.Tensor, _: tf.Tensor
+) -> tuple[Scorer, Any]:
+    """A hypothesis can only become one of the `choices`, each of which has its end of sentence.
+
+    Its state gains its length, and which of them it has agreed with so far.
+    """
+    by_step = tf.constant(pad([[PAD_ID, *ids, PAD_ID] for ids in choices]).T)
+
+    def constrained(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
+        following, own = scorer(last_ids, states[0], shared)
+        step = tf.minimum(states[1][0], by_step.shape[0] - 2)
+        agreeing = states[2] & (last_ids[:, None] == by_step[step])
+        rows, columns = tf.unstack(tf.cast(tf.where(agreeing), tf.int32), axis=1)
+        places = tf.stack([rows, tf.gather(by_step[step + 1], columns)], axis=1)
+        allowed = tf.scatter_nd(places, tf.ones_like(rows), tf.shape(following.logits)) > 0
+        logits = tf.ensure_shape(
+            tf.where(allowed, following.logits, IMPOSSIBLE), following.logits.shape
+        )
+        return following._replace(logits=logits), (own, states[1] + 1, agreeing)
+
+    count = tf.shape(inputs)[0]
+    return constrained, (state, tf.zeros([count], tf.int32), tf.ones([count, len(choices)], bool))
 
 
 def ending_in_the_beam(search: Search, following: Next, state: Any, wanted: int) -> Candidates:

@@ -38,7 +38,7 @@ class AttentionPages:
             kind: Attention(named(own.queries), named(own.keys), own.weights)
             for kind, own in attention.observe(self._model, self.task, inputs, outputs).items()
         }
-        choice = Choice.checked(self.run.settings.hparams, "encoder-decoder", None, [], None)
+        choice = Choice.checked(self.run.settings.hparams)
         sentence = attention.Sentence(wording.source, " ".join(translation.split()), kinds)
         return page_of(sentence, choice, self.checkpoint.describe())
 

@@ -14,6 +14,29 @@ from t2t_repro.text.lines import read_lines
 Pair = tuple[str, str]
 
 
+class References(str):
+    """The first of several right targets. Only metrics look at the `others`."""
+
+    others: Sequence[str] = ()
+
+
+def as_target(references: Iterable[str]) -> str:
+    first, *others = [text for text in references if text.strip()] or [""]
+    if not others:
+        return first
+    target = References(first)
+    target.others = others
+    return target
+
+
+def references_of(target: str) -> list[str]:
+    return [str(target), *(target.others if isinstance(target, References) else ())]
+
+
+def as_row(pair: Pair) -> list[str]:
+    return [pair[0], *references_of(pair[1])]
+
+
 def read_aligned(first: Path, second: Path, encoding: str | None = None) -> Iterator[Pair]:
     """Line n of one file with line n of the other."""
     sides = read_lines(first, encoding), read_lines(second, encoding)
@@ -59,7 +82,7 @@ def write_json_pairs(path: Path, pairs: Iterable[Pair]) -> int:
     count = 0
     with atomic_file(path) as file:
         for pair in pairs:
-            file.write(json.dumps(pair, ensure_ascii=False).encode() + b"\n")
+            file.write(json.dumps(as_row(pair), ensure_ascii=False).encode() + b"\n")
             count += 1
     return count
 
@@ -73,5 +96,7 @@ def read_json_pairs(path: Path) -> Iterator[Pair]:
         match record:
             case [str(source), str(target)]:
                 yield source, target
+            case [str(source), *targets] if {*map(type, targets)} == {str}:
+                yield source, as_target(targets)
             case _:
                 raise UserError(f"{path}, line {number} is damaged. Restore it from a copy.")

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import sentencepiece
@@ -23,6 +23,7 @@ INVISIBLE = "\u00ad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word jo
 MIN_ROOM = 100  # pieces beside the bytes, for an alphabet that has to be cut down
 
 
+VocabType = Literal["subword", "character", "auto"]
 Direction = Sequence[str] | None  # a source's language and a target's; None for the usual
 
 
@@ -62,7 +63,7 @@ class Side(Protocol):
         """The ids of each text, without the end of sentence. Blank text has none."""
 
     def decode(self, ids: Sequence[int]) -> str:
-        """Text with no tab or line break in it."""
+        """Text with no tab or line break in it, unless it is a language model's."""
 
     def pieces(self) -> list[str]:
         """A distinct name for each id."""
@@ -106,23 +107,34 @@ class _LargeAlphabet(Exception):
 
 class SentencePieceVocabulary(Shared):
     kind = "sentencepiece"
-    splits_at_spaces = True
 
     def __init__(self, model: bytes) -> None:
         self._model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._keeps_lines = self._processor.piece_to_id("\n") != UNKNOWN_ID
+        self.splits_at_spaces = not self._keeps_lines
         reserved = itertools.takewhile(self._processor.is_control, range(UNKNOWN_ID + 1, len(self)))
         self.symbols = {self._processor.id_to_piece(number): number for number in reserved}
 
     @classmethod
     def learn(
-        cls, texts: Iterable[str], size: int, symbols: Sequence[str] = (), tags: Sequence[str] = ()
+        cls,
+        texts: Iterable[str],
+        size: int,
+        symbols: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        keeps_lines: bool = False,
     ) -> "SentencePieceVocabulary":
-        """Learns `size` pieces, or as many as the texts allow, among them `symbols` and `tags`."""
+        """Learns `size` pieces, or as many as the texts allow, among them `symbols` and `tags`.
+
+        One that `keeps_lines` is for running text, whose spaces and line breaks stay as they are.
+        """
         sample = list(texts)
-        least = UNKNOWN_ID + 1 + len(symbols) + len(tags) + 256  # with fewer, its error is obscure
+        train = functools.partial(_train, symbols=symbols, tags=tags, keeps_lines=keeps_lines)
+        # With fewer, its error is obscure.
+        least = UNKNOWN_ID + 1 + len(symbols) + len(tags) + keeps_lines + 256
         try:
-            return cls(_train(sample, max(size, least), symbols, tags))
+            return cls(train(sample, max(size, least)))
         except _LargeAlphabet as error:
             if size < least + MIN_ROOM:
                 raise UserError(
@@ -130,7 +142,7 @@ class SentencePieceVocabulary(Shared):
                     f"Use at least {min(error.args[0], least + MIN_ROOM)}."
                 ) from None
         sample = _with_common_characters(sample, (size - least) // 2)
-        return cls(_train(sample, size, symbols, tags))
+        return cls(train(sample, size))
 
     def __len__(self) -> int:
         return self._processor.vocab_size()
@@ -152,7 +164,8 @@ class SentencePieceVocabulary(Shared):
     def decode(self, ids: Sequence[int]) -> str:
         if self.symbols:
             return " ".join(map(self._processor.id_to_piece, ids))
-        return on_one_line(self._processor.decode(list(ids)))
+        text = self._processor.decode(list(ids))
+        return text if self._keeps_lines else on_one_line(text)
 
     def pieces(self) -> list[str]:
         return self._processor.id_to_piece(list(range(len(self))))
@@ -182,7 +195,9 @@ def on_one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
 
-def _train(texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequence[str]) -> bytes:
+def _train(
+    texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequence[str], keeps_lines: bool
+) -> bytes:
     model = io.BytesIO()
     sentencepiece.set_min_log_level(2)
     normalizer = sentencepiece.SentencePieceNormalizer(
@@ -191,6 +206,11 @@ def _train(texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequen
         escape_whitespaces=True,
         remove_extra_whitespaces=True,
     )
+    spacing: dict[str, Any] = {"normalizer": normalizer}
+    if keeps_lines:
+        spacing = {"normalization_rule_name": "identity", "allow_whitespace_only_pieces": True}
+        spacing |= {"add_dummy_prefix": False, "remove_extra_whitespaces": False}
+    whole = [f"▁{tag}" for tag in tags]  # with the space before any word
     try:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(texts),
@@ -198,9 +218,8 @@ def _train(texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequen
             model_type="bpe",
             vocab_size=size,
             control_symbols=list(symbols),
-            user_defined_symbols=[f"▁{tag}" for tag in tags],  # with the space before any word
+            user_defined_symbols=whole + ["\n"] * keeps_lines,
             hard_vocab_limit=False,
-            normalizer=normalizer,
             character_coverage=0.9999,
             byte_fallback=True,  # the remaining characters are spelt in bytes, not lost
             pad_id=PAD_ID,
@@ -209,6 +228,7 @@ def _train(texts: Iterable[str], size: int, symbols: Sequence[str], tags: Sequen
             bos_id=-1,
             unk_surface="",
             minloglevel=2,
+            **spacing,
         )
     except (RuntimeError, ValueError) as error:
         if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):

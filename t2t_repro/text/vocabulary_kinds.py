@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from t2t_repro.base.errors import UserError
+from t2t_repro.text.characters import CharacterVocabulary
 from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.vocabulary import (
     Direction,
@@ -114,7 +115,12 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 @functools.lru_cache(maxsize=2)  # a command asks several times, and a large one takes a second
 def load_vocabulary(kind: str, content: bytes) -> Vocabulary:
-    for known in (SentencePieceVocabulary, SubwordVocabulary, MappedVocabulary):
+    for known in (
+        SentencePieceVocabulary,
+        CharacterVocabulary,
+        SubwordVocabulary,
+        MappedVocabulary,
+    ):
         if kind == known.kind:
             return known(content)
     raise UserError(f"a vocabulary of the kind {kind!r:.40} needs a later t2t-repro.")
@@ -125,7 +131,7 @@ def sentencepiece_models(vocabulary: Vocabulary) -> dict[str, bytes]:
     if isinstance(vocabulary, MappedVocabulary):
         both = {"source": vocabulary.source, "target": vocabulary.target}
         return {name: side.model for name, side in both.items() if side.cutter == "sentencepiece"}
-    sides = () if vocabulary.kind == "subwords" else ("source", "target")
+    sides = ("source", "target") if vocabulary.kind == "sentencepiece" else ()
     return dict.fromkeys(sides, vocabulary.to_bytes())
 
 

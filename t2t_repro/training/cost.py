@@ -34,7 +34,7 @@ def training_flops(
     # An attention projects each query twice (Q, the output) and each key twice (K, V).
     encoder = n * ((2 * hidden + np.minimum(n, 2 * radius + 1)) * channels + feed_forward)
     decoder = m * ((2 * hidden + np.minimum(m, radius + 1)) * channels + feed_forward)
-    decoder += ((m + n) * hidden + m * n) * channels
+    decoder += 0 if hparams.decoder_only else ((m + n) * hidden + m * n) * channels
     layers = hparams.layers("encoder") * encoder + hparams.layers("decoder") * decoder
     multiplications = layers + m * hidden * vocab_size
     return 3 * 2 * passes(hparams) * float(multiplications.sum())  # with sums and two gradients

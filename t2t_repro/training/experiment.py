@@ -4,17 +4,15 @@ import dataclasses
 import functools
 import time
 
-from t2t_repro import registry
 from t2t_repro.base import __version__, console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import reporting_user_code
-from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline
-from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.run.directory import Run
 from t2t_repro.training.cost import training_flops
 from t2t_repro.training.devices.strategy import choose_precision, on_gpu
 from t2t_repro.training.devices.workers import Workers
+from t2t_repro.training.feed import Feed
 from t2t_repro.training.setup.config import TrainingConfig, bfloat16_pays
 from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.update.train_step import TrainStep
@@ -29,29 +27,17 @@ class Experiment:
         self, config: TrainingConfig, options: TrainingOptions, workers: Workers, purpose: str
     ) -> None:
         self.options, self.workers = options, workers
-        self.data = ensure_data(
-            config.problem,
-            options.data_dir,
-            options.tmp_dir,
-            config.settings.vocab_size,
-            config.vocabulary,
-            config.begun.data_fingerprint if config.begun else None,
-            config.teacher,
-            config.selection,
-        )
-        self.config = config.fitted_to(self.data)
+        self._feed = feed = Feed(config, workers.strategy.num_replicas_in_sync)
+        self.data, self.task, self.hparams = feed.data, feed.task, feed.hparams
+        self.config = feed.config
         self.settings = settings = self.config.settings
         self.run = Run(config.path, settings)
-        self.hparams = settings.hparams.on_replicas(workers.strategy.num_replicas_in_sync)
         if self.hparams.precision == "auto" and not on_gpu(workers.strategy):
             self.hparams = self.hparams.updated({"precision": settings.cpu_precision})
             if settings.cpu_precision == "bfloat16" and not bfloat16_pays(self.hparams):
                 console.warn(
                     "this run keeps its bfloat16, but here --hparams=precision=float32 is faster."
                 )
-        self.task = registry.TASKS[settings.task](
-            self.data.vocabulary(), registry.model(settings.model)
-        )
         workers.require_same({"purpose": purpose, **self._what_workers_must_share()})
         if self.task.model_class:
             with reporting_user_code(f"model {settings.model}"):
@@ -60,21 +46,9 @@ class Experiment:
                     refuse_what_is_ignored(self.task.model(self.hparams))
         self.started = time.monotonic()
 
-    @functools.cached_property
+    @property
     def pipeline(self) -> Pipeline:
-        hparams = self.hparams
-        seed = self.settings.random_seed
-        reverse = self.config.problem.reverse
-        rate = hparams.subword_dropout
-        dropout = SubwordDropout(self.task.vocabulary, rate) if rate else None
-        pipeline = Pipeline(self.data.shards, hparams, seed, reverse, dropout)
-        if skipped := self.data.pairs_longer_than(hparams.max_length):
-            console.note(
-                f"Skipping {skipped:,} of "
-                f"{counted(self.data.pair_counts['train'], 'training pair')}, "
-                f"for a side longer than max_length={hparams.max_length}."
-            )
-        return pipeline
+        return self._feed.pipeline
 
     @functools.cached_property
     def train_step(self) -> TrainStep:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
@@ -13,6 +14,7 @@ from t2t_repro.training import state
 from t2t_repro.training.cost import flops_per_second
 from t2t_repro.training.experiment import Experiment
 from t2t_repro.training.reporting import TrainingResult
+from t2t_repro.training.reporting.callbacks import Callbacks
 from t2t_repro.training.reporting.chief import STEPS_BETWEEN_RECORDS, Chief
 from t2t_repro.training.reporting.history import Meter
 from t2t_repro.training.update.schedule import learning_rate
@@ -23,7 +25,7 @@ SECONDS_BETWEEN_READINGS = 1
 
 
 class TrainingLoop:
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, callbacks: Sequence[Any] = ()) -> None:
         self.experiment = experiment
         self.run = experiment.run
         self.workers = experiment.workers
@@ -38,14 +40,18 @@ class TrainingLoop:
         self.first_step = self.progress.step + 1
         self.unread: list[tuple[StepResult, float, int, float]] = []  # with rate, tokens, seconds
         self.read_at = self.resumed_seconds = self.progress.seconds
-        self.chief = None
+        self.chief = self.callbacks = None
         if self.workers.is_chief:
-            self.chief = Chief(experiment, self.meter, self.progress.step)
+            self.callbacks = Callbacks(callbacks, experiment) if callbacks else None
+            self.chief = Chief(experiment, self.meter, self.progress.step, self.callbacks)
+        self.has_callbacks = self.workers.largest(bool(self.callbacks))[0] > 0
         self.signal = 0
         self.stalled = self._has_stalled()
 
     def train(self) -> TrainingResult:
         self._announce()
+        if self.callbacks:
+            self.callbacks.begin()
         if self.run.settings.warm_start_from and self.eval_frequency and not self.progress.step:
             self._evaluate_parent()
         if self.train_step.xla and not self.stopping:
@@ -60,6 +66,8 @@ class TrainingLoop:
             if self.stalled and (best := self.chief.validation.best):
                 result.stopped_early_for = best.step
             self.chief.finish(self.progress, result, evaluating=bool(self.eval_frequency))
+        if self.callbacks:
+            self.callbacks.end()
         return result
 
     @property
@@ -78,6 +86,7 @@ class TrainingLoop:
                     return
                 if self._update(next(updates), signals):
                     self._read_results()
+                    self.stalled = self.has_callbacks and self._has_stalled()
                     if self.chief:
                         self.chief.after_update(self.progress, self.stopping)
                     report(self.spent, self._status())
@@ -109,6 +118,8 @@ class TrainingLoop:
         """Whether to wait for the device: now and then, and before the weights are used."""
         step, began = self.progress.step + 1, time.monotonic()
         rate = learning_rate(self.train_step.hparams, step, self.spent)
+        if self.callbacks:
+            self.callbacks.before_update(step)
         result = self.train_step.update(update.buckets, step, rate)
         # Clocks and signals differ between workers, and the rate and the end depend on them.
         seconds = time.monotonic() - self.clock_origin
@@ -128,7 +139,7 @@ class TrainingLoop:
             self.eval_frequency,
         )
         is_due = step == self.first_step or any(step % period == 0 for period in periods if period)
-        return bool(overdue) or is_due or self.stopping
+        return bool(overdue) or is_due or self.stopping or self.has_callbacks
 
     def _read_results(self) -> None:
         """Nothing is saved or evaluated until every update so far has been found finite."""
@@ -145,6 +156,8 @@ class TrainingLoop:
                         "clip_grad_norm=1 or precision=float32."
                     )
             self.meter.add(result, rate, tokens, seconds + time.monotonic() - began)
+            if self.callbacks:
+                self.callbacks.after_update(result, rate)
         self.unread, self.read_at = [], self.progress.seconds
 
     def _evaluate_if_due(self) -> None:

@@ -39,6 +39,7 @@ CHANGES = {
     "num_encoder_layers": 1,
     "num_decoder_layers": 1,
     "optimizer": "adam",
+    "freeze": "",
     "optimizer_adam_beta1": 0,
     "clip_grad_norm": 0,
     **dict.fromkeys(["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"], 0),

@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError
@@ -22,12 +24,25 @@ if TYPE_CHECKING:
     from t2t_repro.training.experiment import Experiment
 
 
-def train(options: TrainingOptions, row: Row | None = None) -> TrainingResult:
+def train(
+    options: TrainingOptions, row: Row | None = None, callbacks: Sequence[Any] = ()
+) -> TrainingResult:
     """Starts a run, or continues the one in the output directory."""
     with _experiment(options, "training", row) as experiment, _holding_run(experiment):
         from t2t_repro.training.loop import TrainingLoop
 
-        return TrainingLoop(experiment).train()
+        return TrainingLoop(experiment, callbacks).train()
+
+
+def batches(options: TrainingOptions) -> Any:
+    """The first epoch of that run, or of a new one, as a `tf.data.Dataset`."""
+    with tempfile.TemporaryDirectory() as no_run:
+        path = options.output_dir or Path(no_run)
+        config = configure(dataclasses.replace(options, output_dir=path))
+    start_tensorflow()
+    from t2t_repro.training.feed import Feed
+
+    return Feed(config).first_epoch()
 
 
 def preflight(options: TrainingOptions) -> str:

@@ -15,7 +15,7 @@ const mean = (values) => values.reduce((sum, value) => sum + value, 0) / (values
 
 const data = JSON.parse(byId("data").textContent);
 const state = { ...data.start, pointed: [] };
-const [, headCount] = data.kinds.encoder.shape;
+const [, headCount] = data.kinds.decoder.shape;
 const colourOf = (head) => data.colours[head % data.colours.length];
 const shown = () => data.kinds[state.kind];
 const layerCount = () => shown().shape[0];

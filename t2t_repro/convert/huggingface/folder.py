@@ -23,12 +23,14 @@ def architecture_for(run: Run) -> ModuleType:
     settings = run.settings
     if settings.model != BUILT_IN_MODEL:
         raise UserError(f"transformers does not have your model {settings.model}. {OTHERWISE}")
-    if settings.task == "parsing":
+    if settings.task in ("parsing", "language_model"):
         raise UserError(f"transformers cannot keep to the rules of {settings.task}. {OTHERWISE}")
     if settings.tags and settings.vocabulary_kind != "mapped":
         raise UserError(f"transformers' tokenizers would not keep corpus_tags whole. {OTHERWISE}")
     if settings.vocabulary_kind == "subwords":
         raise UserError("transformers has no tokenizer for a .subwords vocabulary.")
+    if settings.vocabulary_kind == "characters":
+        raise UserError(f"transformers has no tokenizer for these characters. {OTHERWISE}")
     reasons = []
     for architecture in (marian_mt, t5, bart):
         if not (misfits := architecture.misfits(settings.hparams)):

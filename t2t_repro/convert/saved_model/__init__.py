@@ -7,13 +7,19 @@ import tensorflow as tf
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.saved_model.parser import TextToTree
-from t2t_repro.convert.saved_model.servables import IdsToIds, TextToText
+from t2t_repro.convert.saved_model.servables import IdsToIds, PromptToText, Servable, TextToText
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.tasks.language_model.task import LanguageModelling
 from t2t_repro.tasks.parsing.task import Parsing
 from t2t_repro.tasks.text2text import Text2Text
 from t2t_repro.tasks.translation import Task
 
-TEXT_SERVABLES = {Task: TextToText, Text2Text: TextToText, Parsing: TextToTree}
+TEXT_SERVABLES: dict[type[Task], type[Servable]] = {
+    Task: TextToText,
+    Text2Text: TextToText,
+    LanguageModelling: PromptToText,
+    Parsing: TextToTree,
+}
 
 
 def write(model: Transformer, task: Task, search: DecodeHParams, of_ids: bool, path: Path) -> None:

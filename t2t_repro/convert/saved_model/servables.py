@@ -1,7 +1,7 @@
 """SavedModels, whose graphs do the Translator's batching and text handling around the search."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -10,13 +10,13 @@ import tensorflow_text
 
 from t2t_repro.base.runtime import MIN_SEARCHES
 from t2t_repro.config import DecodeHParams
+from t2t_repro.convert.saved_model.tokenizers import graph_tokenizer
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.search.beam_search import Constraint
 from t2t_repro.search.graphs import Graphs
 from t2t_repro.tasks.translation import Task
-from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.text.segmentation import CLOSERS, SPACED_STOPS, UNSPACED_STOPS
-from t2t_repro.text.vocabulary import EOS_ID, Vocabulary
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 from t2t_repro.text.vocabulary_kinds import tags_of
 
 SPACE = r"[\p{Z}\t-\r\x1c-\x1f\x{85}]"  # Python's \s, in RE2
@@ -32,10 +32,13 @@ def search_in_batches(
     model: Transformer,
     constraint: Constraint | None,
     hparams: DecodeHParams,
-    forced: Sequence[int],
+    forced: Sequence[int] | None,
     sources: tf.RaggedTensor,
 ) -> Found:
-    """Makes the batches of the Translator on a CPU, and searches two at a time."""
+    """Makes the batches of the Translator on a CPU, and searches two at a time.
+
+    If `forced` is None, each source is a prompt, and forces itself.
+    """
     lengths = tf.cast(sources.row_lengths(), tf.int32)
     count, order = tf.size(lengths), tf.argsort(lengths, direction="DESCENDING", stable=True)
     costs = hparams.limit(lengths + 1) * hparams.beam_size
@@ -48,10 +51,13 @@ def search_in_batches(
         size = tf.maximum(budget // costs[order[start]], 1)
         rows = order[start : start + size]
         inputs = tf.pad(tf.gather(sources, rows).to_tensor(), [[0, 0], [0, 1]])
-        inputs += tf.one_hot(tf.gather(lengths, rows), tf.shape(inputs)[1], EOS_ID, 0)
-        first = tf.tile([list(forced)], [tf.size(rows), 1]) if forced else None
+        first, given = inputs, tf.gather(lengths, rows)
+        if forced is not None:
+            inputs += tf.one_hot(given, tf.shape(inputs)[1], EOS_ID, 0)
+            first = tf.tile([list(forced)], [tf.size(rows), 1]) if forced else None
+            given = tf.fill(tf.shape(rows), len(forced))
         ids, scores = graphs.search(inputs, hparams.alpha, hparams.extra_length, beams, first)
-        ids = ids[:, :, len(forced) :]
+        ids = tf.where(tf.range(tf.shape(ids)[2]) < given[:, None, None], PAD_ID, ids)
         parts = ids[ids > EOS_ID], tf.math.count_nonzero(ids > EOS_ID, axis=2), scores
         appended = zip(so_far, parts, strict=True)
         return start + size, [a.write(a.size(), tf.reshape(part, [-1])) for a, part in appended]
@@ -79,31 +85,6 @@ def _growing_vector(dtype: tf.DType) -> tf.TensorArray:
     return array.write(0, tf.zeros([0], dtype))  # `concat` fails on an array with no element
 
 
-class MappedTokenizer(tf.Module):
-    def __init__(self, vocabulary: MappedVocabulary) -> None:
-        super().__init__()
-        source, target = vocabulary.source, vocabulary.target
-        self.cutter = tensorflow_text.SentencepieceTokenizer(source.model, tf.string)
-        entries = tf.lookup.KeyValueTensorInitializer(list(source.ids), list(source.ids.values()))
-        self.ids = tf.lookup.StaticHashTable(entries, source.unknown)
-        self.spellings = tf.constant(list(map(target.spelling, range(len(target)))))
-
-    def tokenize(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return tf.ragged.map_flat_values(self.ids.lookup, self.cutter.tokenize(text))
-
-    def detokenize(self, ids: tf.RaggedTensor) -> tf.Tensor:
-        pieces = tf.gather(self.spellings, ids.values)
-        joined = tf.strings.unsorted_segment_join(pieces, ids.value_rowids(), ids.nrows())
-        return tf.strings.unicode_transcode(joined, "UTF-8", "UTF-8", errors="replace")
-
-
-def graph_tokenizer(vocabulary: Vocabulary) -> Any:
-    if isinstance(vocabulary, MappedVocabulary):
-        return MappedTokenizer(vocabulary)
-    # Not FastSentencepieceTokenizer, which encodes as if every model were a unigram one.
-    return tensorflow_text.SentencepieceTokenizer(vocabulary.to_bytes())
-
-
 class Servable(tf.Module):
     """A subclass defines `_serve`, from its `signature` to named outputs."""
 
@@ -113,15 +94,15 @@ class Servable(tf.Module):
         super().__init__()
         # Only the weights are tracked, each once. The layers stay out of sight, in the closure.
         self.weights = [weight.value for weight in model.named_weights().values()]
-        forced = task.vocabulary.prompt("")[0].forced
+        forced = None if task.continues else task.vocabulary.prompt("")[0].forced
         self.search = lambda ids: search_in_batches(model, task.constraint(), hparams, forced, ids)
         self._prefix = np.array([task.vocabulary.prefix], np.int32)
         self._tags = np.array([*tags_of(task.vocabulary).values()], np.int32)
         reserved = 1 if self._tags.size else self._prefix.size
         most = task.max_line_length or model.hparams.max_length
-        room = min(most, max(hparams.max_input_size, 0) or most) - reserved
+        self._longest = max(task.longest_input(hparams, most) - reserved - 1, 1)  # and the end
         self._cuts = task.cuts_input
-        self._longest = max(room - 1, 1)  # and the end
+        self._kept = slice(-self._longest, None) if task.continues else slice(self._longest)
         self._return_beams = hparams.return_beams
         self._splitting, self._vocab_size = not task.max_line_length, model.vocab_size
         self.serve = tf.function(self._serve, [self.signature], autograph=False)
@@ -139,7 +120,7 @@ class Servable(tf.Module):
         prefixes = tf.RaggedTensor.from_tensor(tf.tile(self._prefix, [ids.nrows(), 1]))
         if self._tags.size:
             ids, prefixes = self._tags_apart(ids, tf.range(ids.nrows()) if lines is None else lines)
-        ids = ids[:, : self._longest] if self._cuts else ids
+        ids = ids[:, self._kept] if self._cuts else ids
         starts = tf.ragged.range(
             ids.row_starts(), ids.row_limits(), tf.cast(self._longest, tf.int64)
         )
@@ -211,9 +192,20 @@ class TextToText(Servable):
         return tf.strings.split(marked, "\n")
 
 
+class PromptToText(Servable):
+    """A language model's. Spaces and line breaks stay as they are."""
+
+    def _serve(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        count = tf.size(text, tf.int64)
+        found, rows = self.translate_in_pieces(self.tokenizer.tokenize(normalized(text)))
+        beams = tf.stack([self.tokenizer.detokenize(beam) for beam in found.ids], axis=1)
+        return self.outputs(
+            text=tf.strings.unsorted_segment_join(beams, rows, count),
+            scores=tf.math.unsorted_segment_sum(found.scores, rows, count),
+        )
+
+
 def normalized(text: tf.Tensor) -> tf.Tensor:
     """As the line reader gives it, except that bad bytes cannot be refused."""
-    import tensorflow_text
-
     valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
     return tensorflow_text.normalize_utf8(valid, "NFC")

@@ -13,8 +13,9 @@ import numpy as np
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import atomic_file
 from t2t_repro.convert.tensor2tensor.shards import languages_of
+from t2t_repro.data import problem as ours
 from t2t_repro.data.download import Download
-from t2t_repro.data.problem import SPLITS, Split, TranslationProblem
+from t2t_repro.data.problem import SPLITS, Split
 from t2t_repro.data.readers.aligned import read_two_files
 from t2t_repro.text.files import File
 from t2t_repro.text.lines import read_lines
@@ -24,10 +25,11 @@ Sample = dict[str, str]
 DatasetSplit = types.SimpleNamespace(TRAIN="train", EVAL="eval", TEST="test")
 VocabType = types.SimpleNamespace(SUBWORD="subwords", CHARACTER="character", TOKEN="tokens")
 ORIGINAL_SPLITS = {"train": "train", "dev": "eval", "test": "test"}
+VOCAB_TYPES = {VocabType.SUBWORD: "subword", VocabType.CHARACTER: "character"}
 DATAGEN_SEED = 429_459
 
 # We cannot honour these. Properties must keep their value, and methods must not be defined.
-FIXED = {"vocab_type": "subwords", "has_inputs": True, "packed_length": None}
+FIXED: dict[str, Any] = {"packed_length": None}
 FIXED |= {"additional_reserved_tokens": None, "inputs_prefix": None, "targets_prefix": None}
 FIXED |= {"use_vocab_from_other_problem": None}
 NOT_IMPLEMENTED = ["generate_encoded_samples", "generate_data", "feature_encoders", "hparams"]
@@ -47,9 +49,21 @@ class Text2TextProblem(Problem):
     approx_vocab_size = 2**15
     dataset_splits: Any = ({"split": "train", "shards": 100}, {"split": "eval", "shards": 1})
     is_generate_per_split: bool
+    vocab_type, has_inputs = VocabType.SUBWORD, True
 
     def generate_samples(self, data_dir: str, tmp_dir: str, dataset_split: str) -> Iterable[Sample]:
         raise UserError(f"problem {self.name} must define generate_samples.")
+
+
+class Text2ClassProblem(Text2TextProblem):
+    num_classes: int
+
+    def class_labels(self, data_dir: str) -> list[str]:
+        return [f"ID_{number}" for number in range(self.num_classes)]
+
+
+class Text2SelfProblem(Text2TextProblem):
+    has_inputs = False
 
 
 class TranslateProblem(Text2TextProblem):
@@ -80,21 +94,42 @@ def text2text_txt_tab_iterator(txt_path: str) -> Iterator[Sample]:
     return (s for s in _samples(read_tab_separated(Path(txt_path))) if any(s.values()))
 
 
+def text2self_txt_iterator(txt_path: str) -> Iterator[Sample]:
+    return ({"targets": line} for line in txt_line_iterator(txt_path))
+
+
+def text2class_txt_iterator(
+    source_txt_path: str, label_txt_path: str, class_strs: list[str] | None = None
+) -> Iterator[dict[str, Any]]:
+    for sample in text2text_txt_iterator(source_txt_path, label_txt_path):
+        label = sample["targets"]
+        number = class_strs.index(label) if class_strs else int(label)
+        yield {"inputs": sample["inputs"], "label": number}
+
+
 def maybe_download(directory: str, filename: str, uri: str) -> str:
     if not (path := Path(directory, filename)).exists():
         Download(uri, None, filename).fetch(Path(directory))
     return str(path)
 
 
-def as_our_problem(theirs: type[Text2TextProblem]) -> type[TranslationProblem]:
-    class Adapter(TranslationProblem):
+def as_our_problem(theirs: type[Text2TextProblem]) -> type[ours.Problem]:
+    base: Any = ours.TranslationProblem if issubclass(theirs, TranslateProblem) else None
+    base = base or (ours.Text2TextProblem if theirs.has_inputs else ours.LanguageModelProblem)
+
+    class Adapter(base):
         __doc__ = theirs.__doc__
 
         def __init__(self, name: str, reverse: bool = False) -> None:
             super().__init__(name, reverse)
             self._theirs = problem = theirs()
-            self.languages, self.vocab_size = languages_of(name), problem.approx_vocab_size
+            self.vocab_size = problem.approx_vocab_size
+            self.vocab_type = VOCAB_TYPES.get(problem.vocab_type)
+            if problem.has_inputs:
+                self.languages = languages_of(name)
             changed = [k for k, v in FIXED.items() if (getattr(problem, k, v) or None) != v]
+            changed += ["vocab_type"] * (not self.vocab_type)
+            changed += ["has_inputs"] * (problem.has_inputs == (self.task == "language_model"))
             if refused := changed + [k for k in NOT_IMPLEMENTED if hasattr(problem, k)]:
                 raise UserError(f"problem {name} sets {', '.join(refused)}: not implemented here.")
 
@@ -102,7 +137,7 @@ def as_our_problem(theirs: type[Text2TextProblem]) -> type[TranslationProblem]:
             idle = ", ".join(name for name in NO_EFFECT if hasattr(self._theirs, name))
             return idle and f"warning: in problem {self.name}, these have no effect: {idle}."
 
-        def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Pair]:
+        def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[Any]:
             problem, wanted = self._theirs, ORIGINAL_SPLITS[split]
             turns = [s["split"] for s in problem.dataset_splits for _ in range(s["shards"])]
             if wanted not in turns:
@@ -114,15 +149,23 @@ def as_our_problem(theirs: type[Text2TextProblem]) -> type[TranslationProblem]:
             for folder in (data_dir, tmp_dir):
                 folder.mkdir(parents=True, exist_ok=True)
             given = str(data_dir), str(tmp_dir), wanted if apart else DatasetSplit.TRAIN
+            names = problem.class_labels(given[0]) if isinstance(problem, Text2ClassProblem) else []
             for number, sample in enumerate(problem.generate_samples(*given)):
                 if apart or turns[number % len(turns)] == wanted:
-                    yield _text(sample["inputs"]), _text(sample["targets"])
+                    target = _label(sample["label"], names) if names else _text(sample["targets"])
+                    yield (_text(sample["inputs"]), target) if problem.has_inputs else target
 
     return Adapter
 
 
 def _text(value: Any) -> Any:
     return value.decode() if isinstance(value, bytes) else value
+
+
+def _label(number: Any, names: list[str]) -> str:
+    if not 0 <= int(number) < len(names):
+        raise UserError(f"the label {number} is not among the {len(names)} of class_labels.")
+    return str(names[int(number)])
 
 
 def _samples(pairs: Iterable[Pair]) -> Iterator[Sample]:

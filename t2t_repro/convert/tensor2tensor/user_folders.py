@@ -108,7 +108,8 @@ def _modules() -> dict[str, types.ModuleType]:
     contents = {
         "data_generators.problem": names("Problem", "DatasetSplit"),
         "data_generators.text_problems": names(
-            *("Text2TextProblem", "VocabType", "txt_line_iterator"),
+            *("Text2TextProblem", "Text2ClassProblem", "Text2SelfProblem", "VocabType"),
+            *("txt_line_iterator", "text2class_txt_iterator", "text2self_txt_iterator"),
             *("text2text_txt_iterator", "text2text_txt_tab_iterator"),
         ),
         "data_generators.translate": names("TranslateProblem"),

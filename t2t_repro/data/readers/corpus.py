@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from t2t_repro.text.pairs import Pair, References, as_target, references_of
+
 Languages = tuple[str, str]  # source, target
 
 
@@ -21,6 +23,11 @@ class Entry(NamedTuple):
     def objection(self) -> str | None:
         """Why no model should learn it, or be scored on it."""
         return self.fault or self.doubt
+
+    def tidied(self) -> Pair:
+        if isinstance(self.target, References):
+            return tidy(self.source), as_target(map(tidy, references_of(self.target)))
+        return tidy(self.source), tidy(self.target)
 
 
 @dataclasses.dataclass(frozen=True)

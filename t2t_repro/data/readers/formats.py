@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from t2t_repro.base import console
@@ -12,8 +12,8 @@ from t2t_repro.data.mixing import usual_tag
 from t2t_repro.data.readers import aligned, labels
 from t2t_repro.data.readers.aligned import language_suffix, read_two_files
 from t2t_repro.data.readers.corpus import Corpus, Languages
-from t2t_repro.data.readers.json_lines import read_json_lines
-from t2t_repro.data.readers.spreadsheets import csv_table, read_workbook, tsv_table
+from t2t_repro.data.readers.json_lines import first_keys, read_json_lines
+from t2t_repro.data.readers.spreadsheets import csv_table, read_workbook, sheets_of, tsv_table
 from t2t_repro.data.readers.tables import read_table
 from t2t_repro.data.readers.tmx import read_tmx
 from t2t_repro.text.files import ASIDE, File, decoded, files_under
@@ -24,12 +24,14 @@ SUFFIXES |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "json")
 
 ONE_SIDED = ("text", "sgml")
 
+Opener = Callable[[Sequence[Path], Languages | None], list[Corpus]]
+
 
 def open_corpora(
-    paths: Sequence[Path], encoding: str | None, wanted: Languages | None
+    paths: Sequence[Path], encoding: str | None, wanted: Languages | None, lists: bool = False
 ) -> Iterator[Corpus]:
-    """A folder or a zip stands for the files in it."""
-    contents = list(map(_contents, paths))
+    """A folder or a zip stands for the files in it. With `lists`, JSON may have those."""
+    contents = list(map(files_in, paths))
     in_container = any(len(files) > 1 for files in contents)
     files = [file for own in contents for file in (_by_language(own, wanted) if wanted else own)]
     formats = [_format(file, encoding) for file in files]
@@ -45,19 +47,35 @@ def open_corpora(
             "of one kind as source,target, and the flag again for each further corpus."
         )
     for file, kind in zip(files, formats, strict=True):
-        for corpus in _read(file, kind, encoding, wanted):
+        for corpus in _read(file, kind, encoding, wanted, lists):
             wanted = wanted or corpus.languages
             yield corpus
 
 
-def _read(file: File, kind: str, encoding: str | None, wanted: Languages | None) -> list[Corpus]:
+def first_row(path: Path, encoding: str | None) -> Sequence[str]:
+    """The cells that may head the columns of its first file, or the keys of that's first record."""
+    match _format(file := files_in(path)[0], encoding):
+        case "json":
+            return first_keys(file, encoding)
+        case "xlsx":
+            table = next(filter(None, sheets_of(file).values()), None)
+        case "csv":
+            table = csv_table(file, encoding, None)
+        case kind:
+            table = tsv_table(file, encoding) if kind == "tsv" else None
+    return next((row.cells for row in table.sample() if row.filled > 1), ()) if table else ()
+
+
+def _read(
+    file: File, kind: str, encoding: str | None, wanted: Languages | None, lists: bool
+) -> list[Corpus]:
     match kind:
         case "xlsx":
             return read_workbook(file, wanted)
         case "tmx":
             return [read_tmx(file, encoding, wanted)]
         case "json":
-            return [read_json_lines(file, encoding, wanted)]
+            return [read_json_lines(file, encoding, wanted, lists)]
         case "csv":
             return [read_table(csv_table(file, encoding, wanted), wanted)]
         case "tsv":
@@ -69,7 +87,7 @@ def _read(file: File, kind: str, encoding: str | None, wanted: Languages | None)
     )
 
 
-def _contents(path: Path) -> list[File]:
+def files_in(path: Path) -> list[File]:
     inside = (p for p in files_under(path) if p == path or not ASIDE.search(p.name))
     if not (files := [file for each in inside for file in File(each).contents()]):
         raise UserError(f"{path} has no file of text in it.")
@@ -123,24 +141,24 @@ def named_by(tag: str, wanted: Languages | None, reverse: bool) -> Languages | N
 
 
 def open_for_training(
-    use: list[Path], tag: str, wanted: Languages | None, reverse: bool, encoding: str | None
+    use: list[Path], tag: str, wanted: Languages | None, reverse: bool, opened: Opener
 ) -> list[Corpus]:
     for choice in [*filter(None, [named_by(tag, wanted, reverse)]), wanted, None] if tag else []:
         with contextlib.suppress(UserError):
-            corpora = list(open_corpora(use, encoding, choice))
+            corpora = opened(use, choice)
             if all(corpus.languages for corpus in corpora):
                 return corpora
-    return list(open_corpora(use, encoding, wanted))
+    return opened(use, wanted)
 
 
 def open_held_out(
-    use: list[Path], preferred: str, tags: dict[str, Languages | None], encoding: str | None
+    use: list[Path], preferred: str, tags: dict[str, Languages | None], opened: Opener
 ) -> tuple[list[Corpus], str]:
     """With the `preferred` tag, the usual one or another: the first whose languages it has."""
     errors = []
     for tag in dict.fromkeys([preferred, usual_tag(tags), *tags]):
         try:
-            return list(open_corpora(use, encoding, tags[tag])), tag
+            return opened(use, tags[tag]), tag
         except UserError as error:
             errors.append(error)
     raise errors[0]

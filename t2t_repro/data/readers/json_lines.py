@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from t2t_repro.base.errors import UserError
@@ -13,12 +13,16 @@ from t2t_repro.data.readers.corpus import Corpus, Entry, Languages
 from t2t_repro.data.readers.tables import MAX_COLUMNS, ROWS_SAMPLED
 from t2t_repro.text.files import File
 from t2t_repro.text.lines import read_lines
+from t2t_repro.text.pairs import as_target
 
 IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z](Id|ID)$")
 SENTENCE = re.compile(r"( \S+){4}| .*[.!?]$")
 
 
-def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) -> Corpus:
+def read_json_lines(
+    file: File, encoding: str | None, wanted: Languages | None, lists: bool = False
+) -> Corpus:
+    """With `lists`, a source may be a list of its parts, and a target one of references."""
     records = functools.partial(_records, file, encoding)
     sample: list[dict[str, Any]] = [
         {key: _glimpse(value) for key, value in itertools.islice(record.items(), MAX_COLUMNS)}
@@ -48,14 +52,19 @@ def read_json_lines(file: File, encoding: str | None, wanted: Languages | None) 
 
     def rows() -> Iterator[tuple[Entry, Languages]]:
         for line, record in records():
-            sides = _text(record, source, file, line), _text(record, target, file, line)
-            yield Entry(line, *sides), codes_of(record)
+            left = _text(record.get(source), source, file, line, " ".join if lists else None)
+            right = _text(record.get(target), target, file, line, as_target if lists else None)
+            yield Entry(line, left, right), codes_of(record)
 
     layout = f"JSON Lines, keys {source!r:.40} and {target!r:.40}"
     corpus = Corpus(
         str(file), layout, labels.languages_of(source, target), lambda: (e for e, _ in rows())
     )
     return language_columns.by_codes(corpus, rows, map(codes_of, sample), wanted)
+
+
+def first_keys(file: File, encoding: str | None) -> list[str]:
+    return [key for _, record in itertools.islice(_records(file, encoding), 1) for key in record]
 
 
 def _glimpse(value: object) -> object:
@@ -125,11 +134,18 @@ def _not_a_record(file: File, line: int, cause: str) -> UserError:
     )
 
 
-def _text(record: dict[str, Any], key: str, file: File, line: int) -> str | None:
-    if (value := record.get(key)) is None or value != value:  # null, or pandas's NaN
+def _text(
+    value: object, key: str, file: File, line: int, of_list: Callable[[list[str]], str] | None
+) -> str | None:
+    if value is None or value != value:  # null, or pandas's NaN
         return None
+    if of_list and isinstance(value, list):
+        return of_list([_text(item, key, file, line, None) or "" for item in value])
     if isinstance(value, dict | list):
-        raise UserError(f"{file}, line {line}: {key!r:.40} holds a list or object, not text.")
+        raise UserError(
+            f"{file}, line {line}: {key!r:.40} holds a list or object, not text. Only "
+            "--problem=text2text takes lists, of text."
+        )
     try:
         return str(value).encode().decode()
     except UnicodeEncodeError:

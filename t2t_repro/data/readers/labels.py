@@ -16,6 +16,11 @@ ROLES = {
 }
 FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "string", "words"}
 FILLERS |= {"term", "terms"}
+# What data sets other than translations call their two sides.
+USUAL_INPUTS = {"text", "sentence", "review", "article", "document", "abstract", "dialogue"}
+USUAL_INPUTS |= {"word", "question", "prompt", "source", "input", "inputs"}
+USUAL_TARGETS = {"label", "labels", "class", "category", "sentiment", "summary", "highlights"}
+USUAL_TARGETS |= {"pronunciation", "answer", "completion", "target", "targets", "output"}
 NOT_LANGUAGES = {"id", "no", "nr"}  # in a heading, these are rarely Indonesian or Norwegian
 REGION = re.compile(r"[a-z]{2}|\d{3}|latn|cyrl|arab|hans|hant|simplified|traditional")
 
@@ -104,6 +109,14 @@ def choose(labels: Sequence[str], wanted: Languages | None, name: str) -> tuple[
     if wanted or len(named) > 2:
         raise choice_needed(name, [labels[place] for place in named], wanted)
     return named[0], named[1]
+
+
+def usual_sides(labels: Sequence[str]) -> Languages | None:
+    """The headings of the input and the target, if there is no doubt which they are."""
+    match [[own for own in labels if _plain(own) in k] for k in (USUAL_INPUTS, USUAL_TARGETS)]:
+        case [source], [target]:
+            return tidy(source), tidy(target)
+    return None
 
 
 def choice_needed(name: str, labels: Sequence[str], wanted: Languages | None) -> UserError:

@@ -132,15 +132,22 @@ def _csv_rows(file: File, encoding: str | None, delimiter: str) -> Iterator[Row]
         ) from None
 
 
-def read_workbook(file: File, wanted: Languages | None) -> list[Corpus]:
-    """The visible sheets that have a fitting header. If none has one, those with two columns."""
+def sheets_of(file: File) -> dict[str, Table | None]:
+    """By their titles. A hidden one is None."""
     with _workbook(file) as book:
         titles = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
-    tables = {
+    return {
         title: Table(f"{file}, sheet {title}", "xlsx", functools.partial(_rows, file, title))
-        for title, visible in titles.items()
         if visible
+        else None
+        for title, visible in titles.items()
     }
+
+
+def read_workbook(file: File, wanted: Languages | None) -> list[Corpus]:
+    """The visible sheets that have a fitting header. If none has one, those with two columns."""
+    titles = sheets_of(file)
+    tables = {title: table for title, table in titles.items() if table}
     headed = {title: t for title, t in tables.items() if find_header(t.sample(), wanted)}
     corpora, refusals = {}, []
     for title, table in (headed or tables).items():

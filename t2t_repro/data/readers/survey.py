@@ -3,14 +3,16 @@
 import dataclasses
 import hashlib
 import heapq
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from t2t_repro.base.console import counted, percentiles
 from t2t_repro.base.errors import UserError
-from t2t_repro.data.readers.corpus import Corpus, tidy
+from t2t_repro.data.readers.corpus import Corpus, Entry, tidy
+from t2t_repro.text.lines import MAX_LINE
 from t2t_repro.text.pairs import Pair
 from t2t_repro.text.vocabulary import INVISIBLE
 
@@ -55,13 +57,21 @@ class Limits:
 def sentence_key(text: str) -> int:
     """A seeded hash, the same for sentences that differ only in case, spaces or punctuation."""
     bare = PUNCTUATION.sub("", text.casefold()) or text
-    return int.from_bytes(hashlib.blake2b(bare.encode(), digest_size=8, key=SPLIT_SEED).digest())
+    return text_key(bare)
+
+
+def text_key(text: str) -> int:
+    """The same, where punctuation may be what matters, as in 1+23 and 12+3."""
+    bare = text.casefold().encode()
+    return int.from_bytes(hashlib.blake2b(bare, digest_size=8, key=SPLIT_SEED).digest())
+
+
+NO_LIMITS = Limits(MAX_LINE, math.inf)
 
 
 def kept_pairs(corpora: Iterable[Corpus], limits: Limits) -> Iterator[Pair]:
     entries = (entry for corpus in corpora for entry in corpus.entries() if not entry.objection)
-    pairs = ((tidy(entry.source), tidy(entry.target)) for entry in entries)
-    return (pair for pair in pairs if not limits.fault(pair))
+    return (pair for pair in map(Entry.tidied, entries) if not limits.fault(pair))
 
 
 @dataclasses.dataclass
@@ -73,9 +83,15 @@ class _Candidate:
 class Survey:
     """Its memory does not grow with the corpus."""
 
-    def __init__(self, limits: Limits, source_side: int, withheld: Iterable[Pair]) -> None:
-        """No pair is kept that has the source of a `withheld` one."""
-        self.limits = limits
+    def __init__(
+        self,
+        limits: Limits,
+        source_side: int,
+        withheld: Iterable[Pair],
+        key: Callable[[str], int] = sentence_key,
+    ) -> None:
+        """No pair is kept that has the source of a `withheld` one, by that `key`."""
+        self.limits, self._key = limits, key
         self.source_side = source_side
         self.read: list[tuple[Corpus, int]] = []
         self._kept: list[int] = []  # by corpus
@@ -92,14 +108,14 @@ class Survey:
         return sum(self._kept)
 
     def key(self, pair: Pair) -> int:
-        return sentence_key(pair[self.source_side])
+        return self._key(pair[self.source_side])
 
     def add(self, corpus: Corpus) -> Iterator[int]:
         """Reads it, and yields the count of its pairs now and then."""
         count = 0
         self._kept.append(0)
         for count, entry in enumerate(corpus.entries(), start=1):
-            pair = tidy(entry.source), tidy(entry.target)
+            pair = entry.tidied()
             key, fault = self.key(pair), entry.objection or self.limits.fault(pair)
             if not fault and key in self.withheld:
                 fault = HELD_OUT
@@ -160,6 +176,11 @@ def describe_training(survey: Survey) -> Iterator[str]:
         TOO_LONG: f" (--max_words={limits.max_words})",
         WILD_RATIO: f" (--max_length_ratio={limits.max_length_ratio:g})",
     }
+    unlimited = {
+        TOO_LONG: limits.max_words == NO_LIMITS.max_words,
+        WILD_RATIO: limits.max_length_ratio == NO_LIMITS.max_length_ratio,
+    }
+    rules = {fault: rule for fault, rule in rules.items() if not unlimited.get(fault)}
     rules |= dict.fromkeys(sorted(survey.counts.keys() - rules.keys()), "")
     for fault, rule in rules.items():
         yield f"Dropped, {fault}{rule}: {survey.counts[fault]:,}"
@@ -201,7 +222,7 @@ def _short(text: str) -> str:
 def read_held_out(corpus: Corpus, flag: str) -> tuple[list[Pair], list[str]]:
     read = [e for e in corpus.entries() if tidy(e.source) or tidy(e.target)]
     entries = [entry for entry in read if not entry.objection]
-    pairs = [(tidy(e.source), tidy(e.target)) for e in entries if None not in e[1:3]]
+    pairs = [e.tidied() for e in entries if None not in e[1:3]]
     if not pairs:
         raise UserError(f"{flag}: {corpus.name} has no pairs.")
     lines = [describe_corpus(corpus, len(pairs))]

@@ -64,7 +64,9 @@ class CTranslate2Engine:
 
         The few sentences whose search may have passed their own are searched again, with that.
         """
-        if self._task.is_constrained and hparams.constrained:
+        if self._task.labels and hparams.constrained:
+            return [self._ranked_labels(source, hparams) for source in sources]
+        if self._task.writes_trees and hparams.constrained:
             raise UserError(
                 "CTranslate2's search cannot be constrained. "
                 "Give --decode_hparams=constrained=false, or use the TensorFlow engine."
@@ -81,6 +83,16 @@ class CTranslate2Engine:
             again = self._search([sources[row] for row in rows], limit, hparams)
             found.update(zip(rows, again, strict=True))
         return [found[row][: None if hparams.return_beams else 1] for row in range(len(sources))]
+
+    def _ranked_labels(self, source: Ids, hparams: DecodeHParams) -> list[Hypothesis]:
+        """Its search cannot be constrained, so each one is scored."""
+        forced, offset = forced_of(source), hparams.length_offset
+        labels = [[*forced, *ids] for ids in self._task.vocabulary.target.encode(self._task.labels)]
+        found = self.log_probs([source] * len(labels), [[*ids, EOS_ID] for ids in labels])
+        penalties = (((offset + len(own)) / (offset + 1)) ** hparams.alpha for own in found)
+        scores = (sum(own[len(forced) :]) / p for own, p in zip(found, penalties, strict=True))
+        ranked = sorted(map(Hypothesis, labels, scores), key=lambda own: -own.score)
+        return ranked[: hparams.beam_size if hparams.return_beams else 1]
 
     def _search(
         self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams

@@ -36,7 +36,8 @@ def check(run: Run) -> None:
         raise UserError(
             "CTranslate2 is not installed. In your clone, run: pip install -e '.[ctranslate2]'"
         )
-    beyond = [name for name in ("feed_next_word", "attention_radius") if getattr(hparams, name)]
+    names = "decoder_only", "feed_next_word", "attention_radius"
+    beyond = [name for name in names if getattr(hparams, name)]
     beyond += ["pos=rotary"] * (hparams.pos == "rotary")
     beyond += [f"your model {run.settings.model}"] * (run.settings.model != BUILT_IN_MODEL)
     if hparams.pos == "relative" and hparams.use_target_space_embedding:

@@ -70,7 +70,8 @@ class StoredGraphs:
         vocabulary = first.vocabulary_sha256 if task.is_constrained else len(task.vocabulary)
         ingredients = [
             [run.hparams.spelt(run.hparams.architecture()) for run in self._runs],
-            [first.task, vocabulary, name, self._source],
+            [run.hparams.max_length for run in self._runs if run.hparams.decoder_only],
+            [first.task, first.labels, vocabulary, name, self._source],
             [importlib.metadata.version(package) for package in ("tensorflow", "keras")],
             [self._threads, platform.machine(), uses_onednn()],
         ]

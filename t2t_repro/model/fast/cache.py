@@ -15,14 +15,20 @@ class Cache:
     of_sentences: dict[str, Any]  # with a row for each sentence, which its hypotheses share
 
     @classmethod
-    def first(cls, decoder_layers: Sequence[Any], memory: Tensor, padding: Tensor) -> "Cache":
+    def empty(cls, layers: Sequence[Any], batch: Tensor, dtype: Any) -> "Cache":
         """Before the first step, when each sentence has one hypothesis."""
-        batch = ops.shape(memory)[0]
-        cache = cls({"position": ops.zeros((batch,), "int32")}, {"padding": padding})
-        for layer in decoder_layers:
-            own, other = layer.self_attention, layer.encdec_attention
+        cache = cls({"position": ops.zeros((batch,), "int32")}, {})
+        for own in (layer.self_attention for layer in layers):
             shapes = [(batch, own.num_heads, 0, size) for size in (own.key_size, own.value_size)]
-            cache.of_hypotheses[own.path] = [ops.zeros(shape, memory.dtype) for shape in shapes]
+            cache.of_hypotheses[own.path] = [ops.zeros(shape, dtype) for shape in shapes]
+        return cache
+
+    @classmethod
+    def first(cls, decoder_layers: Sequence[Any], memory: Tensor, padding: Tensor) -> "Cache":
+        """The same, with what the layers will need of the encoder's output."""
+        cache = cls.empty(decoder_layers, ops.shape(memory)[0], memory.dtype)
+        cache.of_sentences["padding"] = padding
+        for other in (layer.encdec_attention for layer in decoder_layers):
             cache.of_sentences[other.path] = other.keys_and_values(memory)
         return cache
 

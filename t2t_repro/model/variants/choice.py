@@ -33,6 +33,7 @@ POSITIONS = {
     "sines_first": SinesFirst,
     "rotary": NoPositions,
     "relative": RelativePositions,
+    "none": NoPositions,
 }
 POSITIONS_IN_ATTENTION = {"rotary": RotaryAttention, "relative": RelativeAttention}
 ACTIVATIONS = {"gelu": sublayers.Gelu, "gelu_erf": sublayers.ExactGelu, "swish": sublayers.Swish}

@@ -23,6 +23,8 @@ def sines_first(hidden_size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def table(pos: str, length: int, hidden_size: int) -> np.ndarray:
     """The first rows of the encoding that the hparam `pos` names."""
+    if pos == "none":
+        return np.zeros((length, hidden_size), np.float32)
     waves = {"sinusoidal": sinusoids, "timing": timing_signal, "sines_first": sines_first}[pos]
     frequencies, is_sine = waves(hidden_size)
     angles = np.arange(length)[:, None] * frequencies

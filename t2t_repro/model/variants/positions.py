@@ -51,7 +51,7 @@ class Offset(ConfiguredLayer):
 
 
 class NoPositions(ConfiguredLayer):
-    """For positions that attention applies: nothing is added to the embeddings."""
+    """Nothing is added to the embeddings. Attention may apply positions of its own."""
 
     def call(self, positions: Tensor) -> Tensor:
         return ops.zeros((), self.compute_dtype)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.config import HParams
+from t2t_repro.config import DecodeHParams, HParams
 from t2t_repro.tasks.parsing.evalb import F1
 from t2t_repro.tasks.parsing.linearization import (
     SYMBOL,
@@ -33,9 +33,9 @@ MAX_DRAWN_BRACKETS = 500  # NLTK's time is worse than quadratic
 
 
 class Parsing(Task):
-    metric = F1
+    metric, metrics = F1, (F1,)
     checks = ()
-    is_constrained = True
+    writes_trees = True
     max_line_length: int = 2048  # attention's memory is quadratic
 
     def source(self, line: str) -> str:
@@ -46,6 +46,13 @@ class Parsing(Task):
 
     def check_target(self, reference: str, file: str, line: int) -> None:
         list(parse_trees([reference], file, first_line=line))
+
+    def check_search(self, search: DecodeHParams) -> None:
+        if search.constrained and search.no_repeat_ngram_size:
+            raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
+        if search.min_length or not search.length_ratio:
+            raise UserError("a tree's length follows its sentence's. Leave out the fixed lengths.")
+        super().check_search(search)
 
     def output(self, line: str, written: Sequence[str]) -> tuple[str, bool]:
         tree = rebuild(symbols := " ".join(written), split_words(line))

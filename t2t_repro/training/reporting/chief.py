@@ -16,6 +16,7 @@ from t2t_repro.text.pairs import Pair
 from t2t_repro.training import state
 from t2t_repro.training.experiment import Experiment
 from t2t_repro.training.reporting import TrainingResult
+from t2t_repro.training.reporting.callbacks import Callbacks
 from t2t_repro.training.reporting.history import History, Meter, draw_curves
 from t2t_repro.training.reporting.validation import Validation
 from t2t_repro.training.setup.fine_tuning import general_pairs
@@ -26,7 +27,10 @@ SECONDS_BETWEEN_CURVES = 600
 
 
 class Chief:
-    def __init__(self, experiment: Experiment, meter: Meter, step: int) -> None:
+    def __init__(
+        self, experiment: Experiment, meter: Meter, step: int, callbacks: Callbacks | None
+    ) -> None:
+        self._callbacks = callbacks
         self.run = run = experiment.run
         self.hparams, self.options = run.settings.hparams, experiment.options
         self.train_step, self.meter = experiment.train_step, meter
@@ -65,6 +69,9 @@ class Chief:
         result, is_best = self._judge(step)
         summary = result.summary(self.run.settings.synthetic)
         console.note(f"Step {step:,}, development set: {summary}{', the best so far' * is_best}")
+        if self._callbacks:
+            self._save(progress)  # one may end the run by raising
+            self._callbacks.after_evaluation(result.scores())
 
     def evaluate_parent(self) -> None:
         """It is step 0, and the best until it is beaten."""
@@ -81,6 +88,8 @@ class Chief:
         )
 
     def has_stalled(self) -> bool:
+        if self._callbacks and self._callbacks.want_to_stop:
+            return True
         patience, best = self.options.eval_early_stopping_steps, self.validation.best
         return bool(patience and best and self.history.last_steps["dev"] - best.step >= patience)
 
@@ -97,7 +106,8 @@ class Chief:
             checkpoints.path("average", step).unlink(missing_ok=True)
         if evaluating:
             pairs = self.validation.pairs
-            console.note(f"Decoding the {counted(len(pairs), 'development sentence')}.")
+            if not self.hparams.decoder_only:
+                console.note(f"Decoding the {counted(len(pairs), 'development sentence')}.")
             chosen = checkpoints.newest() if self._in_a_table else checkpoints.for_decoding()
             result.evaluation = self.validation.final(chosen, pairs)
             is_in_doubt = result.stopped_early_for is not None or self.run.settings.warm_start_from
@@ -106,6 +116,10 @@ class Chief:
             result.chosen_step = chosen.step
             self.history.record("final", step, checkpoint=chosen.step, **result.evaluation.scores())
             result.general = self._measure_forgetting(chosen, step)
+        if self._callbacks:
+            self._callbacks.after_evaluation(
+                result.evaluation.scores() if result.evaluation else {}
+            )
         self._draw()
 
     def _judge(self, step: int) -> tuple[Evaluation, bool]:
@@ -121,7 +135,7 @@ class Chief:
         if self.validation.best:
             best = self.run.checkpoints.for_decoding("best")
             of_best = self.validation.final(best, self.validation.pairs)
-            if of_best.score.value > score.score.value:
+            if of_best.merit > score.merit:
                 console.note("The average does worse than the best checkpoint, and is removed.")
                 average.path.unlink()
                 return best, of_best

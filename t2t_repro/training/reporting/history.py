@@ -104,6 +104,9 @@ def draw_curves(run: Run) -> None:
         return
     settings, metric = run.settings, metric_of(run)
     search = "greedy" if settings.eval_beam_size == 1 else f"beam {settings.eval_beam_size}"
+    final = f"final, beam {settings.hparams.beam_size}"
+    if not metric.score:  # it needs no search
+        search, final = "development", "final"
     panels = {
         "Loss for each piece": [
             ("train", "loss", "training: smoothed, with dropout", BLUE, "-"),
@@ -112,7 +115,7 @@ def draw_curves(run: Run) -> None:
         ],
         f"Development {metric.title}": [
             ("dev", metric.key, search, ORANGE, "o-"),
-            ("final", metric.key, f"final, beam {settings.hparams.beam_size}", "black", "*"),
+            ("final", metric.key, final, "black", "*"),
             ("general", metric.key, "the parent's held-out text", BLUE, "s:"),
         ],
         "Learning rate": [("train", "learning_rate", "", GREY, "-")],

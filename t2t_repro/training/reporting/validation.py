@@ -22,7 +22,7 @@ SEARCH_TOKENS_PER_BATCH_TOKEN = 8  # so that a lower batch_size also spares an e
 
 class Best(NamedTuple):
     step: int
-    score: float  # by the run's metric
+    score: float  # by the run's metric, and negated if lower is better
     loss: float  # decides between equal scores, as early on, when BLEU is zero
 
 
@@ -64,7 +64,7 @@ class Validation:
 
     def keep_if_best(self, step: int, result: Evaluation) -> bool:
         """The file holds its own scores, so no crash can part the weights from them."""
-        score = result.score.value
+        score = result.merit
         if self.best and not (score, -result.loss) > (self.best.score, -self.best.loss):
             return False
 

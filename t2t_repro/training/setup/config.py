@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from t2t_repro import registry
+from t2t_repro.base import console
+from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.runtime import uses_onednn
 from t2t_repro.config import HParams
@@ -79,20 +81,35 @@ class TrainingConfig:
                 f"{data.path} has another vocabulary than {self.path} was trained with. "
                 "Point --data_dir at the run's original data."
             )
-        metric = begun.metric if begun else None
-        if not begun:
-            references = [target for _, target in data.held_out("dev", self.problem.reverse)]
-            metric = registry.TASKS[settings.task].metric_for(references, settings.languages[1]).key
         settings = dataclasses.replace(
             settings,
             hparams=self.hparams_for(data.tokens) if self.hparams_for else settings.hparams,
-            metric=metric,
             data_dir=str(data.path.parent.absolute()),
             data_fingerprint=data.recipe.fingerprint,
             vocabulary_kind=data.vocabulary_kind,
             vocabulary_sha256=data.vocabulary_sha256,
         )
-        return dataclasses.replace(self, settings=settings)
+        return dataclasses.replace(
+            self, settings=settings if self.stored else self._for_the_task(settings, data)
+        )
+
+    def _for_the_task(self, settings: RunSettings, data: DataDirectory) -> RunSettings:
+        """With what a new run's task makes of the data, but for what the user has chosen."""
+        kind, reverse = registry.TASKS[settings.task], self.problem.reverse
+        labels = kind(data.vocabulary(), None, settings).labels_of(data, reverse)
+        if labels:
+            shown = f"{', '.join(map(repr, labels)):.200}"
+            console.note(f"The search will give only the {counted(len(labels), 'label')}: {shown}.")
+        task = kind(
+            data.vocabulary(), None, settings := dataclasses.replace(settings, labels=labels)
+        )
+        pairs = list(data.held_out("dev", reverse))
+        search = {k: v for k, v in task.search_for(pairs).items() if not self.options.sets(k)}
+        task.hparams = settings.hparams.updated(search)
+        task.check_search(task.hparams.decoding())  # now, and not at the first evaluation
+        metric: str | None = settings.metric or task.metric_for(pairs, settings.languages[1]).key
+        metric = self.begun.metric if self.begun else metric
+        return dataclasses.replace(settings, hparams=task.hparams, metric=metric)
 
 
 def cpu_precision_for(hparams: HParams) -> Literal["float32", "bfloat16"]:

@@ -24,27 +24,32 @@ from t2t_repro.convert.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.convert.tensor2tensor.hparams import Overrides, changes_of, read_overrides
 from t2t_repro.data.distillation import Teacher
 from t2t_repro.data.mixing import Selection, usual_tag
-from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.data.problem import Problem, Text2TextProblem, direction_of
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
 from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path, keeps_the_earlier_set
+from t2t_repro.run.weights import frozen, weight_shapes
 from t2t_repro.text.languages import are_languages
 from t2t_repro.text.mapped import MappedVocabulary
-from t2t_repro.text.vocabulary import Vocabulary
+from t2t_repro.text.vocabulary import VocabType, Vocabulary
 from t2t_repro.text.vocabulary_kinds import ids_of
 from t2t_repro.training.setup import fine_tuning
 from t2t_repro.training.setup.config import START_AFRESH, Row, TrainingConfig, cpu_precision_for
 from t2t_repro.training.setup.options import DEFAULT_SEED, TrainingOptions
 from t2t_repro.training.setup.teacher import find_teacher
+from t2t_repro.training.update import schedule
 
 KEPT = "Fine-tuning keeps the model's shape and its vocabulary."
-OWN_FILES = {"translation": "parallel_text", "parsing": "treebank_parsing"}
-UNFILTERED = {"max_words": 100_000, "max_length_ratio": 1e6}  # a summary is no translation
+OF_PAIRS = {"translation", "text2text"}  # a model for one can learn the other
+# tensor2tensor's names, which may also follow "metrics-<problem>/".
+ORIGINAL_METRICS = {"approx_bleu_score": "bleu", "accuracy_per_sequence": "accuracy"}
+ORIGINAL_METRICS |= {"rouge_2_fscore": "rouge2", "rouge_L_fscore": "rougeL"}
+ORIGINAL_METRICS |= {"neg_log_perplexity": "loss"}
 
 # A run goes on with the values that it was started with.
 BINDING_FLAGS = ["warm_start_from", "model", "problem", "hparams_set", "vocabulary_from"]
-BINDING_FLAGS += ["vocab_size", "teacher", "random_seed"]
+BINDING_FLAGS += ["vocab_size", "vocab_type", "teacher", "random_seed"]
 
 
 def configure(
@@ -73,17 +78,20 @@ def _new(
 ) -> TrainingConfig:
     registry.model(model := options.model or BUILT_IN_MODEL)
     problem = _problem(problem_name, options, None, None)
+    problem.vocab_type = options.vocab_type_of(problem)
     vocabulary, vocab_size = None, options.vocab_size or problem.vocab_size
     if options.vocabulary_from:
         owner = _vocabulary_owner(options.vocabulary_from, problem)
         vocabulary, vocab_size = owner.untagged_vocabulary(), owner.settings.vocab_size
         if options.vocab_size not in (None, vocab_size):
             raise UserError("--vocabulary_from sets the vocabulary's size. Leave out --vocab_size.")
+        _take_vocab_type(owner, options, problem)
         _check_vocabulary(vocabulary, problem_name, problem)
         if isinstance(vocabulary, MappedVocabulary) and problem.corpus_tags():
             raise UserError("an imported vocabulary takes --corpus_tags only in fine-tuning.")
     overrides, like = _overrides(options, None, row), row.like if row else None
     hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
+    hparams.decoder_only |= problem.task == "language_model"
     languages = like.languages if like else direction_of(problem)
     teacher = _teacher(options, problem)
     tags = like.tags if like else _tags(problem, {}, languages)
@@ -110,6 +118,7 @@ def _fine_tuned(
         raise UserError(f"{flag} is a {theirs.model}. {KEPT}")
     registry.model(theirs.model)
     problem = _problem(problem_name, options, None, parent)
+    _take_vocab_type(parent, options, problem)
     _check_vocabulary(parent.untagged_vocabulary(), problem_name, problem)
     teacher, overrides, hparams_for = _teacher(options, problem), _overrides(options, None), None
     languages, vocabulary, selection, is_new_pair, tags = fine_tuning.inherit(parent, problem)
@@ -118,8 +127,10 @@ def _fine_tuned(
     elif is_new_pair:
         hparams = fine_tuning.recipe_for_a_new_pair(theirs).overridden(overrides.text)
     else:
-        hparams_for = functools.partial(_tuned, theirs.hparams, overrides, options)
+        inherited = fine_tuning.for_task(theirs.hparams, problem.task)
+        hparams_for = functools.partial(_tuned, inherited, overrides, options)
         hparams = hparams_for(0)
+    hparams.decoder_only |= theirs.hparams.decoder_only
     _check_fit(theirs, hparams, options.vocab_size or theirs.vocab_size, options.warm_start_from)
     if tags is None:
         tags = (
@@ -145,7 +156,9 @@ def _resumed(
             how = f"without --{flag}" if kept is None else f"with --{flag}={kept}, not {given}"
             raise UserError(f"{path} was started {how}. {START_AFRESH}")
     registry.model_of(run := Run(path, stored))
+    _check_metric(options.eval_early_stopping_metric, run)
     problem, vocabulary, teacher = _problem(stored.problem, options, stored, None), None, None
+    problem.vocab_type = stored.vocab_type
     owner = run if stored.vocabulary_from or stored.warm_start_from else None
     if owner and not Run.exists(path):
         given = stored.vocabulary_from
@@ -191,8 +204,11 @@ def _first_settings(
     for flag in ("warm_start_from", "vocabulary_from", "teacher"):
         names[flag] = str(path) if (path := getattr(options, flag)) else None
     is_built_in = names["model"] == BUILT_IN_MODEL  # a user's layers may need float32
+    asked = options.eval_early_stopping_metric
     return RunSettings(
         task=data.task,
+        metric=asked and _metric(asked, data.task),
+        vocab_type=data.vocab_type,
         synthetic=data.synthetic,
         sources=data.sources.to_store(),
         vocab_size=vocab_size,
@@ -209,6 +225,31 @@ def _first_settings(
         vocabulary_sha256="",
         **names,
     )
+
+
+def _metric(name: str, task: str) -> str:
+    known, short = registry.metrics_of(registry.TASKS[task]), name.rpartition("/")[2]
+    if (key := ORIGINAL_METRICS.get(short, short)) not in known:
+        raise UserError(
+            f"--eval_early_stopping_metric: {task} has {', '.join(known)}, but not {name!r:.60}."
+        )
+    return key
+
+
+def _check_metric(asked: str | None, run: Run) -> None:
+    """Scores by one metric cannot be compared with the best so far by another."""
+    kept = registry.metric_of(run).key
+    if asked and run.settings.metric is None:
+        console.warn(f"--eval_early_stopping_metric has no effect: this run keeps to {kept}.")
+    elif asked and _metric(asked, run.settings.task) != kept:
+        raise UserError(f"{run.path} chooses its best checkpoint by {kept}. {START_AFRESH}")
+
+
+def _take_vocab_type(owner: Run, options: TrainingOptions, problem: Problem) -> None:
+    theirs: VocabType = "character" if owner.settings.vocabulary_kind == "characters" else "subword"
+    if options.vocab_type not in (None, theirs):
+        raise UserError(f"{owner.path} has a vocabulary of {theirs}s. Leave out --vocab_type.")
+    problem.vocab_type = theirs
 
 
 def _overrides(
@@ -247,7 +288,7 @@ def _vocabulary_owner(given: Path, problem: Problem) -> Run:
     run = Run.open(given) if Run.exists(given) else find_weights(given)[0]
     if run.settings.multilingual:
         raise UserError(f"--vocabulary_from: import {given} with --languages, for one direction.")
-    if run.settings.task != problem.task:
+    if len(tasks := {run.settings.task, problem.task}) > 1 and tasks != OF_PAIRS:
         raise UserError(f"--vocabulary_from: {given} is for {run.settings.task}.")
     return run
 
@@ -255,17 +296,20 @@ def _vocabulary_owner(given: Path, problem: Problem) -> Run:
 def _default_problem(options: TrainingOptions, parent: RunSettings) -> str:
     """The parent's, unless the user gives files and that has its own."""
     if options.train_files and not parent.sources.get("train_files"):
-        return OWN_FILES.get(parent.task, parent.problem)
+        return registry.OWN_FILES.get(parent.task, parent.problem)
     return parent.problem
 
 
 def _default_set(options: TrainingOptions) -> str:
     """The problem's, unless a run that names no folder has begun under the earlier default."""
     name, usual = options.problem or DEFAULT_PROBLEM, Problem.hparams_set
+    had_the_earlier = True
     if options.problem:
-        usual = find_problem(name, Sources(), options.data_dir).hparams_set
+        problem = find_problem(name, Sources(**options.given()), options.data_dir)
+        usual = problem.hparams_set
+        had_the_earlier = usual in (Problem.hparams_set, Text2TextProblem.hparams_set)
     earlier, now = (default_run_path(name, own) for own in (EARLIER_DEFAULT_SET, usual))
-    if options.output_dir or options.hparams_set or usual != Problem.hparams_set:
+    if options.output_dir or options.hparams_set or not had_the_earlier:
         return usual
     begun = run if Run.exists(earlier) and (run := Run.open(earlier)).has_begun() else None
     return EARLIER_DEFAULT_SET if keeps_the_earlier_set(begun, Run.exists(now)) else usual
@@ -292,14 +336,13 @@ def _problem(
         return find_problem(name, Sources(**sources | flags), options.data_dir)
 
     problem = found()
-    if earlier and (earlier.task, problem.task) == ("text2text", "translation"):
-        problem = found(**UNFILTERED | sources) if "max_words" in problem.source_flags else problem
-        problem.task = earlier.task
+    if earlier and {earlier.task, problem.task} == OF_PAIRS:
+        problem.task = earlier.task if earlier.problem == name else "text2text"
         return problem
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
     is_open = options.train_files and not options.languages and "languages" in problem.source_flags
-    if not (parent and is_open):
+    if not (parent and is_open and problem.task == "translation"):
         return problem
     if parent.settings.vocabulary_kind == "mapped" and not options.corpus_tags:
         each = [
@@ -342,7 +385,7 @@ def _resumed_hparams(
     hparams = stored.hparams.overridden(overrides.text)
     for name in stored.hparams.differences(hparams):
         old, new = getattr(stored.hparams, name), getattr(hparams, name)
-        if name in stored.hparams.architecture() or name == "optimizer":
+        if name in stored.hparams.architecture() or name in ("optimizer", "freeze"):
             raise UserError(f"{path} was trained with {name}={old}, not {new}. {START_AFRESH}")
         console.note(f"{name} changes from {old} to {new}.")
     if named_set and not overrides.base:
@@ -367,6 +410,13 @@ def _check_hparams(hparams: HParams, name: str, problem: Problem, model: str) ->
         raise UserError(f"{name} has feed_next_word, which is for parsing problems only.")
     if hparams.feed_next_word and model != BUILT_IN_MODEL:
         raise UserError(f"{model} cannot have feed_next_word. Give --hparams=feed_next_word=false.")
+    if hparams.decoder_only and problem.task != "language_model":
+        raise UserError(f"{name} has decoder_only, which is for language models only.")
+    if hparams.max_input_seq_length and problem.task != "text2text":
+        raise UserError("max_input_seq_length would drop text, and is for text2text. Leave it out.")
+    schedule.check(hparams)
+    if model == BUILT_IN_MODEL:  # another's weights are known only once it is built
+        frozen(weight_shapes(hparams, 1), hparams.freeze)
     if hparams.no_repeat_ngram_size and problem.task == "parsing":
         raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
 
@@ -376,5 +426,5 @@ def _check_vocabulary(vocabulary: Vocabulary, name: str, problem: Problem) -> No
     if vocabulary.target is not vocabulary and problem.reverse:
         raise UserError(
             f"{name} swaps ids, and this model spells its two sides differently. Give "
-            "--problem=parallel_text, with --train_files and --languages in the model's direction."
+            "--train_files and --languages in the model's direction, without _rev."
         )

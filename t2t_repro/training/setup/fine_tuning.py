@@ -33,6 +33,7 @@ MUON_RATE, T5_RATE = 1e-3, 3e-4
 ADAM_RATE_TIMES_WIDTH = 0.05  # 1e-4 at base's 512
 
 MIN_SPELT_SHARE = 0.99  # of the targets' characters, in a language that is new to the parent
+LONG_INPUT = 512  # tokens, that a text2text model reads at least
 MAX_GENERAL_PAIRS = 1000
 MAX_DIRECTIONS = 500  # a model with more has every pair both ways
 T5_PROMPTS = {
@@ -71,13 +72,25 @@ def recipe(parent: HParams, tokens: int, steps: int | None) -> dict[str, Any]:
     }
 
 
+def for_task(parent: HParams, task: str) -> HParams:
+    """The parent's, without what was only for its own training and its own targets."""
+    changes: dict[str, Any] = {"freeze": ""}
+    if task == "text2text":
+        changes |= {"count_longer_side": True, "min_length": 0}
+        if parent.pos != "learned":  # with those, it is the height of their table
+            changes["max_length"] = max(parent.max_length, LONG_INPUT)
+            changes["batch_size"] = max(parent.batch_size, LONG_INPUT)
+    return parent.updated(changes)
+
+
 def recipe_for_a_new_pair(parent: RunSettings) -> HParams:
     """A language is not learned in a few gentle steps, so the parent's first recipe serves."""
+    hparams = for_task(parent.hparams, parent.task)
     if parent.warm_start_from is not None:
         with contextlib.suppress(UserError):  # its set may be gone
             first = registry.hparams(parent.hparams_set)
-            return parent.hparams.updated({n: getattr(first, n) for n in recipe(first, 1, None)})
-    return parent.hparams
+            return hparams.updated({n: getattr(first, n) for n in recipe(first, 1, None)})
+    return hparams
 
 
 def languages_flag(run: Run, problem: Problem) -> str | None:
@@ -116,8 +129,8 @@ def languages_flag(run: Run, problem: Problem) -> str | None:
 def inherit(parent: Run, problem: Problem) -> Inheritance:
     settings, asked = parent.settings, direction_of(problem)
     vocabulary, known = parent.untagged_vocabulary(), _directions(settings, problem)
-    if settings.task == "text2text":
-        return Inheritance(settings.languages, vocabulary, Selection(spelt_share=0), False)
+    if problem.task in ("text2text", "language_model"):
+        return _for_any_text(parent, problem)
     if settings.multilingual and not are_languages(asked):
         parent.with_one_direction()
     if not are_languages(asked) and are_languages(known[0]):
@@ -146,6 +159,22 @@ def inherit(parent: Run, problem: Problem) -> Inheritance:
     return Inheritance(languages, vocabulary, Selection(tag=tag), False)
 
 
+def _for_any_text(parent: Run, problem: Problem) -> Inheritance:
+    """A published model keeps the prefix that it was imported with, if it has one."""
+    vocabulary, sides = parent.untagged_vocabulary(), direction_of(problem)
+    if not isinstance(vocabulary, MappedVocabulary):
+        tag = "" if problem.corpus_tags() else parent.settings.tag
+        return Inheritance(sides, vocabulary, Selection(tag=tag), False)
+    if problem.corpus_tags():
+        raise UserError("an imported model has no tags to give. Begin each source with a word.")
+    if vocabulary.is_open or vocabulary.tags:
+        vocabulary = vocabulary.changed(prefix=[], forced=[], own=[], tags={})
+    if prefix := vocabulary.source.decode(vocabulary.prefix):
+        console.note(f"Every source gets the parent's prefix {prefix!r}.")
+    selection = Selection(spelt_share=MIN_SPELT_SHARE, keeps_all=True)
+    return Inheritance(sides, vocabulary, selection, False)
+
+
 def direction_tags(parent: Run, problems: list[Problem]) -> dict[str, Any]:
     """The flags that keep corpora apart, if they name different pairs for a published model."""
     try:
@@ -172,7 +201,9 @@ def general_pairs(run: Run, options: ModelOptions) -> list[Pair]:
         pairs = own_pairs(parent, "dev", settings.tag)
     except (UserError, OSError):
         return []
-    if not pairs or differing_languages(parent.settings.languages, settings.languages):
+    if not pairs or parent.settings.task != settings.task:
+        return []
+    if differing_languages(parent.settings.languages, settings.languages):
         return []
     if (seen := trained_on(run, pairs)) is None:
         return []

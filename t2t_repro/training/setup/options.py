@@ -41,6 +41,9 @@ class RecipeOptions(DataOptions):
         """A budget in minutes replaces the set's steps, but not steps that were asked for."""
         return bool(self.train_steps or not self.train_minutes or "train_steps" in self.hparams)
 
+    def sets(self, hparam: str) -> bool:
+        return hparam in (item.partition("=")[0].strip() for item in self.hparams.split(","))
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingOptions(RecipeOptions):
@@ -57,6 +60,9 @@ class TrainingOptions(RecipeOptions):
     )
     eval_early_stopping_steps: int | None = flag(
         POSITIVE_WHOLE, "stop this many steps after the best evaluation (default: never)"
+    )
+    eval_early_stopping_metric: str | None = flag(
+        TEXT, "the score that chooses the best checkpoint, as loss or rouge1 (default: the task's)"
     )
     save_checkpoints_secs: float = flag(NUMBER, "the most between checkpoints; 0 for no limit", 600)
     keep_checkpoint_max: int = flag(POSITIVE_WHOLE, "beside those that averaging needs", 20)

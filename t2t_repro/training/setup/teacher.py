@@ -65,8 +65,8 @@ def _for_languages(run: Run, languages: list[str]) -> Run:
 
 
 def _check(run: Run, problem: Problem) -> None:
-    if {run.settings.task, problem.task} != {"translation"}:
-        raise UserError("--teacher is for translation, in both the teacher and the problem.")
+    if not {run.settings.task, problem.task} <= {"translation", "text2text"}:
+        raise UserError("--teacher is for translation and text2text, as teacher and as problem.")
     theirs, ours = run.settings.languages, direction_of(problem)
     if differing_languages(theirs, ours):
         raise UserError(

@@ -16,10 +16,11 @@ from t2t_repro.model.context import Context
 from t2t_repro.model.fast.kernels import by_size
 from t2t_repro.model.fast.layout import Layout, Packed
 from t2t_repro.model.transformer import Transformer
+from t2t_repro.run.weights import frozen
 from t2t_repro.text.vocabulary import PAD_ID
 from t2t_repro.training.update.loss import smoothed_loss
 from t2t_repro.training.update.optimizer import Buffers, Flat
-from t2t_repro.training.update.users_model import LossCollector, is_users
+from t2t_repro.training.update.users_model import LossCollector, is_users, own_loss
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 SEED = tf.TensorSpec([2], tf.int32)
@@ -42,7 +43,7 @@ class Gradient:
         scale: tf.Tensor,
         *flat: tf.Tensor,
     ) -> Flat:
-        """The summed loss times `share`, and then its gradient times `scale`, for each buffer."""
+        """The summed loss times `share`, and each trained buffer's gradient times `scale`."""
         model, hparams = self._model, self._model.hparams
         if hparams.r_drop_alpha:
             inputs, targets, share = twice(inputs), twice(targets), share / 2
@@ -53,8 +54,10 @@ class Gradient:
         # sparse ones, by way of several copies.
         table = tf.identity(weights[name])
         values = [(variable, weights[key]) for key, variable in model.named_weights().items()]
+        fixed = frozen(weights, hparams.freeze)
+        trained = {key: weight for key, weight in weights.items() if key not in fixed}
         with tf.GradientTape() as tape, LossCollector(values) as added:
-            tape.watch((weights, table))
+            tape.watch((trained, table))
             hidden = model.hidden_states(inputs, targets, context=context, training=True)
             hidden = tf.reshape(context.layout.pack(hidden), [-1, hparams.hidden_size])
             targets = tf.reshape(context.layout.pack(targets[..., None]), [-1])
@@ -62,16 +65,20 @@ class Gradient:
             if hparams.softmax_bias:  # as the weight of one more channel, which is always 1
                 hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
                 kernel = tf.concat([table, weights[f"{model.softmax.name}/bias"][:, None]], axis=1)
-            loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu, mix)
+            if hasattr(model, "token_losses"):
+                loss = share * own_loss(model, hidden, kernel, targets)
+            else:
+                loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu, mix)
             if (penalty := added.total()) is not None:  # an update's weights for it sum to 1
                 tokens = tf.reduce_sum(tf.cast(targets != PAD_ID, tf.float32))
                 loss += share * tokens * penalty
-        gradients, dense = tape.gradient(loss, (weights, table), output_gradients=scale)
-        if isinstance(rest := gradients[name], tf.IndexedSlices):
+        gradients, dense = tape.gradient(loss, (trained, table), output_gradients=scale)
+        if isinstance(rest := gradients.get(name), tf.IndexedSlices):
             dense = tf.tensor_scatter_nd_add(dense, rest.indices[:, None], rest.values)
         elif rest is not None:
             dense += rest
-        results = [loss, *self._buffers.together(gradients | {name: dense})]
+        gradients |= {} if name in fixed else {name: dense}  # unused, it is never computed
+        results = [loss, *self._buffers.together(gradients)]
         if penalty is None:
             return results
         # In a micro-batch that is all padding, a user's mean may be 0 / 0.

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from t2t_repro.config import HParams
 from t2t_repro.run.checkpoints import Checkpoint
-from t2t_repro.run.weights import Shapes
+from t2t_repro.run.weights import Shapes, frozen
 
 Flat = list[tf.Tensor]  # one for each buffer
 
@@ -70,9 +70,11 @@ class Buffers(Mapping[str, np.ndarray]):
         }
 
     def together(self, tensors: Mapping[str, tf.Tensor]) -> Flat:
+        """Of the groups that are among the `tensors`."""
         return [
             tf.concat([tf.reshape(tensors[name], [-1]) for name in names], axis=0)
             for names in self.groups.values()
+            if names[0] in tensors
         ]
 
     def _sizes(self, names: list[str]) -> list[int]:
@@ -85,9 +87,12 @@ class Group(NamedTuple):
     decays: bool
     muon_shape: tuple[int, ...] = ()  # none for Adam
     part: int = 0
+    is_frozen: bool = False
 
     @property
     def slots(self) -> list[str]:
+        if self.is_frozen:
+            return []
         return ["muon_momentum"] if self.muon_shape else ["adam_m", "adam_v"]
 
 
@@ -96,10 +101,15 @@ class Optimizer:
 
     def __init__(self, shapes: Shapes, hparams: HParams, parts: int = 1) -> None:
         self.hparams = hparams
-        ends = dict(zip(shapes, itertools.accumulate(map(math.prod, shapes.values())), strict=True))
+        fixed = frozen(shapes, hparams.freeze)
+        self.trained = trained = {name: own for name, own in shapes.items() if name not in fixed}
+        sizes = map(math.prod, trained.values())
+        ends = dict(zip(trained, itertools.accumulate(sizes), strict=True))
         total = max(ends.values())
 
         def group_of(name: str) -> Group:
+            if name in fixed:
+                return Group(decays=False, is_frozen=True)
             if len(shapes[name]) != 2:
                 return Group(decays=False)
             if hparams.optimizer == "muon" and "/layer_" in name:
@@ -120,8 +130,9 @@ class Optimizer:
     def apply(self, gradients: Flat, rate: tf.Tensor, step: tf.Tensor) -> None:
         """Applies update number `step`, counted from 1 and given as a float."""
         slots = dict(zip(self.slots.groups, self.slots.variables, strict=True))
-        buffers = zip(self.weights.groups, self.weights.variables, gradients, strict=True)
-        for group, weights, gradient in buffers:
+        buffers = zip(self.weights.groups, self.weights.variables, strict=True)
+        trained = ((group, weights) for group, weights in buffers if not group.is_frozen)
+        for (group, weights), gradient in zip(trained, gradients, strict=True):
             if group.decays and (decay := self.hparams.optimizer_weight_decay):
                 tf.raw_ops.AssignSubVariableOp(
                     resource=weights.handle, value=rate * decay * weights

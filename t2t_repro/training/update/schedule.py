@@ -1,8 +1,19 @@
 """Section 5.3: the learning rate, and the budget that a decaying one fits itself to."""
 
 import dataclasses
+import math
+from collections.abc import Callable
 
+from t2t_repro import registry
+from t2t_repro.base.errors import UserError, reporting_user_code, unknown_name
 from t2t_repro.config import HParams
+
+# Beyond the paper: the share of the peak that is left, by the share of the budget that is spent.
+DECAYS: dict[str, Callable[[float], float]] = {
+    "linear": lambda spent: 1.0 - spent,
+    "cosine": lambda spent: (1.0 + math.cos(math.pi * spent)) / 2,
+    "constant": lambda spent: 1.0,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +45,23 @@ def learning_rate(hparams: HParams, step: int, spent: float) -> float:
     With the default peak, `inverse_sqrt` is the paper's equation 3:
     d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
     """
-    warmup = hparams.learning_rate_warmup_steps
+    name, warmup = hparams.learning_rate_schedule, hparams.learning_rate_warmup_steps
+    if name in registry.schedules():
+        with reporting_user_code(f"schedule {name}"):
+            rate = float(registry.schedules()[name](hparams, step, spent))
+        if not 0 <= rate < math.inf:
+            raise UserError(f"schedule {name} gives the rate {rate} at step {step:,}.")
+        return rate
     peak = hparams.learning_rate
     if peak is None:
         peak = (hparams.hidden_size * warmup) ** -0.5
-    if hparams.learning_rate_schedule == "linear":
-        return peak * min(step / warmup, 1.0) * (1.0 - spent)
+    if name in DECAYS:
+        return peak * min(step / warmup, 1.0) * DECAYS[name](spent)
     return peak * min(step / warmup, (warmup / step) ** 0.5)
+
+
+def check(hparams: HParams) -> None:
+    known = [HParams.learning_rate_schedule, *DECAYS, *registry.schedules()]
+    if (name := hparams.learning_rate_schedule) not in known:
+        advice = f"Give {', '.join(known)}, or --t2t_usr_dir for your own."
+        raise unknown_name("learning_rate_schedule", name, known, advice)

@@ -94,7 +94,7 @@ class TrainStep:
             sizes = {name: tuple(weight.shape) for name, weight in first.items()}
             with strategy.scope():
                 self.optimizer = Optimizer(sizes, hparams, self.parallel_batches)
-                self.sums = Buffers(sizes, self.optimizer.group_of, **PER_REPLICA)
+                self.sums = Buffers(self.optimizer.trained, self.optimizer.group_of, **PER_REPLICA)
                 self.loss_sum = tf.Variable(0.0, trainable=False, **PER_REPLICA)
             self.weights = self.optimizer.weights
             self.weights.assign(lambda name: first[name].numpy())

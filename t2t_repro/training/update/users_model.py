@@ -11,10 +11,10 @@ from t2t_repro.base.errors import UserError, reporting_user_code
 from t2t_repro.model.context import Context
 from t2t_repro.model.transformer import Transformer, shifted_right
 from t2t_repro.model.variants.choice import PARTS
-from t2t_repro.text.vocabulary import EOS_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
 
 TOLERANCE = 1e-2  # of a logit: TF32 rounds to about a tenth of this
-ADD_LOSS = "Use add_loss in a layer's call, or give a weight a regularizer."
+ADD_LOSS = "Define token_losses, use add_loss in a layer's call, or give a weight a regularizer."
 
 
 class LossCollector(keras.StatelessScope):
@@ -32,6 +32,13 @@ class LossCollector(keras.StatelessScope):
         on_weights = [v.regularizer(value) for v, value in self._values if v.regularizer]
         losses = [tf.reduce_sum(tf.cast(loss, tf.float32)) for loss in self.added + on_weights]
         return tf.add_n(losses) if losses else None
+
+
+def own_loss(model: Any, hidden: tf.Tensor, table: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """The sum of its `token_losses` over the real targets. It is never shown padding's id."""
+    logits = tf.matmul(hidden, tf.cast(table, hidden.dtype), transpose_b=True)
+    losses = model.token_losses(tf.cast(logits, tf.float32), tf.maximum(targets, EOS_ID))
+    return tf.reduce_sum(tf.where(targets != PAD_ID, tf.cast(losses, tf.float32), 0.0))
 
 
 def is_users(model: Transformer) -> bool:
@@ -75,6 +82,21 @@ def try_out(model: Transformer) -> None:
     for fault, found in faults.items():
         if found:
             raise UserError(f"{name} {fault.format(unused=', '.join(unused[:3]))}.")
+    if hasattr(model, "token_losses"):
+        _try_loss(model, whole[0], targets[0])
+
+
+def _try_loss(model: Any, logits: tf.Tensor, targets: tf.Tensor) -> None:
+    name = f"{type(model).__name__}.token_losses"
+    if model.hparams.r_drop_alpha:
+        raise UserError(f"r_drop_alpha is part of the loss that {name} replaces. Give 0.")
+    with reporting_user_code(name):
+        all_rows, first = (model.token_losses(logits[:n], targets[:n]) for n in (None, 2))
+    if np.shape(all_rows) != tuple(targets.shape) or _differ(first, all_rows[:2]):
+        raise UserError(
+            f"{name} must give one loss for each row of the logits, from that row alone. "
+            "Otherwise training would depend on the number of replicas."
+        )
 
 
 def refuse_what_is_ignored(model: Transformer) -> None:

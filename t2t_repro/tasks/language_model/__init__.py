@@ -1,0 +1,1 @@
+"""Language modelling: a decoder alone, on running text."""
