@@ -105,6 +105,7 @@ class HParams(Architecture):
     relu_dropout: Fraction = 0.0
     label_smoothing: Fraction = 0.1
     subword_dropout: Fraction = 0.0  # not the paper's
+    input_dropout: Fraction = 0.0  # of whole tokens, for text2text
     r_drop_alpha: Rate = 0.0  # 0 means one pass, as in the paper
 
     # Averaging and decoding (section 6.1).

@@ -196,7 +196,10 @@ class CutInputs(Pipeline):
     ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         room = (self.hparams.max_input_seq_length or self.hparams.max_length) - 1
         places = tf.ragged.range(inputs.row_lengths())
-        inputs = tf.ragged.boolean_mask(inputs, (places < room) | (inputs == EOS_ID))
+        seed = tf.stack([tf.constant(self.seed, tf.int64), -1 - shard])  # none of `_shuffled`'s
+        noise = tf.random.stateless_uniform(tf.shape(inputs.values), seed, alg="philox")
+        kept = (places < room) & (inputs.with_values(noise) >= self.hparams.input_dropout)
+        inputs = tf.ragged.boolean_mask(inputs, kept | (inputs == EOS_ID))
         return super()._fitting(inputs, targets, shard)
 
 
