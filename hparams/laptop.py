@@ -94,9 +94,8 @@ def transformer_text2text() -> HParams:
     hparams = transformer_tiny_v2()
     hparams.max_length = 512
     hparams.count_longer_side = True
-    hparams.layer_prepostprocess_dropout = 0.15
+    hparams.layer_prepostprocess_dropout = 0.1
     hparams.train_steps = 4000
-    hparams.checkpoint_steps = 250
     return hparams
 
 

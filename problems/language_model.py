@@ -18,8 +18,8 @@ from t2t_repro.text.lines import read_lines
 
 MAX_HELD_OUT = 100_000  # characters
 LONG_LINE = 1000  # characters. A shorter line is not split between training and development.
-TELLING_LINE = 30  # characters. A shorter line may well be in two texts by chance.
-MIN_TELLING_LINES = 20
+PASSAGE, PASSAGES = 120, 50  # characters in each, and how many are looked for in the training text
+MIN_PASSAGES = 10
 
 
 @registry.register_problem
@@ -41,11 +41,11 @@ class LanguageModel(LanguageModelProblem):
         if not all(self._sizes):
             raise UserError(f"{self.name} has a corpus with no text to train on.")
         for split in filter(self._corpora, SPLITS[1:]):
-            seen, lines = self._overlap(split)
-            if lines >= MIN_TELLING_LINES and 2 * seen > lines:
+            seen, total = self._overlaps[split]
+            if total >= MIN_PASSAGES and 2 * seen > total:
                 raise UserError(
-                    f"{seen:,} of the {lines:,} longer lines of the {split} text are also in the "
-                    "training text, so its scores would mean nothing. Keep the two apart."
+                    f"{seen} of {total} passages of the {split} text are also in the training "
+                    "text, so its scores would mean nothing. Keep the two apart."
                 )
 
     def report(self) -> str:
@@ -53,10 +53,9 @@ class LanguageModel(LanguageModelProblem):
         if not self._corpora("dev"):
             held_out = counted(sum(map(self._tail, self._sizes)), "character")
             lines.append(f"Held out for development: about {held_out}, from the end.")
-        seen, total = self._overlap("dev")
-        lines += [f"Also in the training text: {seen:,} of its {total:,} longer lines."] * bool(
-            seen
-        )
+        for split, (seen, total) in self._overlaps.items():
+            found = f"warning: {seen} of {total} passages of the {split} text are trained on."
+            lines += [found] * bool(seen)
         return "\n".join(lines)
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterator[str]:
@@ -92,10 +91,19 @@ class LanguageModel(LanguageModelProblem):
     def _sizes(self) -> list[int]:
         return [sum(len(line) + 1 for line in corpus) for corpus in self._corpora("train")]
 
-    def _overlap(self, split: Split) -> tuple[int, int]:
-        """How many of its telling lines are trained on, and how many it has."""
-        lines = {line for line in self._text(split) if len(line) >= TELLING_LINE}
-        return len(lines.intersection(self._text("train"))), len(lines)
+    @functools.cached_property
+    def _overlaps(self) -> dict[Split, tuple[int, int]]:
+        """Of a sample of each held-out text's passages, how many are trained on, and its size."""
+        samples = {}
+        for split in SPLITS[1:]:
+            text = "\n".join(self._text(split))
+            starts = range(0, len(text) - PASSAGE, max(len(text) // PASSAGES, PASSAGE))
+            samples[split] = {text[start : start + PASSAGE] for start in starts}
+        unseen, before = set().union(*samples.values()), ""
+        for _, stretch in self._as_pairs(self._text("train")):
+            before = before[-PASSAGE:] + stretch
+            unseen = {passage for passage in unseen if passage not in before}
+        return {split: (len(own - unseen), len(own)) for split, own in samples.items()}
 
 
 def _parted(lines: Iterable[str], place: int, after: bool) -> Iterator[str]:

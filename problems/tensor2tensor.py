@@ -33,6 +33,7 @@ class Text2textTmpdir(Text2TextProblem):
 
     vocab_size = VOCAB_SIZE
     vocab_type: VocabType = "subword"
+    excerpt = None  # its data is the same as when it is read for translation
 
     def generate_samples(self, data_dir: Path, tmp_dir: Path, split: Split) -> Iterable[Pair]:
         if split == "test":

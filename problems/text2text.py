@@ -38,6 +38,12 @@ class Text2text(Text2TextProblem, ParallelText):
             )
 
     @functools.cached_property
+    def languages(self) -> Languages:  # type: ignore[override]
+        """As they were asked for, so that the run can find the same columns in other files."""
+        named = (part.corpus.languages for part in self._parts["train"] if part.corpus.languages)
+        return self._wanted or next(named, Text2TextProblem.languages)
+
+    @functools.cached_property
     def _wanted(self) -> Languages | None:
         """The columns that the user names, or else those with usual headings."""
         if (named := self.sources.language_pair()) or not self.sources.train_files:

@@ -9,6 +9,7 @@ from typing import Any
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
+from t2t_repro.base.storage import exclusive
 from t2t_repro.data import tfds
 from t2t_repro.data.mixing import Share
 from t2t_repro.data.problem import SPLITS, Problem, Split, Text2TextProblem
@@ -54,8 +55,10 @@ class Tfds(Problem):
             )
         if not builder.is_prepared():
             console.note(f"TensorFlow Datasets is preparing {name} in {root}.")
+            root.mkdir(parents=True, exist_ok=True)
             try:
-                tfds.prepare(builder, root, tmp_dir)
+                with exclusive(root / ".lock", "Waiting for another process.", wait=True):
+                    tfds.prepare(builder := tfds.builder_of(name, root), root, tmp_dir)
             except Exception as error:  # each data set has its own code, and its own errors
                 raise UserError(f"{name} could not be prepared: {error!s:.700}") from None
         if "train" not in builder.info.splits:

@@ -90,6 +90,11 @@ def schedules() -> dict[str, Schedule]:
     return _schedules
 
 
+def class_of_problem(name: str) -> type[Problem] | None:
+    _load_built_ins()
+    return _problems.get(name)
+
+
 def problem(name: str, sources: Sources | None = None) -> Problem:
     """The problem of that name. The suffix `_rev` swaps source and target."""
     _load_built_ins()

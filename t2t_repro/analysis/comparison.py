@@ -195,9 +195,8 @@ class Comparison(Series):
     def _check_unchanged(self, arm: Arm) -> None:
         """A set of the user's own may have been edited since its earlier runs."""
         for run in map(Run.open, filter(Run.exists, self.path.glob(f"{arm.name}-seed*"))):
-            changed = [
-                n for n in arm.hparams.differences(run.settings.hparams) if n not in HARDWARE
-            ]
+            free = (*HARDWARE, *run.settings.fitted)
+            changed = [n for n in arm.hparams.differences(run.settings.hparams) if n not in free]
             if changed and run.checkpoints.exist():
                 raise UserError(
                     f"{run.path} was trained with another {changed[0]} than {arm.name} has now. "

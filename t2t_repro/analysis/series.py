@@ -20,10 +20,10 @@ from t2t_repro.config import HParams
 from t2t_repro.convert.locating import refuse_writing
 from t2t_repro.convert.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.data.generation import locate_text
-from t2t_repro.data.problem import Problem, direction_of
+from t2t_repro.data.problem import direction_of
 from t2t_repro.metrics import Metric
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run
-from t2t_repro.run.locating import EARLIER_DEFAULT_SET, keeps_the_earlier_set
+from t2t_repro.run.locating import EARLIER_DEFAULT_SET, LATER_DEFAULT_SETS, keeps_the_earlier_set
 from t2t_repro.training.setup.config import Row
 from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.trainer import train
@@ -172,7 +172,7 @@ class Series:
             begun = self._begun(self.options.output_dir)
             return begun.settings.hparams_set if begun else usual
         earlier, now = (ROOT / f"{self.problem_name}-{own}" for own in (EARLIER_DEFAULT_SET, usual))
-        begun = self._begun(earlier) if usual == Problem.hparams_set else None
+        begun = self._begun(earlier) if usual in LATER_DEFAULT_SETS else None
         return EARLIER_DEFAULT_SET if keeps_the_earlier_set(begun, now.exists()) else usual
 
     def _keep_to(self, settings: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from t2t_repro.base.options import PATH, POSITIVE_WHOLE, TEXT, Kind, flag, of_ty
 from t2t_repro.convert.tensor2tensor import folders
 from t2t_repro.data.directory import DEFAULT_DATA_DIR, DataDirectory
 from t2t_repro.data.generation import ensure_data
-from t2t_repro.data.problem import Problem
+from t2t_repro.data.problem import Problem, Text2TextProblem
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.outputs import OUTPUT
 from t2t_repro.text.vocabulary import VocabType
@@ -53,7 +53,14 @@ def find_problem(name: str, sources: Sources, data_dir: Path) -> Problem:
         return registry.problem(name, sources)
     from t2t_repro.convert.tensor2tensor.shards import OriginalData
 
+    known = registry.class_of_problem(base)
+    if known and not known.takes_original_shards:
+        raise UserError(
+            f"tensor2tensor's shards of {base} cannot be used. Give another --data_dir."
+        )
     problem = OriginalData(base, base != name, data_dir)
+    if known and issubclass(known, Text2TextProblem):
+        problem.task, problem.hparams_set = known.task, known.hparams_set
     problem.sources = sources
     problem.check()
     return problem

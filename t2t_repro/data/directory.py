@@ -79,10 +79,10 @@ class DataDirectory:
                     return data
         return None
 
-    @property
-    def tokens(self) -> int:
+    def tokens(self, cut_at: int | None = None) -> int:
         """Of the training pairs' longer sides."""
-        return sum(int(length) * count for length, count in self.length_counts.items())
+        lengths = ((int(length), count) for length, count in self.length_counts.items())
+        return sum(min(length, cut_at or length) * count for length, count in lengths)
 
     @property
     def shards(self) -> list[Path]:

@@ -132,7 +132,7 @@ class Selection(NamedTuple):
         if not left_out:
             return
         share, shown = max(1 - lost / characters, 0), ", ".join(map(repr, examples))
-        if not kept or share < (self.spelt_share or 0):
+        if not (kept or self.keeps_all) or share < (self.spelt_share or 0):
             raise UserError(
                 f"the parent's vocabulary cannot spell {1 - share:.1%} of the targets' characters, "
                 f"such as {shown}, in {left_out:,} of {counted(kept + left_out, 'pair')}. "

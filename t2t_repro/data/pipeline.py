@@ -11,7 +11,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -191,6 +191,10 @@ class Pipeline:
 class CutInputs(Pipeline):
     """For text2text: a long input loses its end, and its pair is kept."""
 
+    def __init__(self, *arguments: Any, prefix_length: int) -> None:
+        self._prefix_length = prefix_length  # which input_dropout spares
+        super().__init__(*arguments)
+
     def _fitting(
         self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int
     ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
@@ -198,7 +202,8 @@ class CutInputs(Pipeline):
         places = tf.ragged.range(inputs.row_lengths())
         seed = tf.stack([tf.constant(self.seed, tf.int64), -1 - shard])  # none of `_shuffled`'s
         noise = tf.random.stateless_uniform(tf.shape(inputs.values), seed, alg="philox")
-        kept = (places < room) & (inputs.with_values(noise) >= self.hparams.input_dropout)
+        is_drawn = inputs.with_values(noise) >= self.hparams.input_dropout
+        kept = (places < room) & (is_drawn | (places < self._prefix_length))
         inputs = tf.ragged.boolean_mask(inputs, kept | (inputs == EOS_ID))
         return super()._fitting(inputs, targets, shard)
 

@@ -34,6 +34,8 @@ class Problem:
     languages: tuple[str, str] = ("source", "target")
     vocab_size: int = 8_000
     vocab_type: VocabType = "subword"
+    excerpt: int | None = None  # the characters of each text that subwords are learned from
+    takes_original_shards = True  # tensor2tensor's, if they are in --data_dir
     sentences_per_pair = 1  # roughly, so that samples and shards stay within memory
     synthetic: bool = False  # if true, every score says so
     is_lenient = False  # it leaves no pairs out: only for a run that began on such data
@@ -94,8 +96,7 @@ class Problem:
         texts, tags = itertools.chain.from_iterable(sample), [*filter(None, self.corpus_tags())]
         if self.vocab_type == "character" or (self.vocab_type == "auto" and _are_words(sample)):
             return CharacterVocabulary.learn(sample, tags)
-        is_long = self.task == "text2text"
-        excerpts = (text[:EXCERPT] for text in texts) if is_long else texts
+        excerpts = (text[: self.excerpt] for text in texts)
         return SentencePieceVocabulary.learn(excerpts, size, tags=tags)
 
     def summary(self, data: DataDirectory) -> str:
@@ -162,6 +163,7 @@ class Text2TextProblem(Problem):
 
     task = "text2text"
     hparams_set = "transformer_text2text"
+    excerpt: int | None = EXCERPT
     vocab_type: VocabType = "auto"
 
 
@@ -191,8 +193,8 @@ class LanguageModelProblem(Problem):
         dev, test = (sum(len(text) for _, text in data.held_out(split)) for split in SPLITS[1:])
         return (
             f"Generated {self.name}, with {len(data.vocabulary()):,} pieces: "
-            f"{data.tokens - data.pair_counts['train']:,} tokens for training, {dev:,} characters "
-            f"for development, and {test:,} for testing."
+            f"{data.tokens() - data.pair_counts['train']:,} tokens for training, {dev:,} "
+            f"characters for development, and {test:,} for testing."
         )
 
     def _as_pairs(self, samples: Iterable[Any]) -> Iterator[Pair]:

@@ -13,6 +13,7 @@ from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.directory import DEFAULT_DATA_DIR, DataDirectory
 from t2t_repro.data.examples import side_of_shard
+from t2t_repro.data.problem import Problem
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import open_corpora
@@ -166,13 +167,12 @@ def _with_ancestors(run: Run) -> Iterator[Run]:
 def _as_in_training(run: Run, sources: Sources) -> list[Pair]:
     """Columns are those that the run was given, unless others are named."""
     settings = run.settings
-    columns = sources.languages or settings.sources.get("languages")
-    if settings.task != "text2text" or (not sources.languages and "tfds_name" in settings.sources):
-        columns = sources.languages
+    is_reversed, columns = settings.problem.endswith(registry.REVERSED_SUFFIX), sources.languages
+    if settings.task == "text2text" and {*settings.languages} != {*Problem.languages}:
+        columns = columns or ",".join(settings.languages[:: -1 if is_reversed else 1])
     both = dataclasses.replace(sources, train_files=sources.test_files, languages=columns)
     problem = registry.problem(registry.OWN_FILES[settings.task], both)
     if not (pairs := list(problem.pairs(Path(), Path(), "test"))):
         lacking = "trees" if settings.task == "parsing" else "text"
         raise UserError(f"--test_files: {sources.paths('test_files')[0]} has no {lacking}.")
-    is_reversed = settings.problem.endswith(registry.REVERSED_SUFFIX)
     return [(b, a) for a, b in pairs] if is_reversed else pairs

@@ -69,6 +69,7 @@ class RunSettings:
     multilingual: bool = False  # it offers all directions of its vocabulary, and has no usual one
     vocab_type: VocabType = "subword"  # as asked for
     labels: list[str] = dataclasses.field(default_factory=list)  # if the targets are a closed set
+    fitted: list[str] = dataclasses.field(default_factory=list)  # hparams that its task changed
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "RunSettings":

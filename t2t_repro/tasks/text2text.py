@@ -3,7 +3,7 @@
 import functools
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +29,7 @@ MAX_LABELS = 256
 # The shares of the training targets that may be the only ones of their kind, and of the
 # development targets that may be new. With more, new text will have new targets too.
 MAX_SEEN_ONCE, MAX_UNSEEN = 0.01, 0.02
+LONG_SOURCE = 12  # words. From so many, a model learns the labels by heart in three epochs.
 SHORT_TARGET = 3  # words. It is right or wrong as a whole.
 
 
@@ -63,10 +64,15 @@ class Text2Text(Task):
         )
         return ACCURACY if is_short or is_spelling else self.metric
 
-    def search_for(self, pairs: Sequence[Pair]) -> dict[str, Any]:
-        """The likeliest label is the best, however long it is."""
-        room = self._room_for([*pairs, *(("", label) for label in self.labels)])
-        return room | ({"alpha": 0.0, "no_repeat_ngram_size": 0} if self.labels else {})
+    def changes_for(self, pairs: Sequence[Pair], is_usual: bool) -> dict[str, Any]:
+        changes = self._room_for([*pairs, *(("", label) for label in self.labels)])
+        if self.labels:  # the likeliest is the best, however long it is
+            changes |= {"alpha": 0.0, "no_repeat_ngram_size": 0}
+        words = statistics.median(len(words_of(source)) for source, _ in pairs)
+        if self.labels and is_usual and words >= LONG_SOURCE:
+            changes |= {"input_dropout": 0.4, "checkpoint_steps": 250}
+            changes |= {"subword_dropout": 0.1} if self.vocabulary.kind == "sentencepiece" else {}
+        return changes
 
     def describe_lengths(self, data: DataDirectory, reverse: bool) -> Iterator[str]:
         cut = skipped = 0
@@ -110,10 +116,11 @@ class Text2Text(Task):
     def too_long(self, tokens: int, max_length: int) -> str:
         return f"the line has {tokens:,} tokens, and the model reads only the first {max_length:,}"
 
-    def pipeline_class(self) -> type["Pipeline"]:
+    def pipeline_class(self) -> Callable[..., "Pipeline"]:
         from t2t_repro.data.pipeline import CutInputs
 
-        return CutInputs
+        kept = max(len(self.vocabulary.prefix), self.has_tags)
+        return functools.partial(CutInputs, prefix_length=kept)
 
     def constraint(self) -> "Constraint | None":
         from t2t_repro.search.constraints import only_among

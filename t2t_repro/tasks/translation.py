@@ -49,6 +49,7 @@ class Task:
         self.vocabulary, self.model_class = vocabulary, model_class  # a user's own, if any
         self.hparams = settings.hparams if settings else HParams()
         self.labels = settings.labels if settings else ()
+        self.has_tags = bool(settings and settings.tags)
 
     @property
     def is_constrained(self) -> bool:
@@ -67,8 +68,11 @@ class Task:
         is_short = self.metric is BLEU and too_short_for_bleu(references, language)
         return CHRF if is_short else self.metric
 
-    def search_for(self, pairs: Sequence[Pair]) -> dict[str, Any]:
-        """Changes to the set's search. Its limit is for subwords, and too tight for characters."""
+    def changes_for(self, pairs: Sequence[Pair], is_usual: bool) -> dict[str, Any]:
+        """To the set, which `is_usual` if it is the problem's own and trains from scratch.
+
+        A set's limit on the output is for subwords, and too tight for characters.
+        """
         return self._room_for(pairs) if self.vocabulary.kind == CharacterVocabulary.kind else {}
 
     def _room_for(self, pairs: Sequence[Pair]) -> dict[str, Any]:
@@ -158,7 +162,7 @@ class Task:
 
     # The rest need TensorFlow.
 
-    def pipeline_class(self) -> type["Pipeline"]:
+    def pipeline_class(self) -> Callable[..., "Pipeline"]:
         from t2t_repro.data.pipeline import Pipeline
 
         return Pipeline

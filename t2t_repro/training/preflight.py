@@ -266,6 +266,8 @@ class Preflight:
 
     def _usual_extra_length(self) -> int:
         """An untrained model never stops by itself. A trained one's batch ends about here."""
+        if self.experiment.task.labels or self.experiment.task.continues:
+            return self.experiment.hparams.extra_length
         shapes = self.experiment.pipeline.shapes.shapes
         usual = shapes[len(shapes) // 2]
         return max(usual.target - usual.source, 0) + 5

@@ -206,3 +206,37 @@ def test_a_student_learns_a_teachers_labels_and_a_translator_can_be_its_parent(c
     inputs, targets = next(iter(t2t_repro.dataset(output_dir=student)))
     sources = [model.decode(ids, source=True) for ids in inputs]
     assert list(map(model.decode, targets)) == teacher.translate(sources)
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_a_copy_and_a_child_read_the_columns_that_the_run_did(call):
+    write_table("a.tsv", [("question", "answer"), *((t, s) for s, t in reviews(60))])
+    flags = {"train_files": "a.tsv", "train_steps": 1, "local_eval_frequency": 0}
+    first = {"problem": "text2text", "languages": "answer,question", "hparams": SMALL}
+    run = t2t_repro.train(**flags, **first)
+    t2t_repro.save((model := t2t_repro.load(run)).transformer(), "copy", like=run)
+    assert t2t_repro.load("copy").evaluate("a.tsv")["loss"] == model.evaluate("a.tsv")["loss"]
+    child = t2t_repro.train(**flags, warm_start_from="copy", output_dir="child")
+    assert Run.open(child).settings.labels == sorted(STARS.values())
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_sets_can_be_compared_again_though_the_task_has_changed_their_search():
+    write_table("a.tsv", reviews(60))
+    flags = {"problem": "text2text", "train_files": "a.tsv", "train_steps": 1, "hparams": SMALL}
+    [first] = t2t_repro.compare_sets(["transformer_tiny"], **flags)
+    [again] = t2t_repro.compare_sets(["transformer_tiny"], **flags)
+    assert first["accuracy"] == again["accuracy"]
+
+
+def test_input_dropout_spares_the_tag_and_the_end():
+    write_table("a.tsv", reviews(60))
+    flags = {"problem": "text2text", "train_files": "a.tsv", "corpus_tags": "xx"}
+
+    def inputs(rate):
+        batches = t2t_repro.dataset(**flags, hparams=f"input_dropout={rate}").as_numpy_iterator()
+        return [ids[ids > 0].tolist() for own, _ in batches for ids in own]
+
+    whole, thinned = inputs(0), inputs(0.5)
+    assert {(ids[0], ids[-1]) for ids in thinned} == {(whole[0][0], 1)}
+    assert 0.5 < sum(map(len, thinned)) / sum(map(len, whole)) < 0.7

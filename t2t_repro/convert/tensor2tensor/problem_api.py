@@ -119,6 +119,8 @@ def as_our_problem(theirs: type[Text2TextProblem]) -> type[ours.Problem]:
 
     class Adapter(base):
         __doc__ = theirs.__doc__
+        excerpt = None  # its data is the same as when it is read for translation
+        takes_original_shards = not issubclass(theirs, Text2ClassProblem | Text2SelfProblem)
 
         def __init__(self, name: str, reverse: bool = False) -> None:
             super().__init__(name, reverse)

@@ -35,10 +35,9 @@ class LanguageModelling(Task):
     metric, metrics = NATS, (NATS, BITS)
     checks, cuts_input, continues = (), True, True
 
-    def search_for(self, pairs: Sequence[Pair]) -> dict[str, Any]:
-        if self.hparams.pos in BY_DISTANCE:
-            return {}
-        return {"extra_length": min(self.hparams.extra_length, self.hparams.max_length // 2)}
+    def changes_for(self, pairs: Sequence[Pair], is_usual: bool) -> dict[str, Any]:
+        most = math.inf if self.hparams.pos in BY_DISTANCE else self.hparams.max_length // 2
+        return {"decoder_only": True, "extra_length": min(self.hparams.extra_length, most)}
 
     def describe_lengths(self, data: DataDirectory, reverse: bool) -> Iterator[str]:
         return iter(())

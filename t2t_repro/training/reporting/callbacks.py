@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.training.experiment import Experiment
 from t2t_repro.training.update.train_step import StepResult
@@ -62,20 +63,22 @@ class Callbacks:
     def end(self) -> None:
         self._show_weights()
         self._all.on_train_end(dict(self._logs))
+        if self._changed():
+            console.warn("the run keeps its own best checkpoint, and not a callback's weights.")
 
     def _show_weights(self) -> None:
-        self._refuse_changes()
+        if changed := self._changed():
+            raise UserError(
+                f"a callback changed {changed[0]}, which training could not take over and still "
+                "resume exactly. Change a trained model, and t2t_repro.save it."
+            )
         self._shown = dict(self._weights)
         for name, weight in self._model.named_weights().items():
             weight.assign(self._shown[name])
 
-    def _refuse_changes(self) -> None:
-        for name, weight in self._model.named_weights().items():
-            if not np.array_equal(weight.numpy(), self._shown[name]):
-                raise UserError(
-                    f"a callback changed {name}, which training could not take over and still "
-                    "resume exactly. Change a trained model, and t2t_repro.save it."
-                )
+    def _changed(self) -> list[str]:
+        weights = self._model.named_weights().items()
+        return [name for name, own in weights if not np.array_equal(own.numpy(), self._shown[name])]
 
     def _refuse_another_rate(self) -> None:
         if self._model.optimizer.learning_rate.numpy() != np.float32(self._rate):

@@ -81,9 +81,11 @@ class TrainingConfig:
                 f"{data.path} has another vocabulary than {self.path} was trained with. "
                 "Point --data_dir at the run's original data."
             )
+        hparams, cuts = settings.hparams, settings.task == "text2text"
+        tokens = data.tokens(hparams.max_input_seq_length or hparams.max_length if cuts else None)
         settings = dataclasses.replace(
             settings,
-            hparams=self.hparams_for(data.tokens) if self.hparams_for else settings.hparams,
+            hparams=self.hparams_for(tokens) if self.hparams_for else hparams,
             data_dir=str(data.path.parent.absolute()),
             data_fingerprint=data.recipe.fingerprint,
             vocabulary_kind=data.vocabulary_kind,
@@ -104,12 +106,16 @@ class TrainingConfig:
             data.vocabulary(), None, settings := dataclasses.replace(settings, labels=labels)
         )
         pairs = list(data.held_out("dev", reverse))
-        search = {k: v for k, v in task.search_for(pairs).items() if not self.options.sets(k)}
-        task.hparams = settings.hparams.updated(search)
+        is_usual = settings.hparams_set == self.problem.hparams_set and not self.parent_weights
+        changes = task.changes_for(pairs, is_usual).items()
+        kept = {k: v for k, v in changes if k == "decoder_only" or not self.options.sets(k)}
+        task.hparams = settings.hparams.updated(kept)
+        if fitted := settings.hparams.differences(task.hparams):
+            console.note(f"For this text, the run has {task.hparams.spelt(fitted, ', ')}.")
         task.check_search(task.hparams.decoding())  # now, and not at the first evaluation
         metric: str | None = settings.metric or task.metric_for(pairs, settings.languages[1]).key
         metric = self.begun.metric if self.begun else metric
-        return dataclasses.replace(settings, hparams=task.hparams, metric=metric)
+        return dataclasses.replace(settings, hparams=task.hparams, metric=metric, fitted=fitted)
 
 
 def cpu_precision_for(hparams: HParams) -> Literal["float32", "bfloat16"]:

@@ -24,11 +24,16 @@ from t2t_repro.convert.problems import DEFAULT_PROBLEM, find_problem
 from t2t_repro.convert.tensor2tensor.hparams import Overrides, changes_of, read_overrides
 from t2t_repro.data.distillation import Teacher
 from t2t_repro.data.mixing import Selection, usual_tag
-from t2t_repro.data.problem import Problem, Text2TextProblem, direction_of
+from t2t_repro.data.problem import Problem, direction_of
 from t2t_repro.data.sources import Sources
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Run, RunSettings
-from t2t_repro.run.locating import EARLIER_DEFAULT_SET, default_run_path, keeps_the_earlier_set
+from t2t_repro.run.locating import (
+    EARLIER_DEFAULT_SET,
+    LATER_DEFAULT_SETS,
+    default_run_path,
+    keeps_the_earlier_set,
+)
 from t2t_repro.run.weights import frozen, weight_shapes
 from t2t_repro.text.languages import are_languages
 from t2t_repro.text.mapped import MappedVocabulary
@@ -78,6 +83,7 @@ def _new(
 ) -> TrainingConfig:
     registry.model(model := options.model or BUILT_IN_MODEL)
     problem = _problem(problem_name, options, None, None)
+    problem.task = row.like.task if row and row.like else problem.task
     problem.vocab_type = options.vocab_type_of(problem)
     vocabulary, vocab_size = None, options.vocab_size or problem.vocab_size
     if options.vocabulary_from:
@@ -91,7 +97,6 @@ def _new(
             raise UserError("an imported vocabulary takes --corpus_tags only in fine-tuning.")
     overrides, like = _overrides(options, None, row), row.like if row else None
     hparams = (overrides.base or registry.hparams(hparams_set)).overridden(overrides.text)
-    hparams.decoder_only |= problem.task == "language_model"
     languages = like.languages if like else direction_of(problem)
     teacher = _teacher(options, problem)
     tags = like.tags if like else _tags(problem, {}, languages)
@@ -256,7 +261,8 @@ def _overrides(
     options: TrainingOptions, stored: RunSettings | None, row: Row | None = None
 ) -> Overrides:
     if row:
-        return Overrides(row.hparams.spelt(row.hparams.names()))
+        fitted = stored.fitted if stored else []
+        return Overrides(row.hparams.spelt(n for n in row.hparams.names() if n not in fitted))
     text, frequency = options.hparams, options.local_eval_frequency
     if stored or not options.hparams_set:
         return read_overrides(text, stored.original_hparams if stored else None, frequency)
@@ -303,13 +309,10 @@ def _default_problem(options: TrainingOptions, parent: RunSettings) -> str:
 def _default_set(options: TrainingOptions) -> str:
     """The problem's, unless a run that names no folder has begun under the earlier default."""
     name, usual = options.problem or DEFAULT_PROBLEM, Problem.hparams_set
-    had_the_earlier = True
     if options.problem:
-        problem = find_problem(name, Sources(**options.given()), options.data_dir)
-        usual = problem.hparams_set
-        had_the_earlier = usual in (Problem.hparams_set, Text2TextProblem.hparams_set)
+        usual = find_problem(name, Sources(**options.given()), options.data_dir).hparams_set
     earlier, now = (default_run_path(name, own) for own in (EARLIER_DEFAULT_SET, usual))
-    if options.output_dir or options.hparams_set or not had_the_earlier:
+    if options.output_dir or options.hparams_set or usual not in LATER_DEFAULT_SETS:
         return usual
     begun = run if Run.exists(earlier) and (run := Run.open(earlier)).has_begun() else None
     return EARLIER_DEFAULT_SET if keeps_the_earlier_set(begun, Run.exists(now)) else usual
@@ -342,8 +345,10 @@ def _problem(
     if earlier and earlier.task != problem.task:
         raise UserError(f"{name} is a {problem.task} problem, and that run is for {earlier.task}.")
     is_open = options.train_files and not options.languages and "languages" in problem.source_flags
-    if not (parent and is_open and problem.task == "translation"):
+    if not (parent and is_open):
         return problem
+    if problem.task != "translation":
+        return found(languages=fine_tuning.columns_flag(parent, problem))
     if parent.settings.vocabulary_kind == "mapped" and not options.corpus_tags:
         each = [
             found(train_files=[use], dev_files=None, test_files=None, corpus_weights=None)
@@ -412,11 +417,13 @@ def _check_hparams(hparams: HParams, name: str, problem: Problem, model: str) ->
         raise UserError(f"{model} cannot have feed_next_word. Give --hparams=feed_next_word=false.")
     if hparams.decoder_only and problem.task != "language_model":
         raise UserError(f"{name} has decoder_only, which is for language models only.")
-    if hparams.max_input_seq_length and problem.task != "text2text":
-        raise UserError("max_input_seq_length would drop text, and is for text2text. Leave it out.")
+    for hparam in ("max_input_seq_length", "input_dropout"):
+        if getattr(hparams, hparam) and problem.task != "text2text":
+            raise UserError(f"{hparam} would drop text, and is for text2text. Leave it out.")
     schedule.check(hparams)
     if model == BUILT_IN_MODEL:  # another's weights are known only once it is built
-        frozen(weight_shapes(hparams, 1), hparams.freeze)
+        built = hparams.updated({"decoder_only": problem.task == "language_model"})
+        frozen(weight_shapes(built, 1), hparams.freeze)
     if hparams.no_repeat_ngram_size and problem.task == "parsing":
         raise UserError("no_repeat_ngram_size would forbid most trees. Leave it out.")
 

@@ -14,7 +14,7 @@ from t2t_repro.config import HParams
 from t2t_repro.convert.locating import ModelOptions, find_parent
 from t2t_repro.data.mixing import Selection, usual_tag
 from t2t_repro.data.problem import Problem, direction_of
-from t2t_repro.data.readers import formats
+from t2t_repro.data.readers import formats, labels
 from t2t_repro.inference.test_sets import own_pairs, trained_on
 from t2t_repro.run.directory import Run, RunSettings
 from t2t_repro.text.languages import are_languages, differing_languages, language_code
@@ -124,6 +124,14 @@ def languages_flag(run: Run, problem: Problem) -> str | None:
                 names = codes if codes[0] != codes[1] else pair  # as en-us and en-gb
                 return ",".join(names[:: -1 if problem.reverse else 1])
     return None
+
+
+def columns_flag(parent: Run, problem: Problem) -> str | None:
+    """The --languages that read the same columns as the parent did, if the files have those."""
+    sides, sources = parent.settings.languages, problem.sources
+    row = formats.first_row(sources.paths("train_files")[0], sources.encoding)
+    is_named = not "".join(sides).isdecimal() and None not in labels.find(row, (sides[0], sides[1]))
+    return ",".join(sides[:: -1 if problem.reverse else 1]) if is_named else None
 
 
 def inherit(parent: Run, problem: Problem) -> Inheritance:

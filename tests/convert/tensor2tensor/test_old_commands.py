@@ -8,10 +8,12 @@ import shutil
 import sys
 import tarfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from t2t_repro.bin import t2t_avg_all, t2t_bleu, t2t_datagen, t2t_decoder, t2t_exporter, t2t_trainer
+from t2t_repro.convert.locating import load_user_directory
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.problems.demo import sentence
 from t2t_repro.run.directory import Run
@@ -60,6 +62,30 @@ class Own(translate.TranslateProblem):
 @registry.register_problem
 class Letters(NumberWords):
     vocab_type = text_problems.VocabType.CHARACTER
+
+
+@registry.register_problem
+class Tokens(NumberWords):
+    vocab_type = text_problems.VocabType.TOKEN
+
+
+@registry.register_problem
+class Parity(text_problems.Text2ClassProblem):
+    is_generate_per_split, num_classes, approx_vocab_size = True, 2, 300
+
+    def class_labels(self, data_dir):
+        return ["even", "odd"]
+
+    def generate_samples(self, data_dir, tmp_dir, dataset_split):
+        return ({"inputs": dataset_split + str(n), "label": n % 2} for n in range(4))
+
+
+@registry.register_problem
+class Counting(text_problems.Text2SelfProblem):
+    is_generate_per_split, vocab_type = True, text_problems.VocabType.CHARACTER
+
+    def generate_samples(self, data_dir, tmp_dir, dataset_split):
+        return ({"targets": dataset_split + str(n)} for n in range(2))
 
 
 @registry.register_hparams
@@ -174,7 +200,34 @@ def test_a_translate_problem_reads_its_archive(call, usr_dir):
 
 
 def test_what_a_folder_asks_for_and_we_lack_is_refused_by_name(call, usr_dir):
-    assert "sets vocab_type" in call(t2t_datagen, usr_dir, "--problem=letters").refusal()
+    assert "sets vocab_type" in call(t2t_datagen, usr_dir, "--problem=tokens").refusal()
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "kind", "first"),
+    [
+        ("letters", "text2text", "characters", ("9", "number 9")),
+        ("parity", "text2text", "sentencepiece", ("eval0", "even")),
+        ("counting", "language_model", "characters", ("", "eval0\neval1\n")),
+    ],
+)
+def test_each_kind_of_problem_gets_its_task(call, usr_dir, name, task, kind, first):
+    data = DataDirectory.open(Path(call(t2t_datagen, usr_dir, f"--problem={name}").out.strip()))
+    assert (registry.problem(name).task, data.vocabulary_kind) == (task, kind)
+    assert next(iter(data.held_out("dev"))) == first
+    assert registry.problem("translate_enxx_own").task == "translation"
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_a_run_that_began_as_translation_stays_that(call, usr_dir):
+    flags = [usr_dir, "--problem=number_words", "--local_eval_frequency=0"]
+    folder = Path("t2t_train/number_words-transformer_tiny")
+    load_user_directory(Path("mine"))
+    with mock.patch.object(registry.class_of_problem("number_words"), "task", "translation"):
+        small = "--hparams=num_hidden_layers=1,hidden_size=8,filter_size=8"
+        call(t2t_trainer, *flags, "--hparams_set=transformer_tiny", small, "--train_steps=1")
+    assert "Resuming at step 1" in call(t2t_trainer, *flags, "--train_steps=2").err
+    assert Run.open(folder).settings.task == "translation"
 
 
 IMPORTS = """\
