@@ -34,6 +34,20 @@ def weights_of(run):
     return dict(run.checkpoints.for_decoding())
 
 
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.parametrize(("family", "flags"), [("bart", {}), ("mt5", {"prefix": "the cat: "})])
+def test_a_published_model_is_fine_tuned_to_labels_with_its_prefix(family, flags):
+    parent = t2t_repro.import_model(FAMILIES / family, output_dir="parent", **flags)
+    rows = (f"The {'old ' * n}dog.\t{['Hund', 'die Katze'][n % 2]}\n" for n in range(30))
+    Path("text.tsv").write_text("".join(rows))
+    child = t2t_repro.train(warm_start_from=parent, train_files="text.tsv", train_steps=1)
+    model, source = t2t_repro.load(child), "A cat."
+    assert {own.text for own in model.n_best([source], beam_size=3)[0]} == {"Hund", "die Katze"}
+    assert model.encode(source) == t2t_repro.load(parent).encode(source)
+    inputs, _ = next(iter(t2t_repro.dataset(output_dir=child)))
+    assert model.decode(inputs[0], source=True).startswith(f"{flags.get('prefix', '')}The ")
+
+
 @pytest.mark.parametrize("family", NAMES)
 def test_ids_and_logits_are_transformers_own(family):
     run, expected = imported(family), np.load(FAMILIES / family / "expected.npz")

@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 
+from t2t_repro import registry
 from t2t_repro.bin import t2t_avg_all, t2t_bleu, t2t_datagen, t2t_decoder, t2t_exporter, t2t_trainer
 from t2t_repro.convert.locating import load_user_directory
 from t2t_repro.data.directory import DataDirectory
