@@ -128,7 +128,7 @@ def main() -> None:
     parser.add_argument("to", type=Path, help="a folder to work in")
     parser.add_argument("--test", action="store_true", help="also score the published test data")
     flags, extra = parser.parse_known_args()
-    tasks[flags.task](Trial(flags, extra))  # type: ignore[operator]
+    tasks[flags.task](Trial(flags, extra))
 
 
 if __name__ == "__main__":

@@ -67,6 +67,8 @@ def test_so_is_one_in_tensor2tensors_terms(text, name):
 
 
 def values_of(field):
+    if field.name == "freeze":
+        return st.sampled_from(["", "encoder", "encoder embedding/*", "*/bias+decoder"])
     schema = schema_of(field.type)
     schema = schema.get("choices", [schema])[0]
     if "ge" not in schema:
@@ -80,6 +82,8 @@ def values_of(field):
 @given(st.fixed_dictionaries({f.name: values_of(f) for f in dataclasses.fields(HParams)}))
 def test_spelt_hparams_read_back(values):
     fitting = {"num_heads": 1, "attention_key_channels": 2, "batch_size": values["max_length"]}
+    longest = min(values["max_input_seq_length"], values["max_length"])
+    fitting["max_input_seq_length"] = longest * (longest > 1)
     hparams = HParams(**values | fitting)
     assert HParams().overridden(hparams.spelt(hparams.names())) == hparams
 

@@ -14,7 +14,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_server, t2t_trainer
 from t2t_repro.run.directory import Run
 from t2t_repro.server import serving
-from t2t_repro.training import experiment
+from t2t_repro.training import feed
 from t2t_repro.training.update import xla
 from t2t_repro.training.update.optimizer import Optimizer
 from t2t_repro.training.update.schedule import Budget
@@ -51,7 +51,7 @@ def until_the_data(call, monkeypatch):
     def stop(*_):
         raise UserError("here the data would be prepared.")
 
-    monkeypatch.setattr(experiment, "ensure_data", stop)
+    monkeypatch.setattr(feed, "ensure_data", stop)
     return lambda *flags: call(t2t_trainer, "--problem=wmt14_ende", *flags).err
 
 

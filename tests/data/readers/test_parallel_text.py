@@ -145,7 +145,8 @@ def test_the_report_says_what_was_dropped_and_where(call):
         (["--train_files=a.en,a.de", "--languages=en"], "--languages takes two"),
         (["--train_files=a.en,a.de", "--encoding=rot13"], "unknown encoding"),
         (["--train_files=a.en,a.de", "--encoding=utf7"], "unknown encoding"),
-        (["--train_files=a.en,a.de", "--max_words=1"], "every training pair was dropped"),
+        (["--train_files=a.en,a.de", "--max_words=1"], "would drop over half"),
+        (["--train_files=a.en,blank.de"], "every training pair was dropped"),
         (["--train_files=short.en,short.de"], "none can be held out"),
         (["--train_files=a.en,a.de", "--dev_files=no.en,no.de"], "has no pairs"),
     ],
@@ -153,6 +154,7 @@ def test_the_report_says_what_was_dropped_and_where(call):
 def test_a_mistake_is_refused_and_leaves_no_data(call, flags, message):
     save(in_every_format(PAIRS)["aligned"])
     save({"short.en": "Yes\n", "short.de": "Ja\n", "no.en": "", "no.de": ""})
+    save({"blank.de": "\n" * 100})
     assert message in call(t2t_datagen, *DATAGEN, *flags).refusal()
     assert not list(Path().glob("t2t_data/*/*"))
 
