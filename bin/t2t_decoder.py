@@ -2,17 +2,19 @@
 
 import argparse
 import contextlib
+import functools
 import io
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.options import PATH
+from t2t_repro.base.options import PATH, PATHS
 from t2t_repro.base.storage import atomic_file
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.convert.locating import EnsembleOptions
@@ -21,12 +23,18 @@ from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.requests import Request, Result
 from t2t_repro.inference.translator import Translator
 from t2t_repro.inference.warnings import Warnings
+from t2t_repro.run.directory import Run
 from t2t_repro.run.outputs import OUTPUT, refuse_overwriting
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.lines import read_lines, stream_lines
 from t2t_repro.text.pairs import Pair, read_tab_separated
 
 from .command import Arguments, Flags, command
+
+if TYPE_CHECKING:
+    from t2t_repro.documents.memory.lookup import Memory
+
+Translate = Callable[[Iterable[Request]], Iterator[list[Result]]]
 
 
 @command
@@ -38,6 +46,7 @@ def main(argv: Arguments) -> None:
     parser.add("decode_to_file", OUTPUT, "where the results go (default: standard output)")
     parser.switch("decode_interactive", "answer each line at once (default on a terminal)")
     parser.add("score_file", PATH, "lines of source TAB target: print each one's loss per token")
+    parser.add("memory", PATHS, "past translations, as TMX, PO, XLIFF or a table; may be repeated")
     parser.add_options(Sources, "encoding")
     parser.switch("tokenize", "a parser's input is raw text, not yet split into Penn tokens")
     flags = parser.parse(argv)
@@ -54,19 +63,23 @@ def main(argv: Arguments) -> None:
         _check_content(flags, task, prepare)
     if flags.score_file and flags.decode_hparams:
         console.warn("--decode_hparams has no effect with --score_file, which does not search.")
+    memory = _memory(flags, run, search) if flags.memory else None
     interactive = flags.decode_interactive or (not source and sys.stdin.isatty())
     to_file = atomic_file(flags.decode_to_file) if flags.decode_to_file else None
     with to_file or contextlib.nullcontext(sys.stdout.buffer) as output:
         translator = Translator.open(members, engine, in_bulk=not interactive)
         warnings = Warnings(run, task)
+        translate = (
+            functools.partial(memory.translate, translator) if memory else translator.translate
+        )
         if flags.score_file:
             results = _scores(translator, flags.score_file, encoding)
         elif interactive:
             lines = map(prepare, _conversation(run.settings.languages[0], encoding))
-            results = _answers(translator, warnings, warnings.requests(lines, search))
+            results = _answers(translate, task, warnings, warnings.requests(lines, search))
         else:
             lines = map(prepare, read_lines(source, encoding) if source else _piped(encoding))
-            found = warnings.of_results(translator.translate(warnings.requests(lines, search)))
+            found = warnings.of_results(translate(warnings.requests(lines, search)))
             if task.writes_trees and not search.constrained:
                 found = _reporting_repairs(found)
             results = (_format(beams, search, task) for beams in found)
@@ -85,6 +98,16 @@ def _check_files(flags: argparse.Namespace) -> Path | None:
     source = flags.decode_from_file or flags.score_file
     refuse_overwriting(source or Path("/dev/stdin"), flags.decode_to_file, "--decode_to_file")
     return source
+
+
+def _memory(flags: argparse.Namespace, run: Run, search: DecodeHParams) -> "Memory":
+    from t2t_repro.documents.memory.files import memory_of_run, uses_of
+
+    if flags.score_file or search.return_beams or search.samples or search.write_beam_scores:
+        raise UserError("--memory is for one best translation, not for lists, samples or scores.")
+    for path in itertools.chain(*(uses := uses_of(flags.memory))):
+        refuse_overwriting(path, flags.decode_to_file, "--decode_to_file")
+    return memory_of_run(uses, run, flags.encoding)
 
 
 def _check_content(flags: argparse.Namespace, task: Task, prepare: Callable[[str], str]) -> None:
@@ -107,12 +130,14 @@ def _conversation(language: str, encoding: str | None) -> Iterator[str]:
     return _typed(f"{language}> ", encoding) if on_terminal else _piped(encoding)
 
 
-def _answers(translator: Translator, warnings: Warnings, typed: Iterable[Request]) -> Iterator[str]:
+def _answers(
+    translate: Translate, task: Task, warnings: Warnings, typed: Iterable[Request]
+) -> Iterator[str]:
     for request in typed:
-        [beams] = warnings.of_results(translator.translate([request]))
-        if picture := translator.task.picture(beams[0].text, beams[0].is_mended_tree):
+        [beams] = warnings.of_results(translate([request]))
+        if picture := task.picture(beams[0].text, beams[0].is_mended_tree):
             console.note(picture)
-        yield _format(beams, request.search, translator.task)
+        yield _format(beams, request.search, task)
 
 
 def _reporting_repairs(found: Iterable[list[Result]]) -> Iterator[list[Result]]:

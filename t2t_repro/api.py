@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import io
 import math
 import os
 import signal
@@ -30,9 +31,16 @@ from t2t_repro.convert.locating import (
 from t2t_repro.convert.problems import DataOptions, generate
 from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
-from t2t_repro.documents.document import DocumentReader, TranslatedDocument, declaring_utf_8
-from t2t_repro.documents.formats import Format as DocumentFormat
+from t2t_repro.documents.document import (
+    DocumentReader,
+    TranslatedDocument,
+    declaring_utf_8,
+    read_document,
+)
+from t2t_repro.documents.formats import Format as DocumentFormat, module_of
 from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.memory import files as memories
+from t2t_repro.documents.memory.lookup import Memory
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.defaults import search_of
 from t2t_repro.inference.engines import EngineName, EngineOptions
@@ -48,6 +56,7 @@ from t2t_repro.run.directory import Run
 from t2t_repro.run.exports import Export
 from t2t_repro.run.locating import with_weights
 from t2t_repro.run.outputs import output_path
+from t2t_repro.text.files import files_under
 from t2t_repro.text.vocabulary import EOS_ID, pad, sources_of
 from t2t_repro.training.setup.options import RecipeOptions, TrainingOptions
 
@@ -57,6 +66,7 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 Terms = AnyPath | Mapping[str, str]
+Memories = AnyPath | Sequence[AnyPath] | None
 LINES_AT_ONCE = 16
 
 
@@ -88,6 +98,7 @@ class TrainedModel:
         self._translator = Translator.open(members, engine, in_bulk)
         self._run, self._checkpoint = members[0]
         self._runs = [run for run, _ in members]
+        self._last_memory: tuple[object, Memory] | None = None
 
     def translate(
         self,
@@ -98,13 +109,17 @@ class TrainedModel:
         alpha: float | None = None,
         extra_length: int | None = None,
         constrained: bool | None = None,
+        memory: Memories = None,
         **search: Any,
     ) -> list[str]:
         """One translation for each line, as `t2t-decoder` gives. None takes the run's setting."""
         search |= {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
         run = self._directed(languages)
         settings = _search(run, search | {"constrained": constrained}, repairing=True)
-        return [results[0].text for results in self._results(run, lines, settings)]
+        if memory and settings.samples:
+            raise UserError("a memory is for one best translation, not for samples.")
+        found = self._results(run, lines, settings, self._memory(run, memory))
+        return [results[0].text for results in found]
 
     def n_best(
         self, lines: Iterable[str], *, languages: str | None = None, **search: Any
@@ -138,13 +153,19 @@ class TrainedModel:
 
     def translate_document(
         self,
-        text: str,
+        text: str | bytes,
         *,
         format: DocumentFormat = "text",
         glossary: Terms | Sequence[Terms] | None = None,
         languages: str | None = None,
+        memory: Memories = None,
     ) -> TranslatedDocument:
         """Does what `t2t-translate` does. A glossary is a path, a dict, or a list of those."""
+        file = None
+        if isinstance(text, bytes):
+            text = (file := read_document(io.BytesIO(text), format, "the file", None)).text
+        elif hasattr(module_of(format), "unpacked"):
+            raise UserError(f"give a {format} file as its bytes.")
         _text(text)
         reader, run = self._reader, self._directed(languages)
         named = labels.named(run.settings.languages)
@@ -156,8 +177,13 @@ class TrainedModel:
             else:
                 terms.add((_text(a), _text(b)) for a, b in dict(own).items())
         document = reader.read(declaring_utf_8(text, format), format, "the text", named, terms)
-        job = DocumentJob(self._translator, search_of(run, {}, repairing=True))
-        return document.translated(job.translate(document.sentences))
+        found, search = self._memory(run, memory), search_of(run, {}, repairing=True)
+        job = DocumentJob(self._translator, search, (lambda _: found) if found else None)
+        result = document.translated(job.translate(document.sentences))
+        if not file:
+            return result
+        text = "" if file.package else result.text
+        return TranslatedDocument(text, result.doubts, file.encoded(result.text))
 
     def score(
         self, pairs: Iterable[tuple[str, str]], *, languages: str | None = None
@@ -231,11 +257,25 @@ class TrainedModel:
         return run.with_one_direction()
 
     def _results(
-        self, run: Run, lines: Iterable[str], search: DecodeHParams
+        self, run: Run, lines: Iterable[str], search: DecodeHParams, memory: Memory | None = None
     ) -> Iterator[list[Result]]:
         warnings = Warnings(run, self._translator.task)
         asked = warnings.requests(_lines(lines), search)
+        if memory:
+            return warnings.of_results(memory.translate(self._translator, asked))
         return warnings.of_results(self._translator.translate(asked, search.return_beams))
+
+    def _memory(self, run: Run, given: Memories) -> Memory | None:
+        """It stays open for the next call, unless its files change."""
+        if not given:
+            return None
+        paths = given if isinstance(given, list | tuple) else [given]
+        uses = memories.uses_of([str(local_path(path)) for path in paths])  # type: ignore[arg-type]
+        files = [file for use in uses for path in use for file in files_under(path)]
+        key = run.pairs()[0], [(f.resolve(), f.stat().st_mtime_ns, f.stat().st_size) for f in files]
+        if not (last := self._last_memory) or last[0] != key:
+            last = self._last_memory = key, memories.memory_of_run(uses, run)
+        return last[1]
 
 
 def load(

@@ -3,7 +3,7 @@
 import codecs
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO, NamedTuple
 
 from t2t_repro.base.errors import UserError
@@ -11,9 +11,11 @@ from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents.formats import Format, module_of
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.parts import (
+    MAX_CHARACTERS,
     Malformed,
     Output,
     Part,
+    Segment,
     filled,
     line_ends,
     plain,
@@ -32,7 +34,6 @@ from t2t_repro.text.vocabulary_kinds import load_vocabulary
 MAX_BYTES = 20_000_000
 # By their byte-order marks, of which the first begins as the third.
 MARKED = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"
-MAX_CHARACTERS = 20_000_000
 NO_TERMS = Glossary()
 
 
@@ -40,8 +41,11 @@ class DocumentFile(NamedTuple):
     text: str  # with any mark, and its own line ends
     format: Format
     encoding: str  # to write its translation in
+    package: bytes = b""  # the zip that the text is from
 
     def encoded(self, translation: str) -> bytes:
+        if self.package:
+            return module_of(self.format).packed(translation, self.package)
         if own := getattr(module_of(self.format), "encoded", None):
             return own(translation, self.text, self.encoding)
         return translation.encode(self.encoding)
@@ -52,15 +56,20 @@ def read_document(
 ) -> DocumentFile:
     if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise UserError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    if unpacked := getattr(module_of(format), "unpacked", None):
+        return DocumentFile(unpacked(content, name), format, "utf-8", content)
     marked = next((c for c in MARKED if content.startswith(codecs.encode("\ufeff", c))), None)
     text, module = _decoded(content, codec := marked or "utf-8"), module_of(format)
     if not marked and (BAD in text or "\x1b$" in text):  # ISO 2022 is valid UTF-8 too
         labels = (text[slice(*span)] for span in _declarations(text, format))
-        label = encoding or next(map(getattr(module, "codec_of", str), labels), "utf-8")
+        usual = getattr(module, "USUAL_ENCODING", "utf-8")
+        label = encoding or next(map(getattr(module, "codec_of", str), labels), usual)
         with contextlib.suppress(UserError):  # a template's CHARSET is none
             text = _decoded(content, codec := codec_name(label))
     if BAD in text:
         raise not_text(f"{name}, line {line_ends(text[: text.index(BAD)]) + 1}", codec)
+    if not codec.startswith("utf") and (in_ascii := getattr(module, "in_ascii", None)):
+        text = in_ascii(text)
     text = declaring_utf_8(text, format) if marked in (None, "utf-8") else text
     return DocumentFile(text, format, marked or "utf-8")
 
@@ -92,6 +101,7 @@ def _declarations(text: str, format: Format) -> list[tuple[int, int]]:
 class TranslatedDocument:
     text: str
     doubts: list[Doubt]
+    content: bytes = b""  # the file, if its source was given as bytes
 
 
 class Document:
@@ -117,18 +127,30 @@ class Document:
             segments = dict.fromkeys(segments_of(self._skeleton))
             self._pieces = {own: list(splitter.split(own, languages, glossary)) for own in segments}
         except Malformed as error:
-            raise UserError("{}, line {}: {}.".format(name, *error.args)) from None
+            raise error.in_file(name) from None
         pieces = (piece for pieces in self._pieces.values() for piece in pieces)
         self.sentences = [piece for piece in pieces if isinstance(piece, Sentence)]
+        self.segments = list(segments)
 
     def translated(self, translations: Sequence[Translation]) -> TranslatedDocument:
-        by_sentence = dict(zip(self.sentences, (t.output for t in translations), strict=True))
-        outputs = {
-            segment: with_terms(_joined(own, by_sentence)) for segment, own in self._pieces.items()
-        }
         doubts = [doubt for translation in translations for doubt in translation.doubts]
-        text = self._mark + filled(self._skeleton, outputs).replace("\n", self._newline)
+        text = self.written(self.outputs(dict(zip(self.sentences, translations, strict=True))))
         return TranslatedDocument(text, sorted(doubts, key=lambda doubt: doubt.line))
+
+    def outputs(self, translations: Mapping[Sentence, Translation]) -> dict[Segment, Output]:
+        """A sentence that has no translation stays as it is."""
+        found: dict[Segment, Output] = {}
+        for segment, pieces in self._pieces.items():
+            own = {s: translations.get(s) for s in pieces if isinstance(s, Sentence)}
+            if whole := next((t for t in own.values() if t and t.is_whole), None):
+                found[segment] = whole.output
+            else:
+                outputs = {s: t.output if t else s.parts for s, t in own.items()}
+                found[segment] = with_terms(_joined(pieces, outputs))
+        return found
+
+    def written(self, outputs: Mapping[Segment, Output | str]) -> str:
+        return self._mark + filled(self._skeleton, outputs).replace("\n", self._newline)
 
 
 def _joined(pieces: list[Part | Sentence], outputs: dict[Sentence, Output]) -> Iterator[Part | str]:

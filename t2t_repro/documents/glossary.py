@@ -1,8 +1,9 @@
 """The user's own terms, and their translations."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Entry, Languages, tidy
-from t2t_repro.data.readers.formats import open_corpora
+from t2t_repro.data.readers.formats import directions_named, names_both, open_corpora
 from t2t_repro.text.segmentation import WORD
 
 MAX_TERM = 200  # characters
@@ -97,14 +98,19 @@ class Glossary:
         yield from self._under._matches(text) if self._under else ()
 
 
-def read_glossary(
-    paths: Iterable[Path], languages: Languages | None, encoding: str | None
-) -> Glossary:
-    """Several tables add up."""
-    glossary = Glossary()
+def read_glossaries(
+    paths: Iterable[Path], pairs: Sequence[Languages], encoding: str | None = None
+) -> dict[Languages, Glossary]:
+    """Among several directions, a table is for those whose languages it names."""
+    glossaries: dict[Languages, Glossary] = {}
     for path in paths:
-        glossary.read(path, languages, encoding)
-    return glossary
+        names = functools.partial(names_both, [path])
+        if not (fitting := pairs if len(pairs) == 1 else directions_named(pairs, names)):
+            Glossary().read(path, None, encoding)  # for its own error, if it has one
+            raise UserError(f"{path} names no model's languages. Give it headings such as en,de.")
+        for pair in fitting:
+            glossaries.setdefault(pair, Glossary()).read(path, labels.named(pair), encoding)
+    return glossaries
 
 
 def _pairs_in(

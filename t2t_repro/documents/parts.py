@@ -7,8 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from t2t_repro.base.errors import UserError
+
+MAX_CHARACTERS = 20_000_000
 MAX_DEPTH = 100  # of elements within elements
 LINE_END = re.compile(r"\r\n?|\n")
+HIDDEN = re.compile("\1([^\2]*)\2([^\3]*)\3")  # markup that is no use to a reader, after a name
 
 
 class Role(enum.Enum):
@@ -32,6 +36,7 @@ class Part(NamedTuple):
     label: str = ""  # of a Markdown link whose text is also its reference
     inner: Sequence["str | Segment"] = ()  # the markup as a skeleton, if it has text of its own
     term: str = ""  # the glossary's translation, which is written in its place
+    number: str = ""  # for the model to read in its place, since it decides a plural's form
 
 
 Output: TypeAlias = Sequence[Part | str]  # a translation, in which a string is the model's writing
@@ -42,13 +47,28 @@ class Segment:
     parts: Sequence[Part]
     line: int
     write: Callable[[Output], str]  # as the format spells it
+    key: str = ""  # by which a program asks for it
+    has_lines: bool = False  # whether `write` takes line ends in the text
 
 
 Skeleton: TypeAlias = Sequence[str | Segment]
 
 
+class Entry(NamedTuple):
+    """A source with its translation, in a file that has both."""
+
+    key: str
+    source: Sequence[Part]
+    target: Sequence[Part]
+    line: int
+    is_draft: bool  # a machine's, which nobody has confirmed
+
+
 class Malformed(Exception):
     """Its arguments are a line's number, and what is wrong there."""
+
+    def in_file(self, name: str) -> UserError:
+        return UserError("{}, line {}: {}.".format(name, *self.args))
 
 
 def too_deep(line: int) -> Malformed:
@@ -63,6 +83,15 @@ def word(markup: str) -> Part:
     return Part(markup, Role.WORD, "Word")  # so that a sentence may begin or end with it
 
 
+def hidden(name: str, markup: str) -> str:
+    """A reader sees only `<name>`, or nothing if it has no name. Its format writes it out."""
+    return f"\1{name}\2{markup}\3"
+
+
+def revealed(markup: str) -> str:
+    return HIDDEN.sub(lambda found: found[1] and f"<{found[1]}>", markup)
+
+
 def markup_of(parts: Iterable[Part]) -> str:
     return "".join([part.markup for part in parts])
 
@@ -73,6 +102,11 @@ def text_of(parts: Iterable[Part]) -> str:
 
 def line_ends(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def with_plain_line_ends(text: str) -> str:
+    """And with no byte-order mark."""
+    return LINE_END.sub("\n", text.removeprefix("\ufeff"))
 
 
 def unescaped(markup: str, escape: re.Pattern[str], meaning: Callable[[str], str]) -> list[Part]:
@@ -114,6 +148,17 @@ def cut(parts: Sequence[Part], offsets: Iterable[int]) -> list[list[Part]]:
     return groups
 
 
+def spaces_apart(parts: Sequence[Part]) -> list[Part]:
+    """With the white space at either end of a text in a part of its own."""
+    result = []
+    for part in parts:
+        if part.role is Role.TEXT and part.markup == part.text and (core := part.text.strip()):
+            result += [plain(text) for text in part.text.partition(core) if text]
+        else:
+            result.append(part)
+    return result
+
+
 def marked(
     parts: Sequence[Part],
     spans: Sequence[tuple[int, int]],
@@ -144,16 +189,23 @@ def segments_of(skeleton: Skeleton) -> Iterator[Segment]:
                 yield from segments_of(part.inner)
 
 
-def filled(skeleton: Skeleton, outputs: Mapping[Segment, Output]) -> str:
+def filled(skeleton: Skeleton, outputs: Mapping[Segment, Output | str]) -> str:
+    """An output that is one string is written already."""
+
+    def written(segment: Segment) -> str:
+        output = outputs[segment]
+        return output if isinstance(output, str) else segment.write(list(map(whole, output)))
+
     def whole(piece: Part | str) -> Part | str:
         if isinstance(piece, Part) and piece.inner:
             return piece._replace(markup=filled(piece.inner, outputs))
         return piece
 
-    return "".join(
-        item if isinstance(item, str) else item.write([whole(piece) for piece in outputs[item]])
-        for item in skeleton
-    )
+    return "".join(item if isinstance(item, str) else written(item) for item in skeleton)
+
+
+def untranslated(skeleton: Skeleton) -> str:
+    return "".join(x if isinstance(x, str) else x.write(x.parts) for x in skeleton)
 
 
 def with_terms(output: Iterable[Part | str]) -> list[Part | str]:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from t2t_repro.documents.parts import Output, Part, Role, escaping, markup_of, with_terms
+from t2t_repro.documents.memory import excerpts
+from t2t_repro.documents.memory.lookup import Exact, Origin
+from t2t_repro.documents.parts import Output, Part, Role, escaping, markup_of, revealed, with_terms
 from t2t_repro.documents.placeholders import IN_ORDER
 from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.inference.alignment import Alignment, best_span
@@ -230,10 +232,30 @@ class Translation(NamedTuple):
     doubts: list[Doubt]
     source: str  # as the model read it
     target: str  # and wrote it
+    origin: Origin = "model"
+    score: float = 0.0  # the search's
+    is_whole: bool = False  # the output is that of the sentence's whole segment
 
 
-def restored(sentence: Sentence, result: Result, alignment: Alignment | None) -> Translation:
+def recalled(sentence: Sentence, exact: Exact) -> Translation:
+    """From a memory, which has its tags."""
+    segment = sentence.segment
+    assert segment
+    if exact.is_whole:
+        before, _, after = excerpts.trimmed(segment.parts)
+        inside = excerpts.output_of(exact.template, excerpts.whole(segment)[1], segment.has_lines)
+        output = [*before, *inside, *after]
+    else:
+        output = excerpts.output_of(exact.template, sentence.parts, segment.has_lines)
+    return Translation(output, [], sentence.text, shown(output), exact.origin, 0, exact.is_whole)
+
+
+def restored(
+    sentence: Sentence, result: Result, alignment: Alignment | None, exact: Exact | None = None
+) -> Translation:
     """The result has each placeholder once."""
+    if exact and exact.has_tags:
+        return recalled(sentence, exact)
     target, faults = result.text, [(doubt.kind, doubt.message) for doubt in result.doubts]
     output: Output
     if target == sentence.text:
@@ -252,13 +274,14 @@ def restored(sentence: Sentence, result: Result, alignment: Alignment | None) ->
         Doubt(sentence.line, kind, message, shown(sentence.parts), shown(output))
         for kind, message in faults
     ]
-    return Translation(output, doubts, sentence.text, target)
+    origin = exact.origin if exact else "model"
+    return Translation(output, doubts, sentence.text, target, origin, result.score)
 
 
 def shown(output: Output) -> str:
     """On one line, for a message."""
     pieces = [x.text if isinstance(x, Part) and x.role in SPACES else x for x in output]
-    return " ".join(escaping(str)(pieces).split())
+    return " ".join(revealed(escaping(str)(pieces)).split())
 
 
 def _woven(sentence: Sentence, target: str, alignment: Alignment) -> list[Part | str]:
@@ -293,9 +316,10 @@ def _in_order(sentence: Sentence, output: list[Part | str]) -> list[Part | str]:
 def _positional(output: Output) -> list[str]:
     """Not the `%C3` of an address, nor the `50%` of a style."""
     parts = (x for x in output if isinstance(x, Part) and x.role is not Role.TEXT)
-    return [own for part in parts for own in IN_ORDER.findall(ESCAPED_BYTE.sub("", part.markup))]
+    markups = (ESCAPED_BYTE.sub("", revealed(part.markup)) for part in parts)
+    return [own for markup in markups for own in IN_ORDER.findall(markup)]
 
 
 def _is_positional(piece: Part | str) -> bool:
     moves_alone = isinstance(piece, Part) and piece.role in (Role.WORD, Role.EMPTY, Role.SPACE)
-    return isinstance(piece, Part) and moves_alone and bool(IN_ORDER.search(piece.markup))
+    return isinstance(piece, Part) and moves_alone and bool(IN_ORDER.search(revealed(piece.markup)))

@@ -15,7 +15,7 @@ from t2t_repro.documents.parts import (
     joined,
     line_ends,
     markup_of,
-    plain,
+    spaces_apart,
     text_of,
 )
 from t2t_repro.documents.placeholders import IS_A_COUNT
@@ -41,6 +41,7 @@ class Sentence:
     languages: tuple[str, str] | None = None  # as the model names them
     terms: Sequence[Term] = ()
     tokens: int = 0
+    segment: Segment | None = None  # that it is from
 
 
 def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alphabet) -> Sentence:
@@ -49,7 +50,8 @@ def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alph
     own = "".join(part.text for part in parts if part.role is Role.TEXT)
     for part in _with_their_spaces(parts):
         if part.role is Role.WORD:
-            offered = [*NUMBERS * bool(IS_A_COUNT.fullmatch(part.markup)), *NAMES, *NUMBERS]
+            offered = [part.number] * bool(part.number)
+            offered += [*NUMBERS * bool(IS_A_COUNT.fullmatch(part.markup)), *NAMES, *NUMBERS]
             free = (name for name in offered if name not in own and name not in placeholders)
             name = min(
                 itertools.islice(free, 12),
@@ -70,17 +72,6 @@ def sentence_of(parts: Sequence[Part], line: int, source: Alphabet, target: Alph
         text += piece.lstrip() if not text or text.endswith(" ") else piece
     text = text.rstrip()
     return Sentence(parts, line, text, [(min(at, len(text)), p) for at, p in marks], placeholders)
-
-
-def spaces_apart(parts: Sequence[Part]) -> list[Part]:
-    """With the white space at either end of a text in a part of its own."""
-    result = []
-    for part in parts:
-        if part.role is Role.TEXT and part.markup == part.text and (core := part.text.strip()):
-            result += [plain(text) for text in part.text.partition(core) if text]
-        else:
-            result.append(part)
-    return result
 
 
 def is_space(part: Part) -> bool:
@@ -132,11 +123,16 @@ class Splitter:
             stretch = list(between_stops)
             for whole in cut(stretch, sentence_starts(text_of(stretch), language)):
                 for group in self._short_enough(whole):
-                    yield from self._sentence(group, line, languages, glossary)
+                    yield from self._sentence(group, line, segment, languages, glossary)
                     line += line_ends(markup_of(group))
 
     def _sentence(
-        self, parts: list[Part], line: int, languages: tuple[str, str] | None, glossary: Glossary
+        self,
+        parts: list[Part],
+        line: int,
+        segment: Segment,
+        languages: tuple[str, str] | None,
+        glossary: Glossary,
     ) -> Sequence[Part | Sentence]:
         if not any(has_words(text_of(run)) for run in _runs_of_text(parts)):
             return parts
@@ -151,7 +147,9 @@ class Splitter:
             if all(term.end <= start or end <= term.start for start, end in taken)
         ]
         tokens = len(self._vocabulary.source.encode([sentence.text])[0])
-        known = dataclasses.replace(sentence, languages=languages, terms=terms, tokens=tokens)
+        known = dataclasses.replace(
+            sentence, languages=languages, terms=terms, tokens=tokens, segment=segment
+        )
         return [*head, known, *tail]
 
     def _short_enough(self, parts: list[Part]) -> Iterator[list[Part]]:

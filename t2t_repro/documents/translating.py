@@ -1,14 +1,19 @@
 """A document's sentences as requests to the Translator, and its results as sentences again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import DecodeHParams
+from t2t_repro.data.readers.corpus import Languages
+from t2t_repro.documents.formats.strings.plurals import categories_of
 from t2t_repro.documents.journal import Journal
-from t2t_repro.documents.parts import Role
+from t2t_repro.documents.memory.excerpts import Excerpt, excerpt_of, for_the_model, whole
+from t2t_repro.documents.memory.index import MAX_LENGTH
+from t2t_repro.documents.memory.lookup import Exact, Memory
+from t2t_repro.documents.parts import Role, text_of
 from t2t_repro.documents.restoring import Translation, needs_alignment, restored, shown
 from t2t_repro.documents.segmenting import Sentence
 from t2t_repro.inference.alignment import Alignment
@@ -17,6 +22,7 @@ from t2t_repro.inference.phrases import Phrase
 from t2t_repro.inference.pivot import Pivot
 from t2t_repro.inference.requests import Request, Result
 from t2t_repro.inference.translator import Translator
+from t2t_repro.text.languages import language_tag
 
 ALTERNATIVES_BEAM = 6
 SMALL_NUMBER = re.compile(r"(?<![\w.,])\d\d?(?![.,]?\w)")
@@ -31,18 +37,21 @@ class Query(NamedTuple):
     phrases: tuple[Phrase, ...]
     needs_alignment: bool
     tokens: int
+    excerpts: tuple[Excerpt, Excerpt | None] | None = None  # for a memory: it, and its segment
+    is_one_of_many_forms: bool = False  # of a plural, and no memory says which of those it has
 
     def request(self, search: DecodeHParams) -> Request:
-        how = {"checked": True, "no_full_stop": self.text[-1].isalnum()}
-        return Request(self.text, search, self.line, self.languages, self.phrases, **how)
+        about = self.text, search, self.line, self.languages, self.phrases
+        return Request(*about, checked=True, no_full_stop=self.text[-1].isalnum())
 
 
 class Found(NamedTuple):
     result: Result
     alignment: Alignment | None
+    exact: Exact | None = None
 
 
-def query_of(sentence: Sentence) -> Query:
+def query_of(sentence: Sentence, for_a_memory: bool = False) -> Query:
     phrases = [
         Phrase(name, at, at + len(name), "placeholder", shown([part]))
         for name, (at, part) in sentence.placeholders.items()
@@ -56,7 +65,26 @@ def query_of(sentence: Sentence) -> Query:
             phrases.append(Phrase(number[0], *number.span(), "character"))
     tokens = sentence.tokens + sum(len(term.translation) // 4 for term in sentence.terms)
     about = sentence.text, sentence.line, sentence.languages
-    return Query(*about, tuple(phrases), needs_alignment(sentence), tokens)
+    query = Query(*about, tuple(phrases), needs_alignment(sentence), tokens)
+    if not for_a_memory:
+        return query
+    is_form = sentence.languages and any(part.number for part in sentence.parts)
+    forms = (
+        categories_of(language_tag(sentence.languages[1]))
+        if is_form and sentence.languages
+        else set()
+    )
+    return query._replace(
+        excerpts=_excerpts(sentence), is_one_of_many_forms=bool(forms & {"two", "few"})
+    )
+
+
+def _excerpts(sentence: Sentence) -> tuple[Excerpt, Excerpt | None]:
+    names = {id(part): name for name, (_, part) in sentence.placeholders.items()}
+    own, segment = excerpt_of(sentence.parts, names), sentence.segment
+    if not segment or len(segment.parts) > MAX_LENGTH or len(text_of(segment.parts)) > MAX_LENGTH:
+        return own, None
+    return own, None if whole(segment)[0].text == own.text else whole(segment)[0]
 
 
 class DocumentJob:
@@ -65,12 +93,17 @@ class DocumentJob:
     Sentences may be from many documents, in any of its directions.
     """
 
-    def __init__(self, translator: Translator | Pivot, search: DecodeHParams) -> None:
+    def __init__(
+        self,
+        translator: Translator | Pivot,
+        search: DecodeHParams,
+        memory_for: Callable[[Languages | None], Memory | None] | None = None,
+    ) -> None:
         if search.return_beams or search.write_beam_scores:
             raise UserError("return_beams and write_beam_scores are for t2t-decoder only.")
         if search.samples:
             raise UserError("sampling_method=random is for t2t-decoder and t2t-eval only.")
-        self._translator, self.search = translator, search
+        self._translator, self.search, self._memory_for = translator, search, memory_for
         self.n_best = search.updated({"return_beams": True, "beam_size": ALTERNATIVES_BEAM})
 
     def translate(
@@ -79,7 +112,8 @@ class DocumentJob:
         progress: Advance | None = None,
         journal: Journal | None = None,
     ) -> list[Translation]:
-        found = self.best(list(map(query_of, sentences)), progress, journal)
+        queries = [query_of(sentence, bool(self._memory_for)) for sentence in sentences]
+        found = self.best(queries, progress, journal)
         return [restored(sentence, *own) for sentence, own in zip(sentences, found, strict=True)]
 
     def best(
@@ -91,27 +125,48 @@ class DocumentJob:
         def translated(own: list[Request]) -> list[Result]:
             return [results[0] for results in self._translator.translate(own, progress=progress)]
 
-        distinct = {(q.text, q.phrases, q.languages): q.request(self.search) for q in queries}
+        looked_up = list(map(self._looked_up, queries))
+        keys = [(q.text, q.phrases, q.languages) for q in queries]
+        distinct = {
+            k: own for k, own in zip(keys, looked_up, strict=True) if isinstance(own, Request)
+        }
         if progress:
             progress(len(queries) - len(distinct))
         asked = list(distinct.values())
         found = journal.results(asked, translated, progress) if journal else translated(asked)
         best = dict(zip(distinct, found, strict=True))
-        return self._aligned(queries, [best[q.text, q.phrases, q.languages] for q in queries])
+        both = zip(keys, looked_up, strict=True)
+        return self._aligned(
+            queries, [own if isinstance(own, Found) else Found(best[k], None) for k, own in both]
+        )
+
+    def _looked_up(self, query: Query) -> Request | Found:
+        request = query.request(self.search)
+        if not (query.excerpts and self._memory_for):
+            return request
+        if not (memory := self._memory_for(query.languages)):
+            return request
+        if not query.is_one_of_many_forms and (exact := memory.exact(*query.excerpts)):
+            if exact.has_tags:
+                return Found(Result(query.text), None, exact)
+            text = for_the_model(exact.template, query.excerpts[0])
+            if all(own.find(text) for own in query.phrases if own.kind == "placeholder"):
+                return Found(Result(text), None, exact)
+        return request._replace(matches=memory.matches(query.excerpts[0]))
 
     def alternatives(self, queries: Sequence[Query]) -> list[list[Found]]:
         """For each, the hypotheses of a wider search that have all its phrases, best first."""
         found = self._translator.translate(query.request(self.n_best) for query in queries)
         kept = [[r for r in own if not any(d.kind in REQUIRED for d in r.doubts)] for own in found]
         owners = [query for query, own in zip(queries, kept, strict=True) for _ in own]
-        aligned = iter(self._aligned(owners, [result for own in kept for result in own]))
+        aligned = iter(
+            self._aligned(owners, [Found(result, None) for own in kept for result in own])
+        )
         return [[next(aligned) for _ in own] for own in kept]
 
-    def _aligned(self, queries: Sequence[Query], results: list[Result]) -> list[Found]:
-        both = list(zip(queries, results, strict=True))
-        rows = [row for row, (q, r) in enumerate(both) if q.needs_alignment and q.text != r.text]
-        found = self._translator.align(
-            [(queries[n].request(self.search), results[n]) for n in rows]
-        )
-        alignments = dict(zip(rows, found, strict=True))
-        return [Found(result, alignments.get(row)) for row, result in enumerate(results)]
+    def _aligned(self, queries: Sequence[Query], found: list[Found]) -> list[Found]:
+        both = enumerate(zip(queries, found, strict=True))
+        rows = [row for row, (q, own) in both if q.needs_alignment and q.text != own.result.text]
+        asked = [(queries[row].request(self.search), found[row].result) for row in rows]
+        alignments = dict(zip(rows, self._translator.align(asked), strict=True))
+        return [own._replace(alignment=alignments.get(row)) for row, own in enumerate(found)]

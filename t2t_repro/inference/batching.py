@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,12 +11,16 @@ import numpy as np
 from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
-from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids, PhraseConstraint, Seed
+from t2t_repro.inference.engines.engine import (
+    Engine,
+    Hypothesis,
+    Ids,
+    PhraseConstraint,
+    Seed,
+    Steering,
+)
 from t2t_repro.text.vocabulary import forced_of
 
-# Input is sorted by length within windows of this size, which bounds the memory.
-WINDOW_LINES = 4096
-WINDOW_CHARACTERS = 1 << 20
 SCORE_BATCH_TOKENS = 2048
 NOT_FINITE = (
     "the model's scores are not finite: its weights are so large that they overflow, as when "
@@ -47,6 +51,17 @@ class Batches:
             progress,
         )
         return _unforced(sources, _finite(found))
+
+    def search_with_matches(
+        self, wanted: Sequence[Steering], hparams: DecodeHParams, progress: Advance | None = None
+    ) -> list[list[Hypothesis]]:
+        found = self._map(
+            lambda rows: self._engine.search_with_matches([wanted[row] for row in rows], hparams),
+            [hparams.limit(len(own.source)) * hparams.beam_size for own in wanted],
+            hparams.batch_tokens,
+            progress,
+        )
+        return _unforced([own.source for own in wanted], _finite(found))
 
     def search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
@@ -143,19 +158,6 @@ def by_tokens(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         rows = max(1, budget // lengths[order[start]])
         yield order[start : start + rows]
         start += rows
-
-
-def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    window: list[Item] = []
-    characters = 0
-    for item in items:
-        window.append(item)
-        characters += size(item)
-        if len(window) == WINDOW_LINES or characters >= WINDOW_CHARACTERS:
-            yield window
-            window, characters = [], 0
-    if window:
-        yield window
 
 
 def _forced(sources: Sequence[Ids], targets: Sequence[Ids]) -> list[Ids]:

@@ -56,6 +56,7 @@ class Rung(enum.Flag):
     """The repairs, from cheap to dear."""
 
     OTHER_HYPOTHESIS = enum.auto()
+    WITHOUT_MATCHES = enum.auto()
     CORRECTION = enum.auto()
     CONSTRAINED_SEARCH = enum.auto()
     REWORDING = enum.auto()

@@ -55,12 +55,13 @@ class Pivot:
     def translate(
         self, requests: Iterable[Request], progress: Advance | None = None
     ) -> Iterator[list[Result]]:
-        """Placeholders go through both legs. Terms are in the last language, and wait for it."""
+        """Placeholders go through both legs. Terms and matches wait for the last language."""
         requests, (translator, search, languages) = list(requests), self._first
         there = [
             own._replace(
                 search=search,
                 languages=languages,
+                matches=(),
                 phrases=tuple(phrase for phrase in own.phrases if not phrase.is_term),
             )
             for own in requests
@@ -86,7 +87,8 @@ class Pivot:
         legs = [(result.via, result) for _, result in found if result.via]
         first = self._first.translator.align([via[:2] for via, _ in legs])
         second = self._second.translator.align([(via[2], result) for via, result in legs])
-        return list(map(Alignment.then, first, second))
+        both = map(Alignment.then, first, second)
+        return [next(both) if r.via else Alignment(asked.text, r.text) for asked, r in found]
 
 
 def _moved(phrase: Phrase, alignment: Alignment) -> Phrase:

@@ -1,8 +1,8 @@
 """Check, repair, and only then doubt. A translation that passes every check is never touched.
 
-All checks share one ladder of repairs: another hypothesis of the same search, a correction in
-place, a constrained search, the source reworded, and the text in smaller parts. What is still
-wrong at the top becomes a doubt.
+All checks share one ladder of repairs: another hypothesis of the same search, a search without a
+memory's matches, a correction in place, a constrained search, the source reworded, and the text in
+smaller parts. What is still wrong at the top becomes a doubt.
 """
 
 import dataclasses
@@ -19,6 +19,7 @@ from t2t_repro.inference.batching import Batches
 from t2t_repro.inference.checks import CHECKS, QUOTES, REQUIRED, UNSURE, Draft, Rung, gravity
 from t2t_repro.inference.engines.engine import Hypothesis, PhraseConstraint
 from t2t_repro.inference.letters import GAP, Speller
+from t2t_repro.inference.matches import steering_for
 from t2t_repro.inference.phrases import (
     Phrase,
     constraint_for,
@@ -120,6 +121,7 @@ class Ladder:
 
         for rung, repair in [
             (Rung.OTHER_HYPOTHESIS, self._other_hypotheses),
+            (Rung.WITHOUT_MATCHES, self._without_matches),
             (Rung.CORRECTION, self._corrected),
             (Rung.CONSTRAINED_SEARCH, self._constrained),
             (Rung.REWORDING, self._reworded),
@@ -137,6 +139,8 @@ class Ladder:
 
     def _climbs_to(self, rung: Rung, draft: Draft) -> bool:
         names = [n for n, _ in draft.faults if draft.request.search.repair or n in REQUIRED]
+        if rung is Rung.WITHOUT_MATCHES:  # whatever is wrong may have come from those
+            return bool(draft.request.matches and draft.faults)
         return any(rung in CHECKS[name].rungs for name in names)
 
     def _first(
@@ -144,7 +148,7 @@ class Ladder:
     ) -> list[list[Draft]]:
         """A search that stops early ends all its hypotheses anyway, so they are kept."""
         wider = search.updated({"return_beams": search.early_stopping})
-        found = self._batches.search([draft.source for draft in drafts], wider, progress)
+        found = self._hypotheses(drafts, wider, progress)
         best = self._read(drafts, [beams[:1] for beams in found])
         for [draft], beams in zip(best, found, strict=True):
             draft.others = beams[1:]
@@ -159,6 +163,10 @@ class Ladder:
         else:
             found = self._search(drafts, search.updated({"return_beams": True}))
         return [own * ("stock" not in dict(d.faults)) for d, own in zip(drafts, found, strict=True)]
+
+    def _without_matches(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
+        free = [dataclasses.replace(d, request=d.request._replace(matches=())) for d in drafts]
+        return self._first(free, search)
 
     def _corrected(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
         """Twice, since a right number may show a wrong unit."""
@@ -257,7 +265,21 @@ class Ladder:
         return len(draft.source) > self._max_length and len(draft.request.text) > 1
 
     def _search(self, drafts: list[Draft], search: DecodeHParams) -> list[list[Draft]]:
-        return self._read(drafts, self._batches.search([draft.source for draft in drafts], search))
+        return self._read(drafts, self._hypotheses(drafts, search))
+
+    def _hypotheses(
+        self, drafts: list[Draft], search: DecodeHParams, progress: Advance | None = None
+    ) -> list[list[Hypothesis]]:
+        """A sentence with no matches has the search that it would have with no memory."""
+        free = [draft.source for draft in drafts if not draft.request.matches]
+        steerings = [
+            steering_for(draft.source, draft.request.matches, self._vocabulary.target)
+            for draft in drafts
+            if draft.request.matches
+        ]
+        found = iter(self._batches.search(free, search, progress))
+        steered = iter(self._batches.search_with_matches(steerings, search, progress))
+        return [next(steered if draft.request.matches else found) for draft in drafts]
 
     def _search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], search: DecodeHParams

@@ -1,11 +1,18 @@
 """What goes into the Translator, and what comes out."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from t2t_repro.config import DecodeHParams
+from t2t_repro.inference.matches import Match
 from t2t_repro.inference.phrases import Phrase
+
+# Input is sorted by length within windows of this size, which bounds the memory.
+WINDOW_LINES = 4096
+WINDOW_CHARACTERS = 1 << 20
+
+Item = TypeVar("Item")
 
 
 class Request(NamedTuple):
@@ -18,12 +25,26 @@ class Request(NamedTuple):
     phrases: tuple[Phrase, ...] = ()  # that the translation must contain
     checked: bool = False  # the result has its doubts even where `search.repair` is off
     no_full_stop: bool = False  # as for a heading, to which a model would add one
+    matches: tuple[Match, ...] = ()  # from a memory
 
 
 def requests(
     lines: Iterable[str], search: DecodeHParams, languages: tuple[str, str] | None = None
 ) -> Iterator[Request]:
     return (Request(text, search, line, languages) for line, text in enumerate(lines, start=1))
+
+
+def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    window: list[Item] = []
+    characters = 0
+    for item in items:
+        window.append(item)
+        characters += size(item)
+        if len(window) == WINDOW_LINES or characters >= WINDOW_CHARACTERS:
+            yield window
+            window, characters = [], 0
+    if window:
+        yield window
 
 
 @dataclasses.dataclass(frozen=True)

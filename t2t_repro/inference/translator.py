@@ -9,11 +9,11 @@ from t2t_repro.base.console import Advance
 from t2t_repro.config import DecodeHParams
 from t2t_repro.inference import style
 from t2t_repro.inference.alignment import Alignment, aligned
-from t2t_repro.inference.batching import Batches, windows
+from t2t_repro.inference.batching import Batches
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids
 from t2t_repro.inference.repairs import Ladder
-from t2t_repro.inference.requests import Doubt, PairScore, Request, Result
+from t2t_repro.inference.requests import Doubt, PairScore, Request, Result, windows
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
@@ -169,7 +169,7 @@ class Translator:
 
 
 def _is_checked(request: Request) -> bool:
-    return request.search.repair or request.checked or bool(request.phrases)
+    return request.search.repair or request.checked or bool(request.phrases or request.matches)
 
 
 def _ended(sentences: Iterable[list[int]]) -> list[list[int]]:

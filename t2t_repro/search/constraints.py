@@ -52,7 +52,7 @@ def scripted(
 
     def constrained(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
         (logits, normalizer), own = scorer(last_ids, states[0], shared[0])
-        first_ids, last_steps = (_for_each_hypothesis(x, last_ids) for x in shared[1])
+        first_ids, last_steps = (for_each_hypothesis(x, last_ids) for x in shared[1])
         written, size = states[1], logits.shape[1]
         due = _due(first_ids[:, None], written[:, None])[:, 0]
         due = tf.where(written + 1 == last_steps, EOS_ID, due)
@@ -135,7 +135,7 @@ class Phrases:
     ) -> tuple[Scorer, Any, Any]:
         def tracking(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
             following, state = scorer(last_ids, states[0], shared[0])
-            own = _for_each_hypothesis(shared[1].phrases, last_ids)
+            own = for_each_hypothesis(shared[1].phrases, last_ids)
             return following, (state, self._after(states[1], own, last_ids[:, None])[:, 0])
 
         return tracking, (of_hypotheses, tf.zeros_like(rules.deadlines)), (of_sentences, rules)
@@ -144,7 +144,7 @@ class Phrases:
         sentences, _, length = tf.unstack(tf.shape(search.alive.ids))
         progress = state[1]
         phrases, deadlines, banned = (
-            _for_each_hypothesis(x, progress) for x in search.sentence_state[1]
+            for_each_hypothesis(x, progress) for x in search.sentence_state[1]
         )
         lengths = tf.math.count_nonzero(phrases, axis=2, dtype=tf.int32)
 
@@ -189,5 +189,5 @@ def _due(phrases: tf.Tensor, progress: tf.Tensor) -> tf.Tensor:
     return tf.gather(phrases, tf.minimum(progress, tf.shape(phrases)[2] - 1), batch_dims=2)
 
 
-def _for_each_hypothesis(of_sentences: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+def for_each_hypothesis(of_sentences: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     return tf.repeat(of_sentences, tf.shape(rows)[0] // tf.shape(of_sentences)[0], axis=0)

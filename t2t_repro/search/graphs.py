@@ -31,6 +31,7 @@ from t2t_repro.search.constraints import (
 )
 from t2t_repro.search.ensemble import Ensemble
 from t2t_repro.search.sampling import at_random
+from t2t_repro.search.steering import Matches, steered
 from t2t_repro.text.vocabulary import EOS_ID, UNKNOWN_ID
 
 
@@ -51,12 +52,17 @@ class Graphs:
         n_best: tf.Tensor | int,
         forced: tf.Tensor | None = None,
         choose: Chooser | None = None,
+        matches: Matches | None = None,
     ) -> Beams:
         """`forced` has the ids that each translation begins with."""
         hparams = self._hparams
         limits = hparams.length_ratio * tf.math.count_nonzero(inputs, 1, dtype=tf.int32)
         limits += extra_length
         scorer, of_hypotheses, of_sentences = self._start(inputs, limits, forced)
+        if matches:
+            scorer, of_hypotheses, of_sentences = steered(
+                matches, scorer, of_hypotheses, of_sentences
+            )
         if self._constraint and hparams.constrained:
             scorer, of_hypotheses = self._constraint(scorer, of_hypotheses, inputs, limits)
         choose = choose or (ending_in_the_beam if hparams.early_stopping else likeliest)
@@ -74,6 +80,20 @@ class Graphs:
     ) -> Beams:
         choose = at_random(uniforms, temperature, self._hparams.sampling_keep_top_k)
         return self.search(inputs, alpha, extra_length, 1, forced, choose)
+
+    def search_with_matches(
+        self,
+        ids: tf.Tensor,
+        rewards: tf.Tensor,
+        firsts: tf.Tensor,
+        inputs: tf.Tensor,
+        alpha: tf.Tensor,
+        extra_length: tf.Tensor,
+        n_best: tf.Tensor,
+        forced: tf.Tensor | None = None,
+    ) -> Beams:
+        matches = Matches(ids, rewards, firsts)
+        return self.search(inputs, alpha, extra_length, n_best, forced, matches=matches)
 
     def search_with_phrases(
         self,

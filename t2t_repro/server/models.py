@@ -11,9 +11,11 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.convert.locating import ModelOptions, directed
 from t2t_repro.data.readers import labels
 from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.data.readers.formats import open_corpora
 from t2t_repro.documents.document import NO_TERMS, DocumentReader
-from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.glossary import read_glossaries
+from t2t_repro.documents.memory.files import Use, by_direction, open_memory
+from t2t_repro.documents.memory.lookup import Memory
+from t2t_repro.documents.memory.writable import Suggestions, WritableMemory
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.pivot import Leg, Pivot, Step, routes
@@ -40,7 +42,12 @@ class Model:
 
 
 def load_models(
-    choices: Sequence[ModelOptions], engine: EngineOptions, languages: list[str], terms: list[Path]
+    choices: Sequence[ModelOptions],
+    engine: EngineOptions,
+    languages: list[str],
+    terms: list[Path],
+    memory: Sequence[Use] = (),
+    writable: WritableMemory | None = None,
 ) -> list[Model]:
     """Every mistake is refused before the first model loads."""
     found = [choice.find() for choice in choices]
@@ -54,12 +61,13 @@ def load_models(
         *((pair, steps) for pair, steps in direct if steps[0][0] != usual[pair][0][0]),
     ]
     searches = [own.search(run, repairing=True) for own, run in zip(choices, runs, strict=True)]
-    glossaries = _glossaries(terms, list(dict.fromkeys(_ends(steps) for _, steps in ways)))
+    ends = list(dict.fromkeys(_ends(steps) for _, steps in ways))
+    glossaries, memory_for = read_glossaries(terms, ends), _memories(memory, writable, ends)
     engine.check()
     translators, jobs, pages = [], [], []
     for run, (_, checkpoint), search, pairs in zip(runs, found, searches, offers, strict=True):
         translator = Translator.open([(run, checkpoint)], engine, in_bulk=True, callers=QUEUES)
-        job = DocumentJob(translator, search)
+        job = DocumentJob(translator, search, memory_for)
         translator.warm_up(job.search, job.n_best, languages=pairs[0])
         translators.append(translator)
         jobs.append(job)
@@ -70,15 +78,31 @@ def load_models(
 
     def model(pair: Languages, steps: list[Step]) -> Model:
         first = steps[0][0]
-        reader = Reader(reads[first], _ends(steps), glossaries.get(_ends(steps), NO_TERMS))
+        glossary = glossaries.get(_ends(steps), NO_TERMS)
+        reader = Reader(reads[first], _ends(steps), glossary, bool(memory_for))
         threads = translators[first].parallel_batches
         if len(steps) == 1:
             return Model(*pair, reader, jobs[first], threads, pages[first], names[first])
         legs = [Leg(translators[at], searches[at], own) for at, own in steps]
-        job = DocumentJob(Pivot(*legs), legs[1].search)
+        job = DocumentJob(Pivot(*legs), legs[1].search, memory_for)
         return Model(*pair, reader, job, threads, pivot=code_of(legs[0].languages[1]))
 
     return [model(pair, steps) for pair, steps in ways]
+
+
+def _memories(
+    uses: Sequence[Use], writable: WritableMemory | None, pairs: list[Languages]
+) -> Callable[[Languages | None], Memory | None] | None:
+    """What clients suggest comes first."""
+    given = {pair: open_memory(own, pair, None) for pair, own in by_direction(uses, pairs).items()}
+
+    def memory_for(pair: Languages | None) -> Memory | None:
+        if not pair or not writable:
+            return given.get(pair) if pair else None
+        layers = given[pair].layers if pair in given else []
+        return Memory(pair, [(Suggestions(writable, pair), "person"), *layers])
+
+    return memory_for if given or writable else None
 
 
 def _offers(runs: list[Run], languages: list[str]) -> tuple[list[Run], list[list[Languages]]]:
@@ -118,34 +142,3 @@ def _names_of(paths: list[Path]) -> list[str]:
         size = next(n for n in itertools.count(1) if all(o[-n:] != own[-n:] for o in others))
         names.append("/".join(own[-size:]))
     return names
-
-
-def _glossaries(paths: list[Path], pairs: list[Languages]) -> dict[Languages, Glossary]:
-    """Among several directions, a table is for those whose languages it names."""
-    glossaries: dict[Languages, Glossary] = {}
-    for path in paths:
-        if not (fitting := pairs if len(pairs) == 1 else _named_in(path, pairs)):
-            read_glossary([path], None, None)  # for its own error, if it has one
-            raise UserError(f"{path} names no model's languages. Give it headings such as en,de.")
-        for pair in fitting:
-            glossaries.setdefault(pair, Glossary()).read(path, pair, None)
-    return glossaries
-
-
-def _named_in(path: Path, pairs: list[Languages]) -> list[Languages]:
-    """A model may have 40,000 directions, so once one fits, only the languages are tried."""
-    likeliest = sorted(pairs, key=lambda pair: "en" not in map(code_of, pair))
-    if not (known := next((pair for pair in likeliest if _names(path, pair)), None)):
-        return []
-    every = {name for pair in pairs for name in pair}
-    named = {
-        name for name in every if any(_names(path, (own, name)) for own in known if own != name)
-    }
-    return [pair for pair in pairs if named.issuperset(pair) and _names(path, pair)]
-
-
-def _names(path: Path, pair: Languages) -> bool:
-    try:
-        return all(corpus.languages for corpus in open_corpora([path], None, pair))
-    except UserError:
-        return False

@@ -14,6 +14,7 @@ from starlette.requests import Request
 
 from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.documents.glossary import MAX_TERM
+from t2t_repro.documents.memory.index import MAX_LENGTH
 from t2t_repro.inference.requests import Doubt
 from t2t_repro.server import limits
 from t2t_repro.server.gate import Access
@@ -29,6 +30,7 @@ Code = Annotated[str, Field(min_length=1, max_length=40)]
 
 
 Texts = Annotated[list[str], Field(min_length=1, max_length=limits.TEXTS)]
+Unit = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH)]
 Term = Annotated[str, Field(max_length=MAX_TERM)]
 Terms = Annotated[dict[Term, Term], Field(max_length=limits.TERMS)]
 
@@ -80,6 +82,13 @@ class TranslateFile(Pair):
     filename: str = Field(
         "", description="Its suffix gives the format. By default, the file's own."
     )
+
+
+class Suggest(Keyed):
+    q: Unit
+    s: Unit = Field(description="Its translation")
+    source: Code
+    target: Code
 
 
 class Detected(BaseModel):

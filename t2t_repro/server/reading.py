@@ -3,6 +3,7 @@
 For a long text these run in another process, so each parses the text for itself.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Reader(NamedTuple):
     read: Callable[[str, Format, str, Languages, Glossary], Document]
     languages: Languages  # as the model names them
     glossary: Glossary
+    has_a_memory: bool = False
 
 
 class Order(NamedTuple):
@@ -66,7 +68,14 @@ class Wording(NamedTuple):
 
 
 def queries(reader: Reader, order: Order) -> list[Query]:
-    return [query_of(own) for document in order.documents(reader) for own in document.sentences]
+    sentences = (own for document in order.documents(reader) for own in document.sentences)
+    return [_query(reader, own, order.by_sentence) for own in sentences]
+
+
+def _query(reader: Reader, sentence: Sentence, is_alone: bool) -> Query:
+    """The page shows each sentence's own translation, so it takes none of a whole paragraph."""
+    own = dataclasses.replace(sentence, segment=None) if is_alone else sentence
+    return query_of(own, reader.has_a_memory)
 
 
 def answers(
@@ -94,7 +103,7 @@ def wording(reader: Reader, order: Order, number: int) -> Wording | None:
     for own in order.documents(reader)[0].sentences[number : number + 1]:
         names = {name: part.term or part.markup for name, (_, part) in own.placeholders.items()}
         marks = [part.markup.strip() for _, part in own.marks if part.role is not Role.WRAP]
-        return Wording(query_of(own), shown(own.parts), names, [*filter(None, marks)])
+        return Wording(_query(reader, own, True), shown(own.parts), names, [*filter(None, marks)])
     return None
 
 
@@ -107,7 +116,10 @@ def _ranked(sentence: Sentence, found: list[Found]) -> list[Translation]:
     distinct: dict[str, Found] = {}
     for own in found:
         distinct.setdefault(own.result.text, own)
-    return [restored(sentence, *own) for own in distinct.values()]
+    translations = [restored(sentence, *own) for own in distinct.values()]
+    return translations[:1] + [
+        own for own in translations[1:] if own.output != translations[0].output
+    ]
 
 
 def _choice(sentence: Sentence, translation: Translation) -> Choice:

@@ -9,7 +9,9 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 
+from t2t_repro.base.errors import UserError
 from t2t_repro.documents.formats import SUFFIXES
+from t2t_repro.documents.memory.index import Unit
 from t2t_repro.server import limits, protocol
 from t2t_repro.server.gate import Access
 from t2t_repro.server.languages import name_of
@@ -139,13 +141,28 @@ def add_other_routes(app: FastAPI, service: Service, access: Access) -> None:
             "filesTranslation": True,
             "supportedFilesFormat": list(SUFFIXES),
             "frontendTimeout": 300,
-            "suggestions": False,
+            "suggestions": bool(service.writable),
             "language": {"source": source, "target": target},
         }
 
-    @app.post("/suggest", include_in_schema=False)
-    async def suggest() -> None:
-        raise HTTPException(403, "suggestions are not taken.")
+    @app.post(
+        "/suggest",
+        openapi_extra=described(protocol.Suggest),
+        include_in_schema=bool(service.writable),
+    )
+    async def suggest(request: Request) -> dict[str, bool]:
+        """Adds a translation to the memory, for the next request."""
+        if not service.writable:
+            raise HTTPException(403, "suggestions are not taken.")
+        fields = await read_fields(request, protocol.Suggest, access)
+        source = fields.source
+        if source.lower() == AUTO:
+            source, _ = await asyncio.to_thread(catalogue.detect_source, fields.q, fields.target)
+        if not (model := catalogue.model(source, fields.target)):
+            raise UserError("source and target are the same.")
+        unit = Unit(fields.q, fields.s)
+        await asyncio.to_thread(service.writable.add, model.reader.languages, unit)
+        return {"success": True}
 
     @app.get("/health")
     @app.head("/health", include_in_schema=False)

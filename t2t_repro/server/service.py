@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from t2t_repro.base.console import Advance
 from t2t_repro.base.errors import UserError
+from t2t_repro.documents.memory.writable import WritableMemory
 from t2t_repro.documents.translating import Query
 from t2t_repro.server import reading
 from t2t_repro.server.batcher import Batcher, Work
@@ -37,7 +38,8 @@ class Progress:
 
 
 class Service:
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, models: Sequence[Model], writable: WritableMemory | None = None) -> None:
+        self.writable = writable
         self.catalogue, self._numbers = Catalogue(models), {own: n for n, own in enumerate(models)}
         self.parsers = Parsers([model.reader for model in models])
         threads = max(model.threads for model in models)

@@ -2,12 +2,14 @@
 
 import asyncio
 import io
+import re
 from pathlib import PureWindowsPath
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.documents.document import read_document
+from t2t_repro.documents.document import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES
 from t2t_repro.server import limits
+from t2t_repro.server.catalogue import Catalogue
 from t2t_repro.server.files import File, Files
 from t2t_repro.server.gate import as_http
 from t2t_repro.server.protocol import AUTO, TranslateFile
@@ -16,6 +18,7 @@ from t2t_repro.server.sharing import Ticket
 from t2t_repro.text.files import codec_name
 
 MAX_GROWTH = 5
+WORDS_OF_XML = re.compile(r"<(?:\w+:)?(?:t|p|h|span)(?: [^<>]*)?>([^<]+)")
 
 
 class Uploads:
@@ -71,18 +74,27 @@ class Uploads:
         except UserError as error:
             raise UserError(str(error).replace("--encoding", "encoding")) from None
         if source.lower() == AUTO:
-            source, _ = await asyncio.to_thread(
-                catalogue.detect_source, read.text, fields.target, format in ("po", "xliff")
-            )
+            source, _ = await asyncio.to_thread(_detected, catalogue, read, fields.target)
         model = catalogue.model(source, fields.target, fields.model)
         order = fields.order([read.text], format=format, name=name.name)
         [answer] = await self._service.translate(file.client, model, order, file.progress)
-        if len(answer.text) > MAX_GROWTH * limits.BODY_BYTES:  # a glossary can do that
+        if len(answer.text) > MAX_GROWTH * max(
+            limits.BODY_BYTES, len(read.text)
+        ):  # a glossary can do that
             raise UserError("the translation is too large to keep. Split the file.")
         file.content = await asyncio.to_thread(read.encoded, answer.text)
         file.name = f"{name.stem}_{model.target}{name.suffix}" if model else name.name
         file.doubts, file.pivot = answer.doubts, model.pivot if model else None
         self.files.finish(file)
+
+
+def _detected(catalogue: Catalogue, file: DocumentFile, target: str) -> tuple[str, float]:
+    """Not by a zip's XML. A program's keys, like a catalogue's targets, say little."""
+    text = file.text
+    if file.package:
+        text = " ".join(WORDS_OF_XML.findall(text))
+    is_mixed = file.format not in ("text", "html", "markdown", "srt", "vtt") and not file.package
+    return catalogue.detect_source(text, target, is_mixed)
 
 
 def _name(fields: TranslateFile) -> PureWindowsPath:

@@ -5,8 +5,12 @@ import html
 import pytest
 
 from t2t_repro import UserError
-from t2t_repro.documents.glossary import Glossary, read_glossary
+from t2t_repro.documents.glossary import Glossary, read_glossaries
 from tests.documents.toy_models import ToyEngine, backwards, says, shouting, translated
+
+
+def read_glossary(paths, pair):
+    return read_glossaries(paths, [pair])[pair]
 
 
 def read_by_the_model(text, **settings):
@@ -252,9 +256,9 @@ def test_glossaries_add_up_and_a_refusals_advice_works(tmp_path):
     (one := tmp_path / "a.csv").write_text("Word,Meaning,German\nhen,a bird that lays,Huhn\n")
     (other := tmp_path / "b.csv").write_text("en,de\nfox,Fu\x02chs\nhen,Henne\n")
     with pytest.raises(UserError, match="head the terms' two columns en and de"):
-        read_glossary([one], ("en", "de"), None)
+        read_glossary([one], ("en", "de"))
     one.write_text(one.read_text().replace("Word", "en").replace("German", "de"))
-    found = read_glossary([one, other], ("en", "de"), None).find("A hen, a fox")
+    found = read_glossary([one, other], ("en", "de")).find("A hen, a fox")
     assert [term.translation for term in found] == ["Huhn", "Fuchs"]
 
 
@@ -296,14 +300,14 @@ def test_an_engine_without_constraints_pastes_a_term_and_names_it():
 )
 def test_a_glossary_is_any_table(tmp_path, name, content):
     (path := tmp_path / name).write_bytes(content.encode())
-    found = read_glossary([path], ("en", "de"), None).find("A term: en, car or red wine, bare.")
+    found = read_glossary([path], ("en", "de")).find("A term: en, car or red wine, bare.")
     assert [term.translation for term in found] == ["Pkw", "Rotwein"]
 
 
 def test_a_glossary_of_other_languages_is_refused(tmp_path):
     (path := tmp_path / "terms.csv").write_text("en,fr\ncar,voiture\n")
     with pytest.raises(UserError, match="not en and de"):
-        read_glossary([path], ("en", "de"), None)
+        read_glossary([path], ("en", "de"))
 
 
 @pytest.mark.parametrize(
@@ -356,6 +360,6 @@ def test_a_glossary_may_have_further_columns_and_headings_in_camel_case(tmp_path
     rows = ["termID,sourceLang,targetLang,note,sourceString,targetString"]
     rows += ["1,en,fr-FR,An animal that purrs.,cat,chat", "2,en,fr-FR,One that barks.,dog,chien"]
     (path := tmp_path / "terms.csv").write_text("\n".join(rows))
-    assert read_glossary([path], ("en", "fr"), None).find("A dog") == [(2, 5, "chien")]
+    assert read_glossary([path], ("en", "fr")).find("A dog") == [(2, 5, "chien")]
     with pytest.raises(UserError, match="terms"):
-        read_glossary([path], ("en", "de"), None)
+        read_glossary([path], ("en", "de"))

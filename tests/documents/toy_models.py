@@ -46,6 +46,7 @@ class ToyEngine:
 
     def __init__(self, rewrite, dictionary=None):
         self.rewrite, self.dictionary, self.read, self.batches = rewrite, dictionary or {}, [], []
+        self.matches = []
 
     def search(self, sources, hparams):
         texts = [Characters().decode(ids[:-1]) for ids in sources]
@@ -56,6 +57,10 @@ class ToyEngine:
             [Hypothesis([*map(ord, self.rewrite(text) + ending)], -1.0) for ending in endings]
             for text in texts
         ]
+
+    def search_with_matches(self, wanted, hparams):
+        self.matches += [Characters().decode(own.ids) for own in wanted]
+        return self.search([own.source for own in wanted], hparams)
 
     def log_probs(self, sources, targets):
         return [[-0.1] * len(ids) for ids in targets]

@@ -6,9 +6,8 @@ import time
 import pytest
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.inference.batching import WINDOW_LINES
 from t2t_repro.inference.engines.engine import Hypothesis
-from t2t_repro.inference.requests import Request, requests
+from t2t_repro.inference.requests import WINDOW_LINES, Request, requests
 from t2t_repro.inference.translator import Translator
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import Shared

@@ -17,6 +17,7 @@ from t2t_repro.data.readers.spreadsheets import csv_table, read_workbook, sheets
 from t2t_repro.data.readers.tables import read_table
 from t2t_repro.data.readers.tmx import read_tmx
 from t2t_repro.text.files import ASIDE, File, decoded, files_under
+from t2t_repro.text.languages import language_code
 from t2t_repro.text.lines import read_lines
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".tmx": "tmx", ".sgm": "sgml", ".sgml": "sgml"}
@@ -125,6 +126,25 @@ def _format(file: File, encoding: str | None) -> str:
     lines = list(itertools.islice(filter(str.strip, re.split("[\r\n]", head)), 200))
     with_tabs = sum("\t" in line.strip() for line in lines)
     return "tsv" if with_tabs > len(lines) / 2 else "text"
+
+
+def names_both(paths: Sequence[Path], pair: Languages) -> bool:
+    try:
+        return all(corpus.languages for corpus in open_corpora(paths, None, pair))
+    except UserError:
+        return False
+
+
+def directions_named(
+    pairs: Sequence[Languages], names: Callable[[Languages], bool]
+) -> list[Languages]:
+    """A model may have 40,000 directions, so once one fits, only the languages are tried."""
+    likeliest = sorted(pairs, key=lambda pair: "en" not in map(language_code, pair))
+    if not (known := next(filter(names, likeliest), None)):
+        return []
+    every = {name for pair in pairs for name in pair}
+    named = {name for name in every if any(names((own, name)) for own in known if own != name)}
+    return [pair for pair in pairs if (named | {*known}).issuperset(pair) and names(pair)]
 
 
 def language_of(tag: str) -> str | None:

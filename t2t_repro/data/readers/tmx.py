@@ -33,8 +33,11 @@ class Unit(NamedTuple):
     segments: dict[str, str]  # by language
 
 
-def read_tmx(file: File, encoding: str | None, wanted: Languages | None) -> Corpus:
-    units = functools.partial(_units, file, encoding)
+def read_tmx(
+    file: File, encoding: str | None, wanted: Languages | None, with_codes: bool = False
+) -> Corpus:
+    """`with_codes` keeps inline markup, as numbered tags: <g1>, </g1> and <x2/>."""
+    units = functools.partial(_units, file, encoding, with_codes)
     pair = wanted or _only_pair(list(itertools.islice(units(), UNITS_SAMPLED)), file)
     find = functools.lru_cache(maxsize=1024)(functools.partial(labels.find, wanted=pair))
 
@@ -68,7 +71,7 @@ def _only_pair(sample: list[Unit], file: File) -> Languages:
     return both[backwards], both[not backwards]
 
 
-def _units(file: File, encoding: str | None) -> Iterator[Unit]:
+def _units(file: File, encoding: str | None, with_codes: bool) -> Iterator[Unit]:
     """In chunks, not lines: some programs write the whole memory on one."""
     with file.open() as stream:
         declared = DECLARED_ENCODING.match(stream.read(200))
@@ -79,7 +82,7 @@ def _units(file: File, encoding: str | None) -> Iterator[Unit]:
             raise UserError(f"{file}: {error}") from None
     else:
         encoding = encoding_of(file, encoding)
-    reader, line = _Reader(str(file)), 1
+    reader, line = _Reader(str(file), with_codes), 1
     with file.open() as stream:
         text = decoded(stream, encoding)
         chunk = text.read(1 << 16).lstrip("\ufeff \t\r\n")
@@ -94,8 +97,9 @@ def _units(file: File, encoding: str | None) -> Iterator[Unit]:
 
 
 class _Reader:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, with_codes: bool) -> None:
+        self._name, self._with_codes = name, with_codes
+        self._codes: dict[str, str] = {}  # the numbers of the segment's tags
         self._open: list[str] = []
         self._ready: list[Unit] = []
         self._unit = Unit(0, "", {})
@@ -138,11 +142,23 @@ class _Reader:
             self._unit = Unit(self._parser.CurrentLineNumber, declared, {})
         elif tag == "tuv":
             self._language = _tag(attributes.get("xml:lang") or attributes.get("lang", ""))
-            self._text = []
+            self._text, self._codes = [], {}
+        elif tag in CODES and self._with_codes and CODES.isdisjoint(self._open[:-1]):
+            self._text.append(self._code(tag, attributes))
+
+    def _code(self, tag: str, attributes: dict[str, str]) -> str:
+        """`x` is the same in each language, and `i` in both halves of a pair."""
+        own = attributes.get("i", "") if tag in ("bpt", "ept") else f"#{len(self._codes)}"
+        given = re.sub(r"\D", "", attributes.get("x", own))
+        number = self._codes.setdefault(own, given or str(len(self._codes)))
+        return {"bpt": "<g{}>", "ept": "</g{}>"}.get(tag, "<x{}/>").format(number)
 
     def _end(self, _: str) -> None:
         if (tag := self._open.pop()) == "tuv":
-            self._unit.segments.setdefault(self._language, "".join(self._text))
+            text = "".join(self._text)
+            self._unit.segments.setdefault(
+                self._language, text.replace("\n", " ") if self._with_codes else text
+            )
         elif tag == "tu":
             self._ready.append(self._unit)
 

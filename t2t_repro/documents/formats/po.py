@@ -3,6 +3,7 @@
 import functools
 import gettext
 import re
+from collections.abc import Collection, Iterator
 
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
@@ -10,7 +11,7 @@ from babel.messages.plurals import get_plural
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents import parts as skeletons
 from t2t_repro.documents.formats.text import with_line_ends
-from t2t_repro.documents.parts import Malformed, Output, Part, Role, Segment, Skeleton
+from t2t_repro.documents.parts import Entry, Malformed, Output, Part, Role, Segment, Skeleton
 from t2t_repro.documents.placeholders import in_braces
 from t2t_repro.text.languages import language_code
 
@@ -22,12 +23,13 @@ ENCODING = re.compile(
 )
 ENTRY = re.compile(
     rf"(?P<comments>(?:\s*#(?![~|])[^\n]*\n)*+)(?P<gap>\s*+)(?:#\|[^\n]*\n\s*)*+"
-    rf"(?:msgctxt{STRINGS}\s+)?(?P<start>msgid)(?P<one>{STRINGS})\s+"
+    rf"(?:msgctxt(?P<context>{STRINGS})\s+)?(?P<start>msgid)(?P<one>{STRINGS})\s+"
     rf"(?:msgid_plural(?P<many>{STRINGS})\s+)?"
     rf"(?P<translations>msgstr(?:\[\d+\])?{STRINGS}(?:\s+msgstr\[\d+\]{STRINGS})*+)"
     r"(?![ \t]*[^\s#])",
     re.ASCII,
 )
+FUZZY = re.compile(r"^#,.*\bfuzzy\b", re.MULTILINE)
 OBSOLETE = re.compile(r"(?:\s*+#(?!~)[^\n]*+)*+\s*+(?:#~[^\n]*+\n?|\Z)")
 ESCAPE = re.compile(r"(\\(?:[0-7]{1,3}|x[0-9a-fA-F]+|.))")
 MEANINGS = {"n": "\n", "t": "\t", '"': '"', "\\": "\\", "r": "\r"}
@@ -78,6 +80,50 @@ def parse(text: str, languages: Languages | None) -> Skeleton:
         skeleton += _translations(entry, rule, own, newline)
         line, done = line + text.count("\n", done, entry.end()), entry.end()
     return [*skeleton, text[done:]]
+
+
+def entries(text: str, languages: Languages) -> Iterator[Entry]:
+    """Of a plural, the first form goes with the singular, and the second with the plural."""
+    line, done = 1, 0
+    for entry in _entries(text):
+        line, done = line + text.count("\n", done, entry.start("start")), entry.start("start")
+        forms = list(map(_content, re.findall(STRINGS, entry["translations"])))
+        sources = [_content(entry["one"]), _content(entry["many"] or "")]
+        if not sources[0] and not entry["context"]:
+            _header("", forms[0], "", languages, "")  # refuses another language
+        is_draft = bool(FUZZY.search(entry["comments"]))
+        for source, target in zip(
+            sources[len(forms) == 1 and bool(sources[1]) :], forms, strict=False
+        ):
+            if source and target:
+                parts = _segment(source, _formats(entry), line, "").parts
+                for sign in {own.markup for own in parts if not own.text} & {"&", "_"}:
+                    target = re.sub(rf"\({sign}\w\)|{sign}(?=\w)", "", target, count=1)
+                other = _segment(target, _formats(entry), line, "").parts
+                yield Entry(_key(entry), parts, other, line, is_draft)
+
+
+def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:
+    """With the `earlier` file's header, translations, flags and translators' comments."""
+    known = {_key(own): own for own in _entries(earlier) if _content(own["translations"])}
+    pieces, done, newline = [], 0, "\r\n" if "\r\n" in text else "\n"
+    if (header := known.get("")) and "" not in map(_key, _entries(text)):
+        pieces.append(header[0] + 2 * newline)
+    for entry in _entries(text):
+        if (old := known.get(key := _key(entry))) and key not in dropped:
+            was, now = (re.findall("#[^\r\n]*", own["comments"]) for own in (old, entry))
+            comments = [own for own in was if own[1:2] not in (".", ":", ",")]
+            comments += [own for own in now if own[1:2] in (".", ":")]
+            comments += [own for own in was if own[1:2] == ","]
+            margin = entry[0][: -len(entry[0].lstrip())]
+            body = text[entry.end("gap") : entry.start("translations")] + old["translations"]
+            pieces += [text[done : entry.start()], margin, newline.join([*comments, body])]
+            done = entry.end()
+    return "".join(pieces) + text[done:]
+
+
+def _key(entry: re.Match[str]) -> str:
+    return "\4".join(_content(entry[own]) for own in ("context", "one", "many") if entry[own])
 
 
 def _entries(text: str) -> list[re.Match[str]]:
@@ -136,14 +182,18 @@ def _header(markup: str, fields: str, rule: str, languages: Languages | None, ne
 def _fuzzy(entry: re.Match[str], newline: str) -> str:
     """The entry as far as its translations."""
     comments, rest = entry["comments"], entry.string[entry.end("gap") : entry.start("translations")]
-    if re.search(r"^#,.*\bfuzzy\b", comments, re.MULTILINE):
+    if FUZZY.search(comments):
         return comments + entry["gap"] + rest
     flagged, count = re.subn("^#,", "#, fuzzy,", comments, count=1, flags=re.MULTILINE)
     return flagged + entry["gap"] + f"#, fuzzy{newline}" * (not count) + rest
 
 
+def _formats(entry: re.Match[str]) -> set[str]:
+    return {*re.findall(r"(?<![\w+-])(?!no-)([\w+-]+)-format", entry["comments"])}
+
+
 def _translations(entry: re.Match[str], rule: str, line: int, newline: str) -> Skeleton:
-    flags = {*re.findall(r"(?<![\w+-])(?!no-)([\w+-]+)-format", entry["comments"])}
+    flags = _formats(entry)
     one = _segment(_content(entry["one"]), flags, line, newline)
     if not entry["many"]:
         return ["msgstr ", one]
@@ -191,10 +241,12 @@ def _segment(content: str, flags: set[str], line: int, newline: str) -> Segment:
         return Part(markup, Role.TEXT, markup[1:]) if found[number][1] else skeletons.word(markup)
 
     parts = with_line_ends(skeletons.marked(parts, [span for span, _ in found], mark))
-    spellings = {"\\": "\\\\", '"': '\\"'} | {sign: 2 * sign for sign in doubled}
+    spellings = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
+    spellings |= {sign: 2 * sign for sign in doubled}
     spellings |= {"{": "'{'", "}": "'}'"} if is_java else {}
     accelerator = text[key.start(1) : key.end(1) + 1] if key else ""
-    return Segment(parts, line, functools.partial(_write, spellings, accelerator, newline))
+    write = functools.partial(_write, spellings, accelerator, newline)
+    return Segment(parts, line, write, has_lines=True)
 
 
 def _write(spellings: dict[str, str], accelerator: str, newline: str, output: Output) -> str:

@@ -1,6 +1,8 @@
 """SubRip subtitles. Cues that a sentence runs through are one segment."""
 
+import functools
 import re
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from t2t_repro.data.readers.corpus import Languages
@@ -20,7 +22,7 @@ STYLED = re.compile(
 )
 SPEAKER = r"(?:[-–—]|>>+) *+|(?=[^\W\d_][\w .'-]{0,20}:\s)"
 LINE_END = re.compile(r"(\A(?:[-–—]|>>+) *|(?<![ \t])[ \t]*+\r?\n\s*+(?:(?:[-–—]|>>+) *)?)")
-COLOUR = re.compile(r"(?i)color=[\"']?([#\w]+)|\\1?c&H(\w+)")  # often a speaker's own
+COLOUR = re.compile(r"(?i)color=[\"']?([#\w]+)|\\1?c&H(\w+)|<([cv][. ][^<>]*)")  # or a speaker
 LONGEST_PAUSE = 2  # seconds within a sentence
 MAX_CUES = 8  # of a sentence: automatic captions have no full stops
 # The format has no escapes, so what a player would take for markup becomes a look-alike.
@@ -31,13 +33,25 @@ class Cue(NamedTuple):
     text: str  # without tags
     begins: float
     ends: float
-    colours: list[tuple[str, str]]
+    colours: list[tuple[str, ...]]
 
 
 def parse(text: str, languages: Languages | None) -> Skeleton:
     headers = _checked(text)
+    ends = [*(header.start() for header in headers[1:]), len(text)]
+    write = writer(lambda text: text.translate(LOOK_ALIKES))
+    return skeleton_of(text, zip(headers, ends, strict=False), lambda own: [plain(own)], write)
+
+
+def skeleton_of(
+    text: str,
+    cues: Iterable[tuple[re.Match[str], int]],
+    parts_of: Callable[[str], list[Part]],
+    write: Callable[[Output], str],
+) -> Skeleton:
+    """Each cue is the match of its two times, and where its text ends."""
     parts, done, count, before = list[Part](), 0, 0, Cue("", 0, 0, [])
-    for header, end in zip(headers, [*(h.start() for h in headers[1:]), len(text)], strict=False):
+    for header, end in cues:
         content = text[header.end() : end].rstrip()
         styled = STYLED.fullmatch(text, header.end(), header.end() + len(content))
         assert styled
@@ -46,9 +60,10 @@ def parse(text: str, languages: Languages | None) -> Skeleton:
         cue = Cue(re.sub("<[^<>]*>", "", words).strip(), begins, ends, COLOUR.findall(content))
         goes_on = _goes_on(before, cue) and count < MAX_CUES
         gap = Part(text[done:start], Role.BREAK if goes_on else Role.STOP)
-        parts += [wrap_between(before.text, gap, words[0]) if goes_on else gap, *_lines(words)]
+        parts.append(wrap_between(before.text, gap, words[0]) if goes_on else gap)
+        parts += _lines(words, parts_of)
         done, count, before = stop, count * goes_on + 1, cue
-    return skeletons.skeleton_of([*parts, Part(text[done:], Role.STOP)], _write)
+    return skeletons.skeleton_of([*parts, Part(text[done:], Role.STOP)], write)
 
 
 def _checked(text: str) -> list[re.Match[str]]:
@@ -64,6 +79,7 @@ def _checked(text: str) -> list[re.Match[str]]:
 
 
 def _seconds(time: str) -> float:
+    time = f"0:{time}" if re.fullmatch(r"\d+:\d+\.\d{3}", time) else time  # WebVTT's
     hours, minutes, seconds, *rest = map(int, re.findall(r"\d+", time))
     return 3600 * hours + 60 * minutes + seconds + sum(rest) / 1000
 
@@ -82,11 +98,11 @@ def _goes_on(before: Cue, cue: Cue) -> bool:
     return not is_capital and not SENTENCE_END.search(before.text[-4:])
 
 
-def _lines(words: str) -> list[Part]:
+def _lines(words: str, parts_of: Callable[[str], list[Part]]) -> list[Part]:
     pieces, parts = LINE_END.split(words), []
     for at, piece in enumerate(pieces):
         if at % 2 == 0:
-            parts += [plain(piece)] * bool(piece)
+            parts += parts_of(piece) if piece else []
         elif (
             piece.strip()
             or pieces[at - 1].endswith(("]", ")", "♪"))
@@ -98,7 +114,11 @@ def _lines(words: str) -> list[Part]:
     return parts
 
 
-def _write(output: Output) -> str:
+def writer(escape: Callable[[str], str]) -> Callable[[Output], str]:
+    return functools.partial(_write, escape)
+
+
+def _write(escape: Callable[[str], str], output: Output) -> str:
     """Each cue closes its own tags. One that a short translation leaves empty gets an ellipsis."""
     pieces, opened, is_changed = list[Part | str](), list[Part](), skeletons.is_changed(output)
     for piece, following in zip(output, [*output[1:], None], strict=True):
@@ -110,7 +130,7 @@ def _write(output: Output) -> str:
             pieces += [*closing, piece, *opened, "…" * is_blank]
         else:
             pieces.append(piece)
-    return skeletons.escaping(lambda text: text.translate(LOOK_ALIKES))(pieces)
+    return skeletons.escaping(escape)(pieces)
 
 
 def _is(piece: Part | str, role: Role) -> bool:

@@ -2,13 +2,13 @@
 
 import copy
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents.formats import xml
 from t2t_repro.documents.formats.entities import text_parts, writer
 from t2t_repro.documents.formats.xml import Node, tree_of
-from t2t_repro.documents.parts import Malformed, Output, Part, Role, Segment, Skeleton, word
+from t2t_repro.documents.parts import Entry, Malformed, Output, Part, Role, Segment, Skeleton, word
 from t2t_repro.text.languages import language_code
 from t2t_repro.text.segmentation import has_words
 
@@ -23,7 +23,12 @@ CONFIRMED: States = {"state": "translated", "conf": "Translated", "status": "Man
 CLOSED: States = {"state": "reviewed final signed-off", "approved": "yes", "translate": "no"}
 CLOSED |= {"locked": "true yes 1 locked", "conf": "ApprovedTranslation ApprovedSignOff"}
 CLOSED |= {"status": "Reviewer1Confirmed Proofread", "confirmed": "1 2 3 true"}
-STATES = {"awaited": AWAITED, "confirmed": CONFIRMED, "closed": CLOSED}
+DRAFT: States = {
+    "state-qualifier": "mt-suggestion",
+    "subState": "t2t:needs-review",
+    "conf": "Draft",
+}
+STATES = {"awaited": AWAITED, "confirmed": CONFIRMED, "closed": CLOSED, "draft": DRAFT}
 FOR_REVIEW: dict[str, dict[str, str | None]] = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
     "segment": {"state": "translated", "subState": "t2t:needs-review"},  # before `reviewed`
@@ -46,6 +51,58 @@ def parse(text: str, languages: Languages | None) -> Skeleton:
     for unit in _units(root, True):
         (_fill_segments if unit.name == "unit" else _fill_unit)(unit, write)
     return [text[: len(text) - len(body)], *tree.skeleton()]
+
+
+def entries(text: str, languages: Languages) -> Iterator[Entry]:
+    tree = tree_of(text.lstrip())
+    for node in tree.walk():
+        if node.name in LANGUAGES and any(map(node.get, LANGUAGES[node.name])):
+            _name_languages(node, languages)
+    for key, unit in _keyed(tree).items():
+        records = {node.get("id"): node for node in unit.walk() if node.name == "seg"}
+        for holder in [own for own in unit.children if own.name == "segment"] or [unit]:
+            source, target = (
+                holder.find("seg-source") or holder.find("source"),
+                holder.find("target"),
+            )
+            if not source or not target or _awaits(source, target, _state(unit, holder, target)):
+                continue
+            found = _segments(target)
+            pairs = [
+                (s, found[mid], records.get(mid))
+                for mid, s in _segments(source).items()
+                if mid in found
+            ]
+            for one, other, record in pairs or [(source, target, None)]:
+                marks = _state(holder, target, *filter(None, [record]))
+                is_draft = "draft" in marks and "closed" not in marks
+                is_draft &= holder != unit or "confirmed" not in marks  # in 2.0, ours are too
+                text, translation = (list(_parts(own, set())) for own in (one, other))
+                yield Entry(key, text, translation, one.line, is_draft)
+
+
+def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:
+    """With the `earlier` file's units, where their sources are still the same."""
+    tree, known = tree_of(text.lstrip()), _keyed(tree_of(earlier.lstrip()))
+    for key, unit in _keyed(tree).items():
+        if (old := known.get(key)) and key not in dropped:
+            unit.start, unit.children, unit.end = old.start, old.children, old.end
+    return text[: len(text) - len(text.lstrip())] + tree.markup()
+
+
+def _keyed(tree: Node) -> dict[str, Node]:
+    """By their files, their ids and their sources."""
+    if not (root := tree.find("xliff")):
+        raise Malformed(1, "this XML is not XLIFF")
+    keyed = {}
+    for file in root.children:
+        for unit in _units(file, True):
+            holders = [unit, *(own for own in unit.children if own.name == "segment")]
+            sources = (source.text() for own in holders if (source := own.find("source")))
+            keyed["\4".join([file.get("original") or file.get("id"), unit.get("id"), *sources])] = (
+                unit
+            )
+    return keyed
 
 
 def _name_languages(node: Node, languages: Languages | None) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 from xml.parsers import expat
 
-from t2t_repro.documents.parts import MAX_DEPTH, Malformed, Segment, too_deep
+from t2t_repro.documents.parts import LINE_END, MAX_DEPTH, Malformed, Segment, too_deep
 
 ENCODING = re.compile(r"\A\W{0,9}<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
 ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*+=\s*+(?:"[^"]*+"|'[^']*+')""")
@@ -24,6 +24,7 @@ class Node:
     children: list["Node"] = dataclasses.field(default_factory=list)
     end: str = ""
     segment: Segment | None = None  # in place of its children
+    value: tuple[str, Segment] | None = None  # in place of that attribute's
 
     @property
     def tag(self) -> str:
@@ -32,12 +33,27 @@ class Node:
 
     def text(self) -> str:
         """Of all that is within it, on one line."""
+        return " ".join(self.content().split())
+
+    def content(self) -> str:
+        """The same, with its own white space."""
         texts = (n for n in self.walk() if n.name in ("#text", "#cdata"))
-        pieces = (html.unescape(n.start) if n.name == "#text" else n.start for n in texts)
-        return " ".join("".join(pieces).split())
+        pieces = ((n.name, LINE_END.sub("\n", n.start)) for n in texts)
+        return "".join(html.unescape(own) if name == "#text" else own for name, own in pieces)
+
+    def get(self, name: str) -> str:
+        """An attribute, whatever its prefix."""
+        return next((v for k, v in self.attributes.items() if k.rpartition(":")[2] == name), "")
+
+    def fill(self, name: str, segment: Segment) -> None:
+        """The attribute's value will be what the segment writes."""
+        self.value = name, segment
 
     def skeleton(self) -> Iterator[str | Segment]:
-        yield self.start
+        if self.value:
+            found = next(own for own in ATTRIBUTE.finditer(self.start) if own[1] == self.value[0])
+            yield from (f'{self.start[: found.end(1)]}="', self.value[1], '"')
+        yield self.start[found.end() :] if self.value else self.start
         for child in [] if self.segment else self.children:
             yield from child.skeleton()
         yield self.segment or ""

@@ -6,7 +6,7 @@ import itertools
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import ctranslate2
 import numpy as np
@@ -18,7 +18,7 @@ from t2t_repro.base.runtime import MAX_PARALLEL_BATCHES, available_cores
 from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.inference.engines import ctranslate2_model as conversion
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
-from t2t_repro.inference.engines.engine import Hypothesis, Ids
+from t2t_repro.inference.engines.engine import Hypothesis, Ids, Steering
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import RESTORE, Run
 from t2t_repro.run.exports import Export
@@ -26,6 +26,8 @@ from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, forced_of
 
 MODELS_KEPT = 8  # in the user's cache, so that each is converted only once
+BIAS = 0.3  # the share of each step's probability that goes to a match's next subword
+SHARE = 0.3  # of a match's rewards, in ranking whole translations
 
 
 class CTranslate2Engine:
@@ -84,6 +86,44 @@ class CTranslate2Engine:
             found.update(zip(rows, again, strict=True))
         return [found[row][: None if hparams.return_beams else 1] for row in range(len(sources))]
 
+    def search_with_matches(
+        self, wanted: Sequence[Steering], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """Its search takes no rewards. So it leans to the best match, and they rank its results."""
+        sources, wider = [own.source for own in wanted], hparams.updated({"return_beams": True})
+        found = self.search(sources, wider)
+        rows = [row for row, own in enumerate(wanted) if not forced_of(own.source)]
+        if rows and hparams.beam_size > 1 and BIAS:
+            starts = _spelt(
+                (own.ids[1 : own.ids.index(EOS_ID) + 1] for own in wanted), self._pieces
+            )
+            leaning = {"target_prefix": [starts[row] for row in rows], "prefix_bias_beta": BIAS}
+            limit = min(hparams.limit(max(map(len, sources))), self._positions)
+            more = self._search([sources[row] for row in rows], limit, wider, **leaning)
+            for row, beams in zip(rows, more, strict=True):
+                found[row] += [
+                    own for own in beams if len(own.ids) < hparams.limit(len(sources[row]))
+                ]
+        ranked = map(self._reranked, wanted, found)
+        return [beams[: hparams.beam_size if hparams.return_beams else 1] for beams in ranked]
+
+    def _reranked(self, wanted: Steering, beams: list[Hypothesis]) -> list[Hypothesis]:
+        rewards: dict[tuple[int, ...], float] = {}
+        for end, reward in enumerate(wanted.rewards, start=1):
+            for ngram in _ending_at(end, wanted.ids):
+                rewards[ngram] = max(reward, rewards.get(ngram, 0))
+        targets = list(dict.fromkeys((*beam.ids, EOS_ID) for beam in beams))
+        found = []
+        for ids, values in zip(
+            targets, self.log_probs([wanted.source] * len(targets), targets), strict=True
+        ):
+            ngrams = {own for end in range(len(ids)) for own in _ending_at(end + 2, [PAD_ID, *ids])}
+            gain = SHARE * sum(rewards.get(own, 0) for own in ngrams)
+            found.append(
+                (-(sum(values) + gain) / len(ids), Hypothesis([*ids[:-1]], sum(values) / len(ids)))
+            )
+        return [beam for _, beam in sorted(found)]
+
     def _ranked_labels(self, source: Ids, hparams: DecodeHParams) -> list[Hypothesis]:
         """Its search cannot be constrained, so each one is scored."""
         forced, offset = forced_of(source), hparams.length_offset
@@ -95,7 +135,7 @@ class CTranslate2Engine:
         return ranked[: hparams.beam_size if hparams.return_beams else 1]
 
     def _search(
-        self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams
+        self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams, **leaning: Any
     ) -> list[list[Hypothesis]]:
         forced = [[self._pieces[number] for number in forced_of(ids)] for ids in sources]
         most = limit - (not hparams.length_ratio)  # it has no forced end, so it stops before that
@@ -106,7 +146,7 @@ class CTranslate2Engine:
             num_hypotheses=hparams.beam_size if hparams.return_beams or hparams.alpha else 1,
             length_penalty=hparams.alpha,
             max_input_length=0,
-            target_prefix=forced if any(forced) else None,
+            **leaning or {"target_prefix": forced if any(forced) else None},
             max_decoding_length=most,
             min_decoding_length=min(max(hparams.min_length, 1 + max(map(len, forced))), most),
             suppress_sequences=[[self._pieces[number]] for number in banned],
@@ -169,6 +209,11 @@ def _converted(
 def _ended_before(limit: int, beams: list[Hypothesis], beam_size: int) -> bool:
     """CTranslate2 stops once `beam_size` hypotheses have ended. At the last step, all end."""
     return sum(len(beam.ids) + 1 < limit for beam in beams) == beam_size
+
+
+def _ending_at(end: int, ids: Ids) -> list[tuple[int, ...]]:
+    """The n-grams of up to four."""
+    return [tuple(ids[start:end]) for start in range(max(end - 4, 0), end)]
 
 
 def _spelt(sentences: Iterable[Ids], pieces: list[str]) -> list[list[str]]:

@@ -32,6 +32,14 @@ class PhraseConstraint(NamedTuple):
         )
 
 
+class Steering(NamedTuple):
+    """A source whose translation is rewarded for going on as these ids do."""
+
+    source: Ids
+    ids: Ids  # several translations, each between padding and an end of sentence
+    rewards: Sequence[float]  # of each id
+
+
 class Engine(Protocol):
     """Takes a batch in each call. The ids given to it end with the end of sentence.
 
@@ -48,6 +56,11 @@ class Engine(Protocol):
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
         """As `search`. A phrase does not count if an id that `continues_word` follows it."""
+
+    def search_with_matches(
+        self, wanted: Sequence[Steering], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        """As `search`, with what means the engine has."""
 
     def sample(
         self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams

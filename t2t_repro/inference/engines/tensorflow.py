@@ -15,7 +15,7 @@ from t2t_repro.base.errors import as_user_error
 from t2t_repro.base.runtime import Threads, start_tensorflow
 from t2t_repro.config import DecodeHParams
 from t2t_repro.inference.engines import stored_graphs
-from t2t_repro.inference.engines.engine import Hypothesis, Ids, PhraseConstraint, Seed
+from t2t_repro.inference.engines.engine import Hypothesis, Ids, PhraseConstraint, Seed, Steering
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, forced_of, pad
@@ -76,6 +76,19 @@ class TensorFlowEngine:
         arguments = pad(sources), np.array(limits, np.int32), np.float32(hparams.alpha)
         rules = continues_word, padded, pad(deadlines), pad(banned)
         return self._search("search_with_phrases", hparams, sources, *arguments, *rules)
+
+    def search_with_matches(
+        self, wanted: Sequence[Steering], hparams: DecodeHParams
+    ) -> list[list[Hypothesis]]:
+        sources, ids = [own.source for own in wanted], pad([own.ids for own in wanted])
+        rewards, firsts = np.zeros(ids.shape, np.float32), np.zeros_like(ids)
+        for row, own in enumerate(wanted):
+            rewards[row, : len(own.rewards)] = own.rewards
+            _, first, inverse = np.unique(ids[row], return_index=True, return_inverse=True)
+            firsts[row] = first[inverse]
+        n_best = np.int32(hparams.beam_size if hparams.return_beams else 1)
+        arguments = ids, rewards, firsts, *_search_arguments(sources, hparams), n_best
+        return self._search("search_with_matches", hparams, sources, *arguments)
 
     def sample(
         self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams

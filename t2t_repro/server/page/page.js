@@ -9,7 +9,7 @@ import { ask, askForKey, hasKey } from "./server.js";
 const [settings, served, catalogue] = await Promise.all(
   ["frontend/settings", "languages", "frontend/catalogue"].map((route) => ask(route)),
 );
-panes.start(settings.charLimit);
+panes.start(settings);
 languages.start(served, catalogue, settings.language, panes.changed);
 files.start(settings);
 if (settings.keyRequired && !hasKey()) askForKey();

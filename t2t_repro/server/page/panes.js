@@ -12,12 +12,12 @@ const NOTHING = { text: "", sentences: [] };
 const source = byId("source");
 const target = byId("target");
 const nextSignal = signals();
-let [limit, timer, swapped] = [0, 0, null];
+let [limit, timer, swapped, isRemembered] = [0, 0, null, false];
 
 source.value = recall("text", source.value);
 
-export function start(charLimit) {
-  limit = charLimit;
+export function start(settings) {
+  [limit, isRemembered] = [settings.charLimit, settings.suggestions];
 }
 
 export function changed(pause = 0) {
@@ -72,7 +72,8 @@ function show({ text, sentences, pivot, hasAttention }, fields, problem = "") {
   byId("problem").textContent = problem;
   byId("copy").disabled = byId("save").disabled = !text;
   const hint = `${pivot ? `Translated through ${pivot}. ` : ""}Choose a sentence to correct it.`;
-  byId("hint").textContent = sentences.length ? hint : "";
+  const kept = isRemembered ? " The server keeps corrections, and uses them for everyone." : "";
+  byId("hint").textContent = sentences.length ? hint + kept : "";
 }
 
 // Its text, and its warnings.
@@ -97,14 +98,26 @@ function sentence(usual, key, fields, hasAttention) {
     document.execCommand("insertText", false, translation);
     if (node.textContent !== translation) node.textContent = translation;
     change({ translation, warnings });
+    suggest();
+  }
+
+  function suggest() {
+    const s = node.textContent;
+    if (!isRemembered || s === suggested || !s.trim()) return;
+    suggested = s;
+    ask("suggest", { q: usual.source, s, source: fields.source, target: fields.target }).catch(
+      shownBy((message) => (byId("problem").textContent = `The server did not keep the correction: ${message}`)),
+    );
   }
 
   const open = () => details.open({ node, source: usual.source, fields, hasAttention, take });
   const shown = correctionOf(key) ?? usual;
+  let suggested = usual.translation;
   node.textContent = shown.translation;
   keep(shown);
   node.ariaLabel = `Translation of: ${usual.source}`;
   node.onclick = open;
+  node.onblur = suggest;
   node.oninput = () => {
     const translation = node.textContent;
     change({ translation, warnings: translation === usual.translation ? usual.warnings : [] });

@@ -1,0 +1,1 @@
+"""Word, PowerPoint, Excel and OpenDocument text: zips of XML, of which only text is rewritten."""

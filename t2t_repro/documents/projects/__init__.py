@@ -1,0 +1,1 @@
+"""Folders that are translated again and again, while people correct the results."""

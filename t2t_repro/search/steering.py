@@ -1,0 +1,45 @@
+"""Beyond the paper: a search that prefers the n-grams of similar sentences' translations.
+
+After Zhang et al. 2018. The rewards are normalised away, so scores are still log-probabilities.
+"""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from t2t_repro.search.beam_search import Next, Scorer
+from t2t_repro.search.constraints import for_each_hypothesis
+
+LONGEST = 4  # n-gram
+
+
+class Matches(NamedTuple):
+    """Each sentence's matches, end to end. All are [sentences, length], and padded."""
+
+    ids: tf.Tensor
+    rewards: tf.Tensor
+    firsts: tf.Tensor  # the first place that has the same id
+
+
+def steered(
+    matches: Matches, scorer: Scorer, of_hypotheses: Any, of_sentences: Any
+) -> tuple[Scorer, Any, Any]:
+    """A hypothesis's state gains, for each place, how many ids before it are its own last."""
+
+    def biased(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
+        (logits, normalizer), own = scorer(last_ids, states[0], shared[0])
+        ids, rewards, firsts = (for_each_hypothesis(x, last_ids) for x in shared[1])
+        runs = tf.where(ids == last_ids[:, None], states[1] + 1, 0.0)
+        runs = tf.pad(runs[:, :-1], [[0, 0], [1, 0]])
+        rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
+        gains = tf.tensor_scatter_nd_max(
+            tf.zeros_like(rewards),
+            tf.stack([rows, firsts], 2),
+            rewards * tf.minimum(runs + 1, LONGEST),
+        )
+        chances = tf.exp(tf.gather(logits, ids, batch_dims=1) - normalizer[:, None])
+        normalizer += tf.math.log1p(tf.reduce_sum(chances * tf.math.expm1(gains), axis=1))
+        logits = tf.tensor_scatter_nd_add(logits, tf.stack([rows, ids], 2), gains)
+        return Next(logits, normalizer), (own, runs)
+
+    return biased, (of_hypotheses, tf.zeros_like(matches.rewards)), (of_sentences, matches)
