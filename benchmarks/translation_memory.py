@@ -3,6 +3,7 @@
 import argparse
 import io
 import random
+import re
 import statistics
 import tempfile
 import time
@@ -97,6 +98,20 @@ def unlike(model: TrainedModel, flags: argparse.Namespace, folder: Path) -> None
     print(f"Of {len(sources):,} lines, {steered} have a match, and {changed} change.")
 
 
+def traps(model: TrainedModel, flags: argparse.Namespace, folder: Path) -> None:
+    """Each row has a unit, a text that means something else, and a pattern for that meaning."""
+    rows = [line.split("\t") for line in read_lines(flags.files[0], None)]
+    (memory := folder / "traps.po").write_bytes(catalogue([(a, b) for a, b, *_ in rows], True))
+    for name, own in (("Alone", None), ("With the memory", memory)):
+        found = zip(model.translate([row[2] for row in rows], memory=own), rows, strict=True)
+        wrong = [text for text, row in found if not re.search(row[3], text, re.IGNORECASE)]
+        print(
+            f"{name}: {len(rows) - len(wrong)} of {len(rows)} keep their meaning.",
+            *wrong,
+            sep="\n  ",
+        )
+
+
 def retrieval(flags: argparse.Namespace, folder: Path) -> None:
     """Each unit is a real line with a third of its words changed, so each has many near it."""
     lines = [
@@ -128,7 +143,7 @@ def retrieval(flags: argparse.Namespace, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=("gain", "unlike", "retrieval"))
+    parser.add_argument("measure", choices=("gain", "unlike", "traps", "retrieval"))
     parser.add_argument("files", type=Path, nargs="+", help="for gain, German .mo files")
     parser.add_argument("--run", type=Path, help="from English to German")
     parser.add_argument("--engine", choices=("tensorflow", "ctranslate2"))
@@ -140,7 +155,9 @@ def main() -> None:
             retrieval(flags, Path(folder))
         else:
             model = t2t_repro.load(flags.run, engine=flags.engine, languages="en,de")
-            (gain if flags.measure == "gain" else unlike)(model, flags, Path(folder))
+            {"gain": gain, "unlike": unlike, "traps": traps}[flags.measure](
+                model, flags, Path(folder)
+            )
 
 
 if __name__ == "__main__":

@@ -8,9 +8,10 @@ import pytest
 
 import t2t_repro
 from t2t_repro import registry
-from t2t_repro.bin import t2t_translate
+from t2t_repro.bin import t2t_decoder, t2t_translate
 from t2t_repro.documents import document
 from t2t_repro.inference.engines import EngineOptions
+from tests.documents import offices
 from tests.random_models import random_sentences
 
 ENGINES = ["tensorflow", "ctranslate2"]
@@ -62,7 +63,7 @@ def test_a_program_can_give_its_terms_as_a_dict(trained_run):
     found = model.translate_document("The dog sees a cat.", glossary={"cat": "Frau"})
     assert found.text == "Der Hund sieht eine Frau."
     with pytest.raises(t2t_repro.UserError, match="format"):
-        model.translate_document("A cat.", format="docx")
+        model.translate_document("A cat.", format="pdf")
 
 
 def test_what_the_model_cannot_read_comes_through(translate):
@@ -111,3 +112,35 @@ def test_the_engines_give_the_same_attention_whatever_the_batch(trained_run):
     np.testing.assert_allclose(found[1], ours.attention(sources[1:], targets[1:])[0], atol=1e-5)
     for one, other in zip(found, theirs.attention(sources, targets), strict=True):
         np.testing.assert_allclose(one[-1, :-1, :-1], other[-1, :-1, :-1], atol=1e-4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_memory_is_used_as_it_is_or_steers_and_leaves_the_rest(call, trained_run, engine):
+    Path("memory.tsv").write_text(
+        "en\tde\nThe dog sees a cat.\tEin Hund, eine Katze!\n"
+        "The old man sees a small dog.\tDer alte Mann findet einen kleinen Hund.\n"
+    )
+    model = t2t_repro.load(trained_run.path, engine=engine)
+    lines = ["The dog sees a cat.", "", "The old man sees a small cat.", "Today girls find books."]
+    alone, helped = model.translate(lines), model.translate(lines, memory="memory.tsv")
+    assert helped[:2] == ["Ein Hund, eine Katze!", ""]
+    assert alone[2] == "Der alte Mann sieht eine kleine Katze."
+    assert helped[2].startswith("Der alte Mann")
+    assert helped[3] == alone[3]
+    flags = f"--output_dir={trained_run.path}", f"--engine={engine}", "--memory=memory.tsv"
+    for command in (t2t_decoder, t2t_translate):
+        text = "\n\n".join(lines[::2]).encode()
+        assert call(command, *flags, stdin=text).out.split("\n")[:3:2] == helped[::2]
+    refused = call(t2t_decoder, *flags, "--decode_hparams=return_beams=true")
+    assert "--memory is for one best translation" in refused.refusal()
+
+
+def test_a_program_gives_an_office_file_as_bytes(trained_run):
+    model, source = (
+        t2t_repro.load(trained_run.path),
+        offices.docx(offices.run("The dog sees a cat.")),
+    )
+    result = model.translate_document(source, format="docx")
+    assert offices.words(result.content) == ["Der Hund sieht eine Katze."]
+    with pytest.raises(t2t_repro.UserError, match="as its bytes"):
+        model.translate_document("A cat.", format="docx")

@@ -1,12 +1,13 @@
 """Models whose translations and alignments are known, so that tests see only what is around."""
 
+import io
 import re
 import string
 
 import numpy as np
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.documents.document import Document
+from t2t_repro.documents.document import Document, read_document
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.segmenting import Splitter
 from t2t_repro.documents.translating import DocumentJob
@@ -100,16 +101,18 @@ def says(text, **dictionary):
     return ToyEngine(lambda _: text, dictionary)
 
 
-def job_of(engine, max_length=256):
+def job_of(engine, max_length=256, memory_for=None):
     """With no repairs but pasting, which tests/inference has."""
     model = Translator(engine, Task(Characters()), max_length)
-    return DocumentJob(model, DecodeHParams(beam_size=1))
+    return DocumentJob(model, DecodeHParams(beam_size=1), memory_for)
 
 
-def translated(text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256):
+def translated(
+    text, engine, format="text", glossary=(), languages=("en", "de"), max_length=256, memory=None
+):
     splitter = Splitter(Characters(), max_length)
     document = Document(text, format, splitter, languages, "file", Glossary(dict(glossary).items()))
-    job = job_of(engine, max_length)
+    job = job_of(engine, max_length, memory and (lambda _: memory))
     return document.translated(job.translate(document.sentences))
 
 
@@ -118,3 +121,9 @@ def read(text, format, name, languages, glossary):
     while "endless" in text:
         pass
     return Document(text, format, Splitter(Characters(), 256), languages, name, glossary)
+
+
+def saved(content, engine, format, languages=("en", "de")):
+    """From a file's bytes to its translation's."""
+    file = read_document(io.BytesIO(content), format, "file", None)
+    return file.encoded(translated(file.text, engine, format, languages=languages).text)

@@ -1,11 +1,14 @@
 """Real servers on loopback, in a thread, around toy models."""
 
 import contextlib
+import dataclasses
 import threading
 
 import requests
 
 from t2t_repro.documents.glossary import Glossary
+from t2t_repro.documents.memory.lookup import Memory
+from t2t_repro.documents.memory.writable import Suggestions, WritableMemory
 from t2t_repro.server import serving
 from t2t_repro.server.gate import Access
 from t2t_repro.server.models import Model
@@ -19,6 +22,17 @@ def toy_model(engine, source="en", target="de", name="toy", read=read):
     reader = Reader(read, (source, target), Glossary())
     picture = lambda wording, translation: f"<p>{wording.source} | {translation}"  # noqa: E731
     return Model(source, target, reader, job_of(engine), engine.parallel_batches, picture, name)
+
+
+def remembering(engine, path):
+    """A server that takes suggestions."""
+    writable = WritableMemory(path)
+    job = job_of(
+        engine, memory_for=lambda pair: Memory(pair, [(Suggestions(writable, pair), "person")])
+    )
+    model = dataclasses.replace(toy_model(engine), job=job)
+    model.reader = model.reader._replace(has_a_memory=True)
+    return serve(model, writable=writable)
 
 
 class Stalling(ToyEngine):
@@ -71,8 +85,8 @@ class Client:
 
 
 @contextlib.contextmanager
-def serve(*models, port=0, **access):
-    server = serving.server_of(Service(models), Access(**access))
+def serve(*models, port=0, writable=None, **access):
+    server = serving.server_of(Service(models, writable), Access(**access))
     with serving.bound_socket("127.0.0.1", port) as bound:
         client, thread = Client(bound), threading.Thread(target=server.run, args=[[bound]])
         thread.start()

@@ -15,7 +15,7 @@ from t2t_repro.server.models import load_models
 from tests.browsers import addresses_asked, chromium
 from tests.documents.toy_models import backwards, copying, says, shouting
 from tests.processes import PATIENCE, wait_until
-from tests.server.servers import serve, toy_model
+from tests.server.servers import remembering, serve, toy_model
 
 
 @pytest.fixture(scope="module")
@@ -328,3 +328,15 @@ def test_attention_shows_each_time_on_a_phone_in_the_dark_with_the_users_words(
             browser.switch_to.default_content()
             wait_until(lambda: not page["#attention"].is_displayed(), 0.02)
         assert browser.get_log("browser") == []
+
+
+def test_a_correction_goes_to_a_writable_memory(browser):
+    with remembering(shouting(), path := Path("memory.jsonl")) as client:
+        page = Page(browser, client)
+        page["#source"].send_keys("Good morning.")
+        page.shows("#target", "GOOD MORNING.")
+        page.shows("#hint", "The server keeps corrections")
+        page[".sentence"].send_keys(Keys.CONTROL, "a", Keys.NULL, "Guten Morgen.", Keys.TAB)
+        wait_until(path.read_text)
+        assert path.read_text() == '{"en": "Good morning.", "de": "Guten Morgen."}\n'
+        assert client.translate("Good morning.").json()["translatedText"] == "Guten Morgen."

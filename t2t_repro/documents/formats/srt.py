@@ -18,11 +18,15 @@ HEADER = re.compile(rf"(?:{NUMBER}|^){TIMES}[^\r\n]*", re.MULTILINE)
 ARROW = re.compile(r"^(?:\d++:\d\d:\d\d[,.]\d++ *+-|[\d:,. ]*+-->).*", re.MULTILINE)
 # What stands around the whole of a cue's text: its place, its style, a speaker's dash.
 STYLED = re.compile(
-    r"(\s*+(?:\{\\[^}]*\})*+)(?:((?:<[^/<>][^<>]*>)++)([^<]*+)((?:</\w+>)++)|(.*))", re.DOTALL
+    r"(\s*+(?:\{\\[^}]*\}|<v[ .][^<>]*>(?!.*</v>))*+)"
+    r"(?:((?:<[^/<>][^<>]*>)++)([^<]*+)((?:</\w+>)++)|(.*))",
+    re.DOTALL,
 )
 SPEAKER = r"(?:[-–—]|>>+) *+|(?=[^\W\d_][\w .'-]{0,20}:\s)"
 LINE_END = re.compile(r"(\A(?:[-–—]|>>+) *|(?<![ \t])[ \t]*+\r?\n\s*+(?:(?:[-–—]|>>+) *)?)")
-COLOUR = re.compile(r"(?i)color=[\"']?([#\w]+)|\\1?c&H(\w+)|<([cv][. ][^<>]*)")  # or a speaker
+COLOUR = re.compile(
+    r"(?i)color=[\"']?([#\w]+)|\\1?c&H(\w+)|(?:<v|\A\s*<c)([. ][^<>]*)"
+)  # or a speaker
 LONGEST_PAUSE = 2  # seconds within a sentence
 MAX_CUES = 8  # of a sentence: automatic captions have no full stops
 # The format has no escapes, so what a player would take for markup becomes a look-alike.

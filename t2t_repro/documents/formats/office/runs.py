@@ -146,15 +146,26 @@ def _write(
     written = escaping(lambda text: NOT_XML.sub("", text))(output)
     if written == source:
         return before
-    pieces, styles, result = HIDDEN.split(written), [usual[1:3]], []
+    pieces, styles, result = HIDDEN.split(written), [usual[1:3]], list[str]()
+
+    def add(xml: str, opening: str, closing: str) -> None:
+        """Neighbours in one style are one run."""
+        if result[-3::2] == [opening, closing]:
+            result[-2] += xml
+        elif xml:
+            result.extend([opening, xml, closing])
+
     for text, name, xml in zip(pieces[::3], [*pieces[1::3], ""], [*pieces[2::3], ""], strict=True):
-        if text:
-            result += [styles[-1][0], escape(html.escape(text, False)), styles[-1][1]]
+        add(escape(html.escape(text, False)), *styles[-1])
         opening, is_style, closing = xml.partition(BETWEEN)
-        if not is_style:
-            result.append(xml)
-        elif name.startswith("/"):
-            styles = styles[:-1] or styles
+        if is_style:
+            styles = (styles[:-1] or styles) if name[0] == "/" else [*styles, (opening, closing)]
+        elif (
+            usual.opening
+            and (text := xml.removeprefix(usual.opening)) != xml
+            and re.fullmatch(f"[^<]*{re.escape(usual.closing)}", text)
+        ):
+            add(text.removesuffix(usual.closing), *usual[1:3])
         else:
-            styles.append((opening, closing))
-    return "".join(result).replace(usual.closing + usual.opening, "")
+            add(xml, "", "")
+    return "".join(result)

@@ -22,6 +22,7 @@ from t2t_repro.documents.parts import (
 from t2t_repro.text.languages import is_code, language_code
 
 PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")
+SYMBOLS = re.compile(r"(?<=: )\[(?: *:\w+ *,?)++ *\](?= *(#|\r?$))", re.MULTILINE)  # of Ruby
 STRING = "tag:yaml.org,2002:str"
 RESOLVER = yaml.resolver.Resolver()
 UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -78,9 +79,9 @@ def _in_its_style(inner: Segment, source: str, content: str, in_flow: bool) -> S
 
 
 def _is_string(plain_scalar: str) -> bool:
-    """`:day` is a symbol in Ruby."""
+    """`:day` is a symbol in Ruby. In brackets PyYAML refuses one, so there it is `.day`."""
     kind = RESOLVER.resolve(yaml.ScalarNode, plain_scalar, (True, False))
-    return kind == STRING and not re.fullmatch(r":[\w.]+", plain_scalar)
+    return kind == STRING and not re.fullmatch(r"[:.][\w.]+", plain_scalar)
 
 
 def _documents(text: str) -> list[Member]:
@@ -88,7 +89,9 @@ def _documents(text: str) -> list[Member]:
     root = Member("", 0, 0, 1, (0, 0))
     opened, key = [(root, False, False)], None  # with whether it is a mapping, and in brackets
     try:
-        for event in yaml.parse(text, yaml.SafeLoader):
+        for event in yaml.parse(
+            SYMBOLS.sub(lambda own: own[0].replace(":", "."), text), yaml.SafeLoader
+        ):
             if isinstance(event, yaml.CollectionEndEvent):
                 opened.pop()
             elif isinstance(event, yaml.NodeEvent):
