@@ -8,6 +8,7 @@ from t2t_repro.base.settings import LARGE, Bounds, Settings, validated
 
 MAX_BEAM_SIZE = 1000
 MAX_FORCED_LENGTH = 1000
+REWARDED_NGRAM = 4  # a subword that ends so many of a memory's match gets all of its reward
 MAX_SCORED_LENGTH = 2048  # a pair cannot be scored in parts, and attention's memory is quadratic
 
 Count = Annotated[int, Bounds(ge=0, lt=LARGE)]

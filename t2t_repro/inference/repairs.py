@@ -19,7 +19,7 @@ from t2t_repro.inference.batching import Batches
 from t2t_repro.inference.checks import CHECKS, QUOTES, REQUIRED, UNSURE, Draft, Rung, gravity
 from t2t_repro.inference.engines.engine import Hypothesis, PhraseConstraint
 from t2t_repro.inference.letters import GAP, Speller
-from t2t_repro.inference.matches import steering_for
+from t2t_repro.inference.matches import Asked, steerings
 from t2t_repro.inference.phrases import (
     Phrase,
     constraint_for,
@@ -272,13 +272,10 @@ class Ladder:
     ) -> list[list[Hypothesis]]:
         """A sentence with no matches has the search that it would have with no memory."""
         free = [draft.source for draft in drafts if not draft.request.matches]
-        steerings = [
-            steering_for(draft.source, draft.request.matches, self._vocabulary.target)
-            for draft in drafts
-            if draft.request.matches
-        ]
+        asked = [Asked(d.source, d.prompt, d.request.matches) for d in drafts if d.request.matches]
+        wanted = steerings(asked, self._vocabulary, self._batches.log_probs) if asked else []
         found = iter(self._batches.search(free, search, progress))
-        steered = iter(self._batches.search_with_matches(steerings, search, progress))
+        steered = iter(self._batches.search_with_matches(wanted, search, progress))
         return [next(steered if draft.request.matches else found) for draft in drafts]
 
     def _search_with_phrases(

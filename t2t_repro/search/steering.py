@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from t2t_repro.config import REWARDED_NGRAM
 from t2t_repro.search.beam_search import Next, Scorer
 from t2t_repro.search.constraints import for_each_hypothesis
-
-LONGEST = 4  # n-gram
 
 
 class Matches(NamedTuple):
@@ -32,14 +31,14 @@ def steered(
         runs = tf.where(ids == last_ids[:, None], states[1] + 1, 0.0)
         runs = tf.pad(runs[:, :-1], [[0, 0], [1, 0]])
         rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
+        earned = rewards * tf.minimum((runs + 1) / REWARDED_NGRAM, 1)
         gains = tf.tensor_scatter_nd_max(
-            tf.zeros_like(rewards),
-            tf.stack([rows, firsts], 2),
-            rewards * tf.minimum(runs + 1, LONGEST),
+            tf.zeros_like(rewards), tf.stack([rows, firsts], 2), earned
         )
         chances = tf.exp(tf.gather(logits, ids, batch_dims=1) - normalizer[:, None])
         normalizer += tf.math.log1p(tf.reduce_sum(chances * tf.math.expm1(gains), axis=1))
         logits = tf.tensor_scatter_nd_add(logits, tf.stack([rows, ids], 2), gains)
         return Next(logits, normalizer), (own, runs)
 
-    return biased, (of_hypotheses, tf.zeros_like(matches.rewards)), (of_sentences, matches)
+    start = tf.zeros_like(matches.rewards) + REWARDED_NGRAM  # nothing before the start could differ
+    return biased, (of_hypotheses, start), (of_sentences, matches)

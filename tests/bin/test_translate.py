@@ -125,7 +125,7 @@ def test_a_memory_is_used_as_it_is_or_steers_and_leaves_the_rest(call, trained_r
     alone, helped = model.translate(lines), model.translate(lines, memory="memory.tsv")
     assert helped[:2] == ["Ein Hund, eine Katze!", ""]
     assert alone[2] == "Der alte Mann sieht eine kleine Katze."
-    assert helped[2].startswith("Der alte Mann")
+    assert helped[2] == "Der alte Mann findet eine kleine Katze."
     assert helped[3] == alone[3]
     flags = f"--output_dir={trained_run.path}", f"--engine={engine}", "--memory=memory.tsv"
     for command in (t2t_decoder, t2t_translate):

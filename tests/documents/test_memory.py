@@ -10,7 +10,6 @@ from t2t_repro.documents.memory.excerpts import excerpt_in
 from t2t_repro.documents.memory.files import by_direction, open_memory
 from t2t_repro.documents.memory.index import Index, Unit
 from t2t_repro.documents.memory.lookup import Memory
-from t2t_repro.inference.matches import GAP
 from tests.documents.toy_models import says, shouting, translated
 from tests.server.servers import refusal, remembering, serve, toy_model
 
@@ -126,7 +125,10 @@ def test_the_first_file_wins_and_in_it_the_same_text_and_then_the_last_unit():
 )
 def test_a_fuzzy_match_offers_no_amount_or_name_of_its_own(unit, source, expected):
     [match] = memory_of(unit).matches(excerpt_in(source))
-    assert match.target.replace(GAP, "_") == expected
+    offered = match.target
+    for start, end in reversed(match.withheld):
+        offered = f"{offered[:start]}_{offered[end:]}"
+    assert offered == expected
 
 
 def test_unlike_text_is_searched_as_without_a_memory_and_terms_are_the_glossarys():

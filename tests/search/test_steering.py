@@ -3,11 +3,15 @@
 import numpy as np
 import tensorflow as tf
 
+from t2t_repro.config import REWARDED_NGRAM as LONGEST
+from t2t_repro.inference.engines.engine import Steering
+from t2t_repro.inference.matches import Asked, Match, steerings
 from t2t_repro.search.beam_search import Next
-from t2t_repro.search.steering import LONGEST, Matches, steered
+from t2t_repro.search.steering import Matches, steered
+from tests.documents.toy_models import Characters
 
 
-def test_each_id_gains_its_best_reward_for_each_ngram_and_the_result_is_a_distribution():
+def test_each_id_gains_by_its_longest_ngram_and_the_result_is_a_distribution():
     rng = np.random.default_rng(0)
     ids, logits = [0, 3, 4, 5, 6, 7, 1, 0, 5, 4, 1], rng.normal(size=9).astype("float32")
     rewards, firsts = [0, *[0.5] * 6, 0, *[0.8] * 3], [ids.index(own) for own in ids]
@@ -22,8 +26,22 @@ def test_each_id_gains_its_best_reward_for_each_ngram_and_the_result_is_a_distri
         for at, own in enumerate(ids):
             sizes = range(min(LONGEST, at + 1, len(written) + 1))
             count = sum(ids[at - size : at] == written[len(written) - size :] for size in sizes)
-            gains[own] = max(gains[own], rewards[at] * count)
+            share = 1 if count == len(written) + 1 else count / LONGEST  # from the very start
+            gains[own] = max(gains[own], rewards[at] * share)
+        in_numpy = [Steering([], ids, rewards).gains([*written[1:], own])[-1] for own in range(9)]
+        np.testing.assert_allclose(in_numpy, gains)
         expected = logits + gains - np.log(np.exp(logits + gains).sum())
         np.testing.assert_allclose(
             (following.logits - following.normalizer)[0], expected, atol=1e-5
         )
+
+
+def test_a_subword_earns_what_the_model_lacks_after_the_matchs_own_source():
+    def log_probs(sources, targets):
+        assert (sources, targets) == ([[ord("a"), 1]], [[*b"x y z", 1]])
+        return [[-0.5, 0, -3, 0, -99, -1]]
+
+    vocabulary = Characters()
+    asked = Asked([7, 1], vocabulary.prompt("")[0], [Match("a", "x y z", ((2, 3),))])
+    [found] = steerings([asked], vocabulary, log_probs)
+    assert found == ([7, 1], [0, *b"x y z", 1], [0, 1.5, 0, 0, 1, 13, 2])

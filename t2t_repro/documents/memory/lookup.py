@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,14 +11,15 @@ from t2t_repro.documents.memory import excerpts
 from t2t_repro.documents.memory.excerpts import PLACE, Excerpt, Template
 from t2t_repro.documents.memory.index import MAX_LENGTH, Unit, words_of
 from t2t_repro.documents.parts import escaping
-from t2t_repro.inference.matches import GAP, Match
+from t2t_repro.inference.matches import Match
 from t2t_repro.inference.requests import Request, Result, windows
 from t2t_repro.inference.translator import Translator
 from t2t_repro.text.conventions import conventions_of
 from t2t_repro.text.segmentation import WORD
 
-MATCHES = 4
-MIN_SIMILARITY = 0.35
+MATCHES = 2  # each costs the model a pass
+SPARE_NAMES = "JHGF"  # for placeholders that only the match has
+MIN_SIMILARITY = 0.45
 
 Origin = Literal["model", "memory", "person"]
 
@@ -61,29 +63,37 @@ class Memory:
                 if similarity >= MIN_SIMILARITY:
                     found.setdefault(unit.source, (similarity, unit))
         best = sorted(found.values(), key=lambda own: -own[0])[:MATCHES]
-        return tuple(Match(self._usable(unit, wanted), similarity) for similarity, unit in best)
+        return tuple(self._match(unit, wanted) for _, unit in best)
 
-    def _usable(self, unit: Unit, wanted: Excerpt) -> str:
-        """With a gap for each amount, name or placeholder that only the match's source has."""
+    def _match(self, unit: Unit, wanted: Excerpt) -> Match:
+        """As the model would have it. Amounts and names that the wanted text lacks are withheld."""
         own = excerpts.excerpt_in(unit.source)
-        places = dict(zip(own.numbers(True), wanted.numbers(True), strict=False))
-        ours, theirs = ({*WORD.findall(side.shape)} for side in (wanted, own))
-        others = {word for word in theirs - ours if word.isalnum()}
+        given = [wanted.codes[number].name for number in wanted.numbers(True)]
+        names = dict(
+            zip(
+                own.numbers(True),
+                itertools.chain(given, itertools.cycle(SPARE_NAMES)),
+                strict=False,
+            )
+        )
+        remaining = iter(names.values())
+        source = re.sub(PLACE, lambda _: next(remaining, ""), own.shape)
+        pieces = excerpts.in_pieces(unit.target, own)
+        target = " ".join(
+            "".join(x if isinstance(x, str) else names.get(x, "") for x in pieces).split()
+        )
+
+        ours, theirs = {*WORD.findall(" ".join([wanted.shape, *given]))}, {*WORD.findall(source)}
         differing = {word.lower() for word in theirs} ^ {word.lower() for word in ours}
         has_other_amount = not _amount_words(self.languages[0]).isdisjoint(differing)
         amounts = _amount_words(self.languages[1]) if has_other_amount else frozenset()
 
-        def kept(word: str) -> str:
-            is_other = word in others or (word not in ours and any(map(str.isdigit, word)))
-            return GAP if is_other or (word.lower() in amounts and word not in ours) else word
+        def is_withheld(word: str) -> bool:
+            is_copied = (word in theirs and word.isalnum()) or any(map(str.isdigit, word))
+            return word not in ours and (is_copied or word.lower() in amounts)
 
-        pieces = []
-        for piece in excerpts.in_pieces(unit.target, own):
-            if isinstance(piece, str):
-                pieces.append(WORD.sub(lambda word: kept(word[0]), piece))
-            elif piece in own.numbers(True):
-                pieces.append(wanted.codes[places[piece]].name if piece in places else GAP)
-        return " ".join("".join(pieces).replace(PLACE, GAP).split())
+        withheld = tuple(word.span() for word in WORD.finditer(target) if is_withheld(word[0]))
+        return Match(" ".join(source.split()), target, withheld)
 
     def translate(
         self, translator: Translator, requests: Iterable[Request]

@@ -26,8 +26,8 @@ from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, forced_of
 
 MODELS_KEPT = 8  # in the user's cache, so that each is converted only once
-BIAS = 0.3  # the share of each step's probability that goes to a match's next subword
-SHARE = 0.3  # of a match's rewards, in ranking whole translations
+BIAS = 0.6  # the share of each step's probability that goes to a match's next subword
+RANKED = 2  # of the usual search's hypotheses, beside those that lean
 
 
 class CTranslate2Engine:
@@ -89,40 +89,30 @@ class CTranslate2Engine:
     def search_with_matches(
         self, wanted: Sequence[Steering], hparams: DecodeHParams
     ) -> list[list[Hypothesis]]:
-        """Its search takes no rewards. So it leans to the best match, and they rank its results."""
+        """Its search takes no rewards. So a second leans to the best match, and they rank both."""
         sources, wider = [own.source for own in wanted], hparams.updated({"return_beams": True})
-        found = self.search(sources, wider)
-        rows = [row for row, own in enumerate(wanted) if not forced_of(own.source)]
-        if rows and hparams.beam_size > 1 and BIAS:
-            starts = _spelt(
-                (own.ids[1 : own.ids.index(EOS_ID) + 1] for own in wanted), self._pieces
-            )
-            leaning = {"target_prefix": [starts[row] for row in rows], "prefix_bias_beta": BIAS}
-            limit = min(hparams.limit(max(map(len, sources))), self._positions)
-            more = self._search([sources[row] for row in rows], limit, wider, **leaning)
-            for row, beams in zip(rows, more, strict=True):
-                found[row] += [
-                    own for own in beams if len(own.ids) < hparams.limit(len(sources[row]))
-                ]
-        ranked = map(self._reranked, wanted, found)
+        found = [beams[:RANKED] for beams in self.search(sources, wider)]
+        # A forced start would be only leant to as well.
+        rows = [row for row, ids in enumerate(sources) if not forced_of(ids)]
+        if rows and hparams.beam_size > 1:
+            starts = (wanted[row].ids[1 : wanted[row].ids.index(EOS_ID) + 1] for row in rows)
+            leaning = {"target_prefix": _spelt(starts, self._pieces), "prefix_bias_beta": BIAS}
+            limits = [min(hparams.limit(len(sources[row])), self._positions) for row in rows]
+            more = self._search([sources[row] for row in rows], max(limits), wider, **leaning)
+            for row, limit, beams in zip(rows, limits, more, strict=True):
+                found[row] += [own for own in beams if len(own.ids) < limit]
+        ranked = (self._reranked(*own, hparams.alpha) for own in zip(wanted, found, strict=True))
         return [beams[: hparams.beam_size if hparams.return_beams else 1] for beams in ranked]
 
-    def _reranked(self, wanted: Steering, beams: list[Hypothesis]) -> list[Hypothesis]:
-        rewards: dict[tuple[int, ...], float] = {}
-        for end, reward in enumerate(wanted.rewards, start=1):
-            for ngram in _ending_at(end, wanted.ids):
-                rewards[ngram] = max(reward, rewards.get(ngram, 0))
+    def _reranked(
+        self, wanted: Steering, beams: list[Hypothesis], alpha: float
+    ) -> list[Hypothesis]:
         targets = list(dict.fromkeys((*beam.ids, EOS_ID) for beam in beams))
-        found = []
-        for ids, values in zip(
-            targets, self.log_probs([wanted.source] * len(targets), targets), strict=True
-        ):
-            ngrams = {own for end in range(len(ids)) for own in _ending_at(end + 2, [PAD_ID, *ids])}
-            gain = SHARE * sum(rewards.get(own, 0) for own in ngrams)
-            found.append(
-                (-(sum(values) + gain) / len(ids), Hypothesis([*ids[:-1]], sum(values) / len(ids)))
-            )
-        return [beam for _, beam in sorted(found)]
+        measured, found = self.log_probs([wanted.source] * len(targets), targets), []
+        for ids, values in zip(targets, measured, strict=True):
+            total = np.minimum(np.add(values, wanted.gains(ids)), 0).sum()
+            found.append(Hypothesis([*ids[:-1]], float(total) / len(ids) ** alpha))
+        return sorted(found, key=lambda beam: -beam.score)
 
     def _ranked_labels(self, source: Ids, hparams: DecodeHParams) -> list[Hypothesis]:
         """Its search cannot be constrained, so each one is scored."""
@@ -209,11 +199,6 @@ def _converted(
 def _ended_before(limit: int, beams: list[Hypothesis], beam_size: int) -> bool:
     """CTranslate2 stops once `beam_size` hypotheses have ended. At the last step, all end."""
     return sum(len(beam.ids) + 1 < limit for beam in beams) == beam_size
-
-
-def _ending_at(end: int, ids: Ids) -> list[tuple[int, ...]]:
-    """The n-grams of up to four."""
-    return [tuple(ids[start:end]) for start in range(max(end - 4, 0), end)]
 
 
 def _spelt(sentences: Iterable[Ids], pieces: list[str]) -> list[list[str]]:

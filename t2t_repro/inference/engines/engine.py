@@ -1,11 +1,13 @@
 """What the Translator asks of an engine: ids in, ids out."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from t2t_repro.config import DecodeHParams
+from t2t_repro.config import REWARDED_NGRAM, DecodeHParams
+from t2t_repro.text.vocabulary import PAD_ID
 
 Ids = Sequence[int]
 Seed = tuple[int, ...]
@@ -38,6 +40,15 @@ class Steering(NamedTuple):
     source: Ids
     ids: Ids  # several translations, each between padding and an end of sentence
     rewards: Sequence[float]  # of each id
+
+    def gains(self, target: Ids) -> list[float]:
+        """Of each of its ids, as `search/steering.py` gives them."""
+        ids, runs, found = np.array(self.ids), np.full(len(self.ids), REWARDED_NGRAM), []
+        for last, own in itertools.pairwise([PAD_ID, *target]):
+            runs = np.concatenate([[0], np.where(ids == last, runs + 1, 0)[:-1]])
+            earned = np.minimum((runs + 1) / REWARDED_NGRAM, 1) * self.rewards
+            found.append(float(earned.max(where=ids == own, initial=0)))
+        return found
 
 
 class Engine(Protocol):
