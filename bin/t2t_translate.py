@@ -22,7 +22,7 @@ from t2t_repro.documents.glossary import read_glossaries
 from t2t_repro.documents.memory import files as memories
 from t2t_repro.documents.projects import review
 from t2t_repro.documents.projects.layout import FIELD, STATE, Layout
-from t2t_repro.documents.projects.project import Project, Target
+from t2t_repro.documents.projects.project import Project, Target, keep_a_copy
 from t2t_repro.documents.projects.state import State, digest_of, row_of
 from t2t_repro.documents.projects.updating import by_segment
 from t2t_repro.inference.engines import EngineOptions
@@ -124,8 +124,12 @@ def _document(flags: argparse.Namespace) -> int:
                 if sentences[s]
             )
             table.write(
-                review.review_of(flags.review, ((name, row) for row in rows), direction.pair)
+                content := review.review_of(
+                    flags.review, ((name, row) for row in rows), direction.pair
+                )
             )
+            if flags.review.is_file() and (was := flags.review.read_bytes()) != content:
+                keep_a_copy(flags.review, was)
         if output or not flags.json:
             (output or sys.stdout.buffer).write(source.encoded(result.text))
             sys.stdout.flush()
@@ -178,7 +182,9 @@ def _project(flags: argparse.Namespace) -> int:
     reviews = {
         name: Path(str(flags.review).replace("{lang}", name)) for name in names if flags.review
     }
-    opened()
+    opened()  # any mistake is refused before a folder is made
+    if others := layout.left_out:
+        console.note(f"Left out {counted(len(others), 'other file')}, such as {others[0]}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with claimed(path.parent, folder=True):
         state, project = opened()

@@ -62,6 +62,7 @@ class Entry(NamedTuple):
     target: Sequence[Part]
     line: int
     is_draft: bool  # a machine's, which nobody has confirmed
+    context: str = ""  # as its segment's key would be
 
 
 class Malformed(Exception):

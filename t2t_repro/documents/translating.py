@@ -84,7 +84,8 @@ def _excerpts(sentence: Sentence) -> tuple[Excerpt, Excerpt | None]:
     own, segment = excerpt_of(sentence.parts, names), sentence.segment
     if not segment or len(segment.parts) > MAX_LENGTH or len(text_of(segment.parts)) > MAX_LENGTH:
         return own, None
-    return own, None if whole(segment)[0].text == own.text else whole(segment)[0]
+    all_of_it = whole(segment)[0]._replace(key=segment.key)
+    return (own._replace(key=segment.key), None) if all_of_it.text == own.text else (own, all_of_it)
 
 
 class DocumentJob:

@@ -283,3 +283,22 @@ def test_the_same_however_it_was_saved(format):
 def test_refusals(format, source, message):
     with pytest.raises(UserError, match=message):
         translated(source, copying(), format)
+
+
+@pytest.mark.parametrize(
+    ("format", "target", "source", "expected"),
+    [
+        ("properties", "de", "a=Use '{0}' or {1}", "a=USE '{0}' OR {1}"),
+        ("json", "de", '{"a": "Hi", // b\n}', '{"a": "HI", // b\n}'),
+        ("json", "ja", '{"one": "a" /* b */, "other": "%d cats"}', '{"other": "%d CATS"}'),
+        (
+            "json",
+            "de",
+            '{"a_two": "Two", "a_other": "To {n}"}',
+            '{"a_two": "TWO", "a_other": "TO {n}"}',
+        ),
+        ("yaml", "de", "- other: &a at %d", "- one: AT %d\n  other: &a AT %d"),
+    ],
+)
+def test_odd_corners(format, target, source, expected):
+    assert shouted(source, format, target) == expected

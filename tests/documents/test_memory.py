@@ -64,6 +64,7 @@ def opened(**files):
     [
         (("Save it.", "Sichern <ñ>\xa0!"), "html", "Save  it. Go.", "Sichern &lt;ñ&gt;\xa0! GO."),
         (("Copy %s to %d", "Nach %d: %s"), "text", "Copy {a} to {b}", "Nach {b}: {a}"),
+        (("Put {a} in {b}", "In {b}: {a}"), "text", "Put %d in %s", "PUT %d IN %s"),
         (("Copy %s to %s", "Von %s zu %s"), "text", "Copy {a} to {b}", "Von {a} zu {b}"),
         (("A <b>red</b> car", "<b>Rotes</b> Auto"), "markdown", "A *red* car", "*Rotes* Auto"),
         (("A <b>red</b> car", "<b>Rotes</b> Auto"), "text", "A red car", "Rotes Auto"),

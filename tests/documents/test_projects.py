@@ -219,7 +219,7 @@ def test_earlier_translations_by_key_are_adopted_beside_their_sources(translate)
     assert translate(*flags).status == 0
     assert json.loads(text("i18n/de.json")) == {"verb": "OPEN", "state": "OPEN", "bye": "Tschüss"}
     assert "Weg" in text("i18n/de.json.bak")
-    write({"docs/a.md": GUIDE})
+    write({"docs/a.md": GUIDE, "docs/a.es.md": "Guía"})
     for _ in range(2):
         assert (
             translate("--input=docs", "--output=docs/{dir}/{stem}.{lang}{ext}", FLAGS[2]).status
@@ -228,6 +228,7 @@ def test_earlier_translations_by_key_are_adopted_beside_their_sources(translate)
     assert {path.name for path in Path("docs").iterdir()} == {
         "a.md",
         "a.de.md",
+        "a.es.md",
         ".t2t-translate.json",
     }
 
@@ -240,7 +241,7 @@ def test_a_kill_between_the_state_and_its_file_loses_nothing(translate, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(projects, "write_atomically", lambda *_: exec("raise KeyboardInterrupt"))
         assert translate(*FLAGS).status == 130
-    assert "was not finished" in translate(*FLAGS, "--check").out
+    assert "is an earlier version" in translate(*FLAGS, "--check").out
     assert (translate(*FLAGS).status, translate.engine.read) == (0, [])
     assert text("out/a.md") == "# MANUAL\n\nOPEN THE **RED** BOX. TAKE THE KEY.\n\nZu damit.\n"
 
@@ -298,3 +299,70 @@ def test_refusals(translate, flags, message):
     write({"src/a.md": GUIDE, "src/a.txt": "Words"})
     assert message in translate("--input=src", "--languages=en,de", *flags).refusal()
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".xlf"])
+def test_a_review_has_each_text_once_unless_keys_differ(translate, suffix):
+    write({"src/a.txt": "Save it", "src/b.txt": "Save it", "src/c.json": STRINGS})
+    translate(*FLAGS, f"--review=r{suffix}")
+    if suffix == ".xlsx":
+        book, changes = openpyxl.load_workbook("r.xlsx"), {"verb": "Öffnen", None: "Sichern"}
+        for row in book.active.iter_rows(min_row=2):
+            row[1].value = changes.get(row[5].value or None, row[1].value)
+        book.save("r.xlsx")
+    else:
+        edit(f"r{suffix}", "SAVE IT", "Sichern")
+        edit(f"r{suffix}", "OPEN", "Öffnen")
+    assert translate(*FLAGS, f"--memory=r{suffix}").status == 0
+    assert text("out/a.txt") == text("out/b.txt") == "Sichern"
+    assert json.loads(text("out/c.json")) == {"verb": "Öffnen", "state": "OPEN", "bye": "GOOD BYE"}
+
+
+def test_an_earlier_version_of_a_translation_is_no_correction(translate):
+    write({"src/a.txt": "Take 5 pills.\n\nRest.\n"})
+    translate(*FLAGS)
+    earlier = text("out/a.txt")
+    edit("src/a.txt", "5", "2")
+    translate(*FLAGS)
+    write({"out/a.txt": earlier})
+    assert (translate(*FLAGS, "--check").status, translate(*FLAGS).status) == (1, 0)
+    assert "TAKE 2" in text("out/a.txt")
+    write({"out/a.txt": earlier.replace("REST.", "Ruhe."), "src/b.txt": "Take 2 pills. Rest."})
+    assert translate(*FLAGS).status == 2
+    assert text("out/b.txt") == "TAKE 2 PILLS. Ruhe."
+
+
+def test_the_latest_correction_serves_and_one_that_is_displaced_is_a_doubt(translate):
+    write({"src/a.md": "One cat, and two dogs.\n\nThree birds. Four fish.\n"})
+    translate(*FLAGS)
+    write(
+        {
+            "out/a.md": "Falsch. Ganz.\n\nDrei Vögel. Vier Fische.\n",
+            "src/z.md": "One cat, and two dogs.",
+        }
+    )
+    translate(*FLAGS)
+    edit("out/a.md", "Falsch.", "Richtig.")
+    write(
+        {
+            "src/m.md": "One cat, and two dogs.",
+            "src/a.md": "One cat, and ten dogs.\n\nThree birds. Go.\n",
+        }
+    )
+    doubts = json.loads(translate(*FLAGS, "--json", "--review=r.csv").out)["doubts"]
+    assert (text("out/m.md"), doubts[0]["kind"]) == ("Richtig. Ganz.", "corrected")
+    assert "Drei Vögel. GO.,model" in text("r.csv")
+
+
+def test_keys_move_pictures_change_and_spaces_count(translate):
+    def with_picture(content):
+        body = offices.body(offices.run("Words"))
+        return offices.zipped({"word/document.xml": body, "word/media/a.png": content})
+
+    write({"src/a.json": STRINGS, "src/b.docx": with_picture("old")})
+    translate(*FLAGS)
+    write({"out/a.json": '{"verb": "Öffnen", "state": "Offen", "bye": "GOOD BYE "}'})
+    write({"src/a.json": f'{{"menu": {STRINGS}}}', "src/b.docx": with_picture("new")})
+    assert (translate(*FLAGS).status, translate.engine.read) == (0, [])
+    assert [*json.loads(text("out/a.json"))["menu"].values()] == ["Öffnen", "Offen", "GOOD BYE "]
+    assert offices.member(Path("out/b.docx").read_bytes(), "word/media/a.png") == "new"

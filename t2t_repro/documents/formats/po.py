@@ -1,5 +1,6 @@
 """gettext's catalogues. A library would write every entry anew, so they are filled in place."""
 
+import dataclasses
 import functools
 import gettext
 import re
@@ -100,7 +101,9 @@ def entries(text: str, languages: Languages) -> Iterator[Entry]:
                 for sign in {own.markup for own in parts if not own.text} & {"&", "_"}:
                     target = re.sub(rf"\({sign}\w\)|{sign}(?=\w)", "", target, count=1)
                 other = _segment(target, _formats(entry), line, "").parts
-                yield Entry(_key(entry), parts, other, line, is_draft)
+                yield Entry(
+                    _key(entry), parts, other, line, is_draft, _content(entry["context"] or "")
+                )
 
 
 def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:
@@ -195,6 +198,7 @@ def _formats(entry: re.Match[str]) -> set[str]:
 def _translations(entry: re.Match[str], rule: str, line: int, newline: str) -> Skeleton:
     flags = _formats(entry)
     one = _segment(_content(entry["one"]), flags, line, newline)
+    one = dataclasses.replace(one, key=_content(entry["context"] or ""))
     if not entry["many"]:
         return ["msgstr ", one]
     many, match = _segment(_content(entry["many"]), flags, line, newline), RULE.search(rule)

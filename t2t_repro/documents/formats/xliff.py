@@ -78,7 +78,7 @@ def entries(text: str, languages: Languages) -> Iterator[Entry]:
                 is_draft = "draft" in marks and "closed" not in marks
                 is_draft &= holder != unit or "confirmed" not in marks  # in 2.0, ours are too
                 text, translation = (list(_parts(own, set())) for own in (one, other))
-                yield Entry(key, text, translation, one.line, is_draft)
+                yield Entry(key, text, translation, one.line, is_draft, unit.get("resname"))
 
 
 def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:

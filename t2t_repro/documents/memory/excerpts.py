@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.parts import Output, Part, Role, Segment, plain, revealed, spaces_apart
-from t2t_repro.documents.placeholders import NOT_LANGUAGE, SIGN
+from t2t_repro.documents.placeholders import IN_ORDER, NOT_LANGUAGE, SIGN
 from t2t_repro.documents.protecting import Alphabet, protected
 
 PLACE = "\ufffc"  # of a placeholder, in a shape
@@ -17,6 +17,7 @@ SYNTAX = re.compile(r"[<>{}%$&\\`\[\]*_@#/:|\1]")
 SPACES = re.compile(r"[ \t\r\f\v]+")
 MARGIN = re.compile(r" ?\n ?")
 NUMBERED = re.compile(r"(%\d{1,2}\$[-+#0-9.]{0,9}l{0,2}[a-zA-Z@])")  # a translator's own order
+PRINTF = re.compile(f"(%%|{NUMBERED.pattern[1:]}")
 INLINE_CODE = re.compile(r"</?[gx]\d+/?>")  # of TMX and XLIFF
 MAY_BE_TRANSLATED = re.compile(r"[\w/-]|<[\w-]+>")  # an address, a path, an option, a <name>
 
@@ -38,6 +39,7 @@ class Excerpt(NamedTuple):
     text: str
     shape: str  # the same whatever its tags and placeholders are
     codes: tuple[Code, ...]
+    key: str = ""  # of its string, in an application
 
     def numbers(self, of_words: bool) -> list[int]:
         return [n for n, code in enumerate(self.codes) if (code.role is Role.WORD) == of_words]
@@ -172,6 +174,11 @@ def adapted(source: str, target: str, wanted: Excerpt) -> tuple[Template, bool] 
     needed = [n for n in unused if wanted.codes[places[n]].is_needed]
     if not is_same or len(needed) > len(NUMBERED.findall(target)):
         return None
+    in_order = [places[n] for n in pieces if isinstance(n, int) and n in places]
+    in_order = [n for n in in_order if IN_ORDER.search(wanted.codes[n].markup)]
+    if own is not wanted and in_order != sorted({*in_order}):
+        return None  # a program would fill them in from left to right
+    is_printf = any(code.markup.startswith("%") for code in wanted.codes)
     ours, theirs = own.numbers(False), wanted.numbers(False)
     has_tags = [own.codes[n][1:3] for n in ours] == [wanted.codes[n][1:3] for n in theirs]
     has_tags &= _are_nested([n for n in pieces if isinstance(n, int) and n in ours], own)
@@ -179,7 +186,11 @@ def adapted(source: str, target: str, wanted: Excerpt) -> tuple[Template, bool] 
     template = list[str | int | Part]()
     for piece in pieces:
         if isinstance(piece, str):
-            found = enumerate(NUMBERED.split(piece))
+            found = enumerate(
+                (PRINTF if is_printf else NUMBERED).split(
+                    piece if is_printf or own is wanted else piece.replace("%%", "%")
+                )
+            )
             template += (Part(s, Role.WORD) if at % 2 else s for at, s in found if s)
         elif piece in places:
             template.append(places[piece])

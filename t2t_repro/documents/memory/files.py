@@ -1,9 +1,10 @@
 """The files of --memory as units, and their index in the user's cache."""
 
+import contextlib
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from t2t_repro.base.cache import cached
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers.corpus import Corpus, Languages
-from t2t_repro.data.readers.formats import directions_named, names_both, open_corpora
+from t2t_repro.data.readers.formats import directions_named, first_row, names_both, open_corpora
 from t2t_repro.data.readers.tmx import UNITS_SAMPLED, read_tmx
 from t2t_repro.data.sources import digest_of, listed
 from t2t_repro.documents.document import DocumentFile, read_document
@@ -104,23 +105,36 @@ def _units(use: Use, languages: Languages, encoding: str | None) -> Iterator[Uni
         if file not in use and not _names([file], languages):
             continue
         if _is_tmx(file):
-            yield from _of_corpus(read_tmx(File(file), encoding, languages, with_codes=True))
+            yield from _of_corpus(read_tmx(File(file), encoding, languages, with_codes=True), {})
         else:
             with file.open("rb") as stream:
                 read = read_document(stream, SUFFIXES[file.suffix.lower()], str(file), encoding)
             entries = entries_in(read, str(file), languages)
-            yield from filter(all, (unit_of(own) for own in entries if not own.is_draft))
+            yield from (
+                own for own in (unit_of(e) for e in entries if not e.is_draft) if all(own[:2])
+            )
     for corpus in open_corpora(together, encoding, languages) if together else ():
-        yield from _of_corpus(corpus)
+        yield from _of_corpus(corpus, _keys_in(together, languages, encoding))
 
 
-def _of_corpus(corpus: Corpus) -> Iterator[Unit]:
+def _keys_in(paths: Sequence[Path], languages: Languages, encoding: str | None) -> dict[int, str]:
+    """Of a review, by line."""
+    if paths[1:] or "origin" not in (heads := first_row(paths[0], encoding)) or "key" not in heads:
+        return {}
+    corpora = open_corpora(paths, encoding, (language_tag(languages[0]), "key"))
+    with contextlib.suppress(UserError):
+        return {e.line: GUARD.sub("", e.target or "") for own in corpora for e in own.entries()}
+    return {}
+
+
+def _of_corpus(corpus: Corpus, keys: Mapping[int, str]) -> Iterator[Unit]:
     faults = 0
     for entry in corpus.entries():
         faults += bool(entry.fault)
         sides = (GUARD.sub("", CONTROLS.sub("", side or "")) for side in entry[1:3])
-        if all(unit := Unit(*map(spaced, sides))) and not entry.fault:
-            yield unit
+        source, target = map(spaced, sides)
+        if source and target and not entry.fault:
+            yield Unit(source, target, keys.get(entry.line, ""))
     if faults:
         console.warn(f"{corpus.name}: left out {counted(faults, 'row')} that cannot be used.")
 
@@ -150,7 +164,7 @@ def unit_of(entry: Entry) -> Unit:
                 pieces.append(f"<g{number}>" if part.role is Role.OPEN else f"<x{number}/>")
         return CONTROLS.sub("", readable(pieces))
 
-    return Unit(side(entry.source), side(entry.target))
+    return Unit(side(entry.source), side(entry.target), entry.context)
 
 
 def _names(use: Use, pair: Languages) -> bool:

@@ -22,6 +22,7 @@ MARK = re.compile(r"[^\w\ufffc]")
 class Unit(NamedTuple):
     source: str
     target: str
+    key: str = ""  # or context, which tells one `Open` from another
 
 
 def words_of(shape: str) -> list[str]:
@@ -51,12 +52,12 @@ class Index:
         writer, ranks = self._index.writer(100_000_000, 1), itertools.count(len(self))
         for unit in units:
             for own in dict.fromkeys([unit, *self._sentences(unit)]):
-                if max(map(len, own)) > MAX_LENGTH:
+                if max(map(len, own[:2])) > MAX_LENGTH:
                     continue
                 shape, document = excerpt_in(own.source).shape, self._tantivy.Document()
-                document.add_text("keys", f"t{_key(own.source)} s{_key(shape)}")
+                document.add_text("keys", " ".join(_keys(own.source, shape, own.key)))
                 document.add_text("words", " ".join(words_of(shape)))
-                document.add_bytes("unit", "\0".join([*own, shape]).encode())
+                document.add_bytes("unit", "\0".join([*own[:2], shape]).encode())
                 document.add_unsigned("rank", next(ranks) + WHOLE * (own == unit))
                 writer.add_document(document)
         writer.commit()
@@ -64,9 +65,9 @@ class Index:
         self._index.reload()
 
     def alike(self, wanted: Excerpt) -> Iterator[Unit]:
-        """Those with its very text, and then those with other tags or placeholders."""
+        """Those with its key, then with its very text, then with other tags or placeholders."""
         searcher = self._index.searcher()
-        for key in (f"t{_key(wanted.text)}", f"s{_key(wanted.shape)}"):
+        for key in _keys(wanted.text, wanted.shape, wanted.key):
             query = self._tantivy.Query.term_query(self._schema, "keys", key, "basic")
             for _, address in searcher.search(query, ALIKE, False, "rank").hits:
                 yield Unit(*searcher.doc(address)["unit"][0].decode().split("\0")[:2])
@@ -85,14 +86,14 @@ class Index:
     def _sentences(self, unit: Unit) -> list[Unit]:
         """If both sides have as many, of like lengths."""
         is_several = "\n" in unit.source or INNER_STOP.search(unit.source)
-        if not is_several or max(map(len, unit)) > MAX_PARAGRAPH:
+        if not is_several or max(map(len, unit[:2])) > MAX_PARAGRAPH:
             return []
         for by_line in (False, True):
-            sources, targets = map(_split, unit, self._languages, [by_line] * 2)
+            sources, targets = map(_split, unit[:2], self._languages, [by_line] * 2)
             if len(sources) == len(targets) > 1:
                 found = list(map(Unit, sources, targets))
                 usual = len(unit.target) / len(unit.source)
-                ratios = ((len(b) + 10) / (len(a) * usual + 10) for a, b in found)
+                ratios = ((len(b) + 10) / (len(a) * usual + 10) for a, b, _ in found)
                 return found * all(1 / MAX_RATIO < ratio < MAX_RATIO for ratio in ratios)
         return []
 
@@ -103,5 +104,8 @@ def _split(text: str, language: str, by_line: bool) -> list[str]:
     return list(filter(has_words, found))
 
 
-def _key(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+def _keys(text: str, shape: str, key: str) -> list[str]:
+    names = [f"key {key} {text}"] * bool(key) + [f"text {text}", f"shape {shape}"]
+    return [
+        hashlib.blake2b(own.encode(errors="replace"), digest_size=8).hexdigest() for own in names
+    ]

@@ -47,7 +47,7 @@ class Memory:
         for units, origin in self.layers:
             for wanted in filter(None, (whole, sentence)):
                 for unit in units.alike(wanted):
-                    found = excerpts.adapted(*unit, wanted)
+                    found = excerpts.adapted(unit.source, unit.target, wanted)
                     if found and (found[1] or wanted is sentence):
                         return Exact(*found, origin, wanted is not sentence)
         return None

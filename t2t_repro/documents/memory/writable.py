@@ -30,7 +30,7 @@ class WritableMemory:
         self.index(("", ""))
 
     def add(self, languages: Languages, unit: Unit) -> None:
-        row = dict(zip(map(language_tag, languages), map(_clean, unit), strict=True))
+        row = dict(zip(map(language_tag, languages), map(_clean, unit[:2]), strict=True))
         if not all(row.values()):
             raise UserError("a suggestion needs a text and its translation.")
         with self._path.open("a+b") as file:
@@ -63,7 +63,7 @@ class WritableMemory:
         for line in filter(bytes.strip, lines):
             try:
                 (source, text), (target, translation), *_ = json.loads(line).items()
-                if all(unit := Unit(_clean(text), _clean(translation))):
+                if all((unit := Unit(_clean(text), _clean(translation)))[:2]):
                     added.setdefault((source, target), []).append(unit)
             except (ValueError, AttributeError, TypeError):
                 console.warn(f"{self._path} has a line that is not two languages' texts.")

@@ -19,6 +19,7 @@ from t2t_repro.documents.parts import (
 )
 from t2t_repro.documents.projects.state import Record, Row, digest_of, text_of
 
+MIN_LIKENESS, MAX_COMPARED = 60, 1_000_000
 TAG = re.compile(r"</?[a-zA-Z][\w-]*/?>")
 
 
@@ -56,8 +57,10 @@ def read_back(file: DocumentFile, name: str) -> Reading:
         found += (_written(own, bool(file.package), len(inside) == 1) for own in inside)
         frame += between
         between = []
-    words = re.findall(r"\w+|[^\w\s]", " ".join([*frame, *between]))
-    return Reading(found, digest_of(" ".join(sorted(words))))
+    rest = "".join([*frame, *between])
+    if found and all(own.key for own in found):  # a formatter may have sorted and indented it
+        return Reading(found, digest_of(" ".join(sorted(re.findall(r"\w+|[^\w\s]", rest)))))
+    return Reading(found, digest_of("\n".join(filter(None, map(str.rstrip, rest.split("\n"))))))
 
 
 def _written(segment: Segment, in_a_zip: bool, is_alone: bool) -> Written:
@@ -93,6 +96,19 @@ def paired(
             "".join(own.text for own in new)
         ):
             yield None, None
+            yield from _alike(old, new)
+
+
+def _alike(rows: Sequence[Row], found: Sequence[Written]) -> Iterator[tuple[Row, Written]]:
+    """Those that are clearly the likest to each other, beside a segment that was added or cut."""
+    from rapidfuzz import fuzz, process
+
+    if rows and found and len(rows) * len(found) <= MAX_COMPARED:
+        sides = [row.translation for row in rows], [own.text for own in found]
+        scores = process.cdist(*sides, scorer=fuzz.ratio)
+        for at, other in enumerate(scores.argmax(axis=1)):
+            if scores[at, other] >= MIN_LIKENESS and scores[:, other].argmax() == at:
+                yield rows[at], found[other]
 
 
 def differences(
@@ -124,27 +140,46 @@ def settle(record: Record, file: DocumentFile, name: str) -> None:
             row.markup = own.markup * (own.markup != row.translation)
 
 
-def take_corrections(record: Record, file: DocumentFile, name: str, languages: Languages) -> int:
-    """Brings the record up to date with its file, and counts the new corrections."""
+def take_corrections(record: Record, file: DocumentFile, name: str, languages: Languages) -> None:
+    """Brings the record up to date with its file."""
     if is_bilingual(file):
-        before = {row.translation for row in record.rows if row.origin == "person"}
         record.rows = rows_in(file, name, languages, record.rows)
-        return sum(row.origin == "person" and row.translation not in before for row in record.rows)
+        return
     found, frame = read_back(file, name)
-    record.has_other_changes, count = bool(file.package) or frame != record.frame, 0
-    for row, own in paired(record.rows, found):
+    record.has_other_changes = bool(file.package) or frame != record.frame
+    pairs = list(paired(record.rows, found))
+    # What has left one place and come to another was moved, and translates nothing there.
+    left = {row.translation for row, own in pairs if row and not (own and _is_same(row, own))}
+    for row, own in pairs:
         if not row or not own:
             record.has_other_changes = True
-        elif own.markup and own.markup != (row.markup or row.translation):
-            count += (is_new := own.text != row.translation)
-            if is_new or row.origin == "person":
-                row.correct(own.text, own.markup)
-        elif not own.markup and " ".join(TAG.sub("", own.text).split()) != " ".join(
-            TAG.sub("", row.translation).split()
-        ):
-            count += 1
-            row.correct(_with_tags_of(row.translation, own.text), "")
-    return count
+        elif _is_same(row, own):
+            row.markup = own.markup * (own.markup != row.translation)
+        elif digest_of(f"{row.key} {_plain(own.text)}")[:8] in record.outdated:
+            record.has_other_changes, record.made_from = True, "an earlier source"
+        elif own.text in left and not file.package:
+            record.has_other_changes = True
+        else:
+            row.correct(
+                _with_tags_of(row.translation, own.text) if file.package else own.text, own.markup
+            )
+
+
+def outdated(old: Sequence[Row], new: Sequence[Row]) -> list[str]:
+    """Translations of sources that have changed. An editor left open may bring one back."""
+    sources = {row.source for row in new}
+    gone = (row for row in old if row.source not in sources and row.origin != "person")
+    return sorted({digest_of(f"{row.key} {_plain(row.translation)}")[:8] for row in gone})
+
+
+def _is_same(row: Row, found: Written) -> bool:
+    if not found.markup:
+        return _plain(found.text) == _plain(row.translation)
+    return found.markup == (row.markup or row.translation) or found.text == row.translation
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[ \n]+", " ", TAG.sub("", text)).strip()
 
 
 def _with_tags_of(earlier: str, text: str) -> str:
@@ -162,14 +197,18 @@ def rows_in(file: DocumentFile, name: str, languages: Languages, known: Sequence
         drafts[row.source].append(row)
     rows = []
     for entry in entries_in(file, name, languages):
-        source, target = unit_of(entry)
+        source, target, context = unit_of(entry)
         alike = drafts[source] or drafts[text_of(entry.source)]
         same = (
             own
             for own in alike
-            if _bare(own.translation) in map(_bare, (target, text_of(entry.target)))
+            if _plain(own.translation) in map(_plain, (target, text_of(entry.target)))
         )
-        own = next(same, None) if entry.is_draft else None
+        own = next((own for own in same if entry.is_draft or own.origin == "person"), None)
         row = own or Row("", "", "person")
-        rows.append(dataclasses.replace(row, source=source, translation=target, key=entry.key))
+        rows.append(
+            dataclasses.replace(
+                row, source=source, translation=target, key=context, entry=entry.key
+            )
+        )
     return rows

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from t2t_repro.base import console
-from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.documents.formats import SUFFIXES, Format, format_of, module_of
 from t2t_repro.run.outputs import output_path
 from t2t_repro.text.files import files_under
+from t2t_repro.text.languages import is_language
 
 FIELD = re.compile(r"\{(\w*)\}")
+NAME_PARTS = re.compile(r"(?<![a-zA-Z])[a-z]{2,3}(?:[-_][A-Z]\w{1,3})?(?![a-zA-Z])")
 FIELDS = ("lang", "path", "dir", "name", "stem", "ext")
 STATE = ".t2t-translate.json"
 LEFT_BY_EDITORS = ("~$", "#")
@@ -40,7 +40,7 @@ class Layout:
             pattern += "/{lang}"
         if not fields and not is_folder:
             self.folder = output.parent
-        self._source, self._languages = source, languages
+        self._source, self._languages, self.left_out = source, languages, list[Path]()
         self._pattern = pattern + "/{path}" * is_folder
 
     def jobs(self, format: Format | None, outputs: Collection[Path]) -> list[Job]:
@@ -53,14 +53,17 @@ class Layout:
             files = [f for f in files_under(self._source) if not f.name.startswith(LEFT_BY_EDITORS)]
             kinds = {file: SUFFIXES.get(file.suffix.lower()) for file in files}
             found = {file: own for file, own in kinds.items() if own and format in (None, own)}
-            if others := [file for file in files if file not in found and file.suffix != ".bak"]:
-                console.note(f"Left out {counted(len(others), 'other file')}, such as {others[0]}.")
+            self.left_out = [file for file in files if file not in found and file.suffix != ".bak"]
         jobs = [
             Job(f, self._output(f, own), own, kind)
             for f, kind in found.items()
             for own in self._languages
         ]
         taken = {*outputs, *(job.output.resolve() for job in jobs)}
+        names = {own for file in found for own in NAME_PARTS.findall(str(file))}
+        for language in filter(is_language, names) if "{lang}" in self._pattern else ():
+            others = ((file, self._output(file, language)) for file in found)
+            taken |= {own.resolve() for file, own in others if own in found and own != file}
         if any(job.output.resolve() == job.source.resolve() for job in jobs):
             raise UserError(
                 "--output would overwrite the input. Give another folder, or use {lang}."

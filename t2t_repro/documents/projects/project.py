@@ -3,6 +3,7 @@
 The state is saved before any file is replaced, so a kill at any moment loses no correction.
 """
 
+import collections
 import functools
 import itertools
 import time
@@ -21,10 +22,9 @@ from t2t_repro.documents.memory.index import Index, Unit
 from t2t_repro.documents.memory.lookup import Memory, Origin
 from t2t_repro.documents.projects import corrections
 from t2t_repro.documents.projects.layout import Job
-from t2t_repro.documents.projects.state import Record, Row, State, digest_of
+from t2t_repro.documents.projects.state import Record, Row, State, digest_of, digest_of_file
 from t2t_repro.documents.projects.updating import Updater
 from t2t_repro.inference.requests import Doubt
-from t2t_repro.text.languages import language_tag
 
 WORK_PER_SAVE = 10  # in time: a large state is saved for several files at once
 
@@ -51,11 +51,19 @@ class Project:
         self.failures = dict[Path, str]()  # by the output
         self._waiting, self._due = list[Made](), 0.0
         names, languages = ({state.name_of(j.output) for j in jobs}, {j.language for j in jobs})
+        self._revision = max(
+            (row.revision for own in languages for row in state.rows(own)), default=0
+        )
         self._orphans = {
             name: record
             for name, record in state.files.items()
             if name not in names and record.language in languages
             if not state.path_of(record.source).exists()
+        }
+        self._moved = {
+            (record.language, Path(name).suffix, likeness): name
+            for name, record in self._orphans.items()
+            for likeness in (record.made_from, Path(record.source).name)
         }
 
     def out_of_date(self) -> Iterator[tuple[Job, str]]:
@@ -81,13 +89,14 @@ class Project:
                     self._save(targets)
         finally:
             self._save(targets)
+        gone = collections.defaultdict[str, list[Row]](list)
         for name, record in self._orphans.items():
-            if not (path := self._state.path_of(name)).exists():
-                self._state.retire(
-                    self._state.files.pop(name), [row for _, row in self.rows(record.language)]
-                )
-            else:
+            if (path := self._state.path_of(name)).exists():
                 console.warn(f"{path} has no source any more. You can delete it.")
+            else:
+                gone[record.language] += self._state.files.pop(name).rows
+        for language, rows in gone.items():
+            self._state.retire(language, rows, [row for _, row in self.rows(language)])
         self._state.save()
 
     def rows(self, language: str) -> Iterator[tuple[str, Row]]:
@@ -103,12 +112,12 @@ class Project:
             return "is missing"
         if not record or not record.made_from:
             return "is not known to the project"
-        if record.made_from != digest_of(self._read(job.source, job.format).text):
+        if record.made_from != digest_of_file(self._read(job.source, job.format)):
             return f"is older than {job.source}"
         if self._memory and self._memory != record.memory:
             return "is older than the memory"
         is_unwritten = record.replaced and record.replaced == digest_of(job.output.read_bytes())
-        return "was not finished" if is_unwritten else ""
+        return "is an earlier version" if is_unwritten else ""
 
     def _take_corrections(self, targets: Mapping[str, Target]) -> None:
         """From all files first, since each correction is for them all."""
@@ -126,23 +135,32 @@ class Project:
                 if not path.exists():
                     record.has_other_changes = False
                 elif record.replaced != digest_of(path.read_bytes()):
-                    record.replaced, file = "", self._read(path, format)
-                    if record.seen != (seen := digest_of(file.text)):
-                        source, target = map(language_tag, targets[record.language].direction.pair)
-                        count = corrections.take_corrections(
-                            record, file, str(path), (source, target)
-                        )
-                        record.seen = seen
-                        console.note(f"{path} has {counted(count, 'new correction')}.")
+                    self._take_from(
+                        record, self._read(path, format), path, targets[record.language]
+                    )
             except (UserError, OSError) as error:
                 self._fail(path, error)
+
+    def _take_from(self, record: Record, file: DocumentFile, path: Path, target: Target) -> None:
+        if record.seen == (seen := digest_of_file(file)):
+            return
+        before = {(row.key, row.source, row.translation, row.origin) for row in record.rows}
+        corrections.take_corrections(record, file, str(path), target.direction.pair)
+        new = [row for row in record.rows if row.origin == "person"]
+        new = [row for row in new if (row.key, row.source, row.translation, "person") not in before]
+        record.seen, self._revision = seen, self._revision + 1
+        for row in new:
+            row.revision = self._revision
+        console.note(f"{path} has {counted(len(new), 'new correction')}.")
 
     def _updater(self, language: str, target: Target) -> Updater:
         @functools.cache
         def memory() -> Memory:
             def layer(*origins: Origin) -> Index:
                 own = (row for row in rows if row.origin in origins)
-                (index := Index(pair)).add(Unit(row.source, row.translation) for row in own)
+                (index := Index(pair)).add(
+                    Unit(row.source, row.translation, row.key) for row in own
+                )
                 return index
 
             pair, given = target.direction.pair, target.memory.layers
@@ -150,7 +168,7 @@ class Project:
                 pair, [(layer("person"), "person"), *given, (layer("model", "memory"), "model")]
             )
 
-        rows = list(self._state.rows(language))
+        rows = self._state.rows(language)
         corrected = [row for row in rows if row.origin == "person"]
         return Updater(target.direction, memory, target.memory, corrected)
 
@@ -160,32 +178,34 @@ class Project:
         own = self._state.files.get(name)
         if own and own.language != job.language:
             raise UserError(f"{job.output} is for {own.language}. Put {{lang}} in --output.")
+        if (
+            own
+            and own.source != (named := self._state.name_of(job.source))
+            and self._state.path_of(own.source).exists()
+        ):
+            raise UserError(f"{job.output} is the translation of {own.source}, not of {named}.")
         if own and own.has_other_changes and not source.package:
             raise UserError(
                 f"{job.output} is out of date, but has changes that are no translation of a "
-                "segment. Undo those or make them in the source, or move the file away: its "
-                "corrections are remembered."
+                "segment. Undo those or make them in the source, or move the file away and "
+                "compare it with the new one."
             )
         place, old = (job.output, own) if own or was is not None else self._moved_from(job, source)
         earlier = self._read(place, job.format) if place.exists() and place.stat().st_size else None
-        if (
-            own
-            and own.seen
-            and earlier
-            and not own.replaced
-            and own.seen != digest_of(earlier.text)
-        ):
+        is_read = own and own.seen and earlier and own.seen == digest_of_file(earlier)
+        if own and own.seen and was and not is_read and own.replaced != digest_of(was):
             raise UserError(f"{job.output} has just changed. Run the command again.")
         new = Record(
-            self._state.name_of(job.source), job.language, made_from=digest_of(source.text)
+            self._state.name_of(job.source), job.language, made_from=digest_of_file(source)
         )
         new.memory = self._memory or (old.memory if old else "")
         update = updater.update(job, source, old or Record("", ""), earlier, new)
-        new.seen = digest_of(update.file.text)
+        new.seen = digest_of_file(update.file)
         new.replaced = digest_of(was) if was not in (None, update.content) else ""
         self._state.files[name] = new
         if own:
-            self._state.retire(own, new.rows)
+            new.outdated = corrections.outdated(own.rows, new.rows) or own.outdated
+            self._state.retire(job.language, own.rows, new.rows)
         keeps_a_copy = bool(was) and (not own or not own.made_from or own.has_other_changes)
         total = counted(len(new.rows), "segment")
         self._waiting.append(Made(job, update.content, was, keeps_a_copy, own))
@@ -194,19 +214,17 @@ class Project:
 
     def _moved_from(self, job: Job, source: DocumentFile) -> tuple[Path, Record | None]:
         """A file whose source is gone, and had the same text or the same name."""
-        alike = {n: own for n, own in self._orphans.items() if own.language == job.language}
-        names = [n for n, own in alike.items() if own.made_from == digest_of(source.text)]
-        names += [n for n, own in alike.items() if Path(own.source).name == job.source.name]
-        names = [name for name in names if Path(name).suffix == job.output.suffix]
-        return (self._state.path_of(names[0]), alike[names[0]]) if names else (job.output, None)
+        for likeness in (digest_of_file(source), job.source.name):
+            if name := self._moved.get((job.language, job.output.suffix, likeness)):
+                return self._state.path_of(name), self._orphans[name]
+        return job.output, None
 
     def _save(self, targets: Mapping[str, Target]) -> None:
         began = time.monotonic()
         waiting, self._waiting = self._waiting, []
         for job, _, was, keeps_a_copy, _ in waiting:
             if keeps_a_copy and was:
-                write_atomically(copy := _free_name(job.output), was)
-                console.note(f"{job.output}, as a person left it, is kept as {copy.name}.")
+                keep_a_copy(job.output, was)
         self._state.save()
         self._due = time.monotonic() + WORK_PER_SAVE * (time.monotonic() - began)
         for job, content, was, _, replaced in waiting:
@@ -216,7 +234,9 @@ class Project:
                 job.output.parent.mkdir(parents=True, exist_ok=True)
                 if content != was:
                     write_atomically(job.output, content)
-                self._state.files[self._state.name_of(job.output)].replaced = ""
+                record = self._state.files[self._state.name_of(job.output)]
+                if not replaced or replaced.made_from == record.made_from:
+                    record.replaced = ""
                 targets[job.language].direction.journal(job.output).remove()
             except (UserError, OSError) as error:
                 self._fail(job.output, error)
@@ -238,6 +258,8 @@ class Project:
         self.failures[output] = message
 
 
-def _free_name(path: Path) -> Path:
+def keep_a_copy(path: Path, content: bytes) -> None:
+    """Of a file that may hold a person's work."""
     names = (path.with_name(f"{path.name}{f'.{n}' * (n > 1)}.bak") for n in itertools.count(1))
-    return next(own for own in names if not own.exists())
+    write_atomically(copy := next(own for own in names if not own.exists()), content)
+    console.note(f"The earlier {path} is kept as {copy.name}.")

@@ -34,9 +34,12 @@ def review_of(path: Path, rows: Iterable[tuple[str, Row]], languages: Languages)
         key=lambda own: (not own[1].doubts, ORIGINS.index(own[1].origin), own[1].score),
     )
     table = [[*map(language_tag, languages), "origin", "doubts", "document", "key"]]
-    for name, row in ranked:
-        key = "" if "\4" in row.key or row.key == row.source else row.key
-        cells = row.source, row.translation, row.origin, "; ".join(row.doubts), name, key
+    alike: dict[tuple[str, str], tuple[Row, list[str]]] = {}
+    for name, row in ranked:  # a text comes once, or a row that nobody changed could undo another
+        alike.setdefault((row.source, row.key), (row, []))[1].append(name)
+    for (_, key), (row, names) in alike.items():
+        documents = ", ".join(dict.fromkeys(names))[:200]
+        cells = row.source, row.translation, row.origin, "; ".join(row.doubts), documents, key
         table.append([NOT_XML.sub("", own).encode(errors="replace").decode() for own in cells])
     return WRITERS[path.suffix.lower()](table)
 
@@ -75,12 +78,13 @@ def _xliff(table: Table) -> bytes:
         f'target-language="{target}"><body>',
     ]
     for number, (text, translation, origin, doubts, name, key) in enumerate(rows, start=1):
+        resname = f' resname="{key}"' * bool(key)
         lines += [
-            f'<trans-unit id="{number}" xml:space="preserve">',
+            f'<trans-unit id="{number}"{resname} xml:space="preserve">',
             f"  <source>{text}</source>",
             f'  <target state="{STATES[origin]}">{translation}</target>',
             f'  <note from="origin">{origin}</note>',
-            f'  <note from="document">{f"{name} {key}".strip()}</note>',
+            f'  <note from="document">{name}</note>',
             *[f'  <note from="doubts">{doubts}</note>'] * bool(doubts),
             "</trans-unit>",
         ]

@@ -2,15 +2,18 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import os
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import pydantic
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import write_atomically
+from t2t_repro.documents.document import DocumentFile
 from t2t_repro.documents.memory.excerpts import readable, trimmed
 from t2t_repro.documents.memory.lookup import Origin
 from t2t_repro.documents.parts import Output, Part, Segment, plain, with_plain_line_ends
@@ -28,10 +31,12 @@ class Row:
     translation: str
     origin: Origin
     key: str = ""
+    entry: str = ""  # what names it in a catalogue
     id: str = ""  # of the source as its file spells it
     markup: str = ""  # the translation as its file spells it, if that differs
     score: float = 0.0
     doubts: list[str] = dataclasses.field(default_factory=list)
+    revision: int = 0  # of a correction: a later one has a higher
 
     def correct(self, translation: str, markup: str) -> None:
         self.translation, self.markup = translation, markup * (markup != translation)
@@ -40,16 +45,17 @@ class Row:
 
 @dataclasses.dataclass
 class Record:
-    """Of one translated file. The last five are digests."""
+    """Of one translated file. Its strings after the first two are digests."""
 
     source: str
     language: str
     rows: list[Row] = dataclasses.field(default_factory=list)
     has_other_changes: bool = False  # a person's, which no row holds
+    outdated: list[str] = dataclasses.field(default_factory=list)  # digests of former translations
     made_from: str = ""
     memory: str = ""
     seen: str = ""  # the file as it was last written or read
-    replaced: str = ""  # the file as it was before, until the new one is known to be in place
+    replaced: str = ""  # the file as it was for an earlier source, or until the new one is in place
     frame: str = ""  # all in it that is no segment
 
 
@@ -69,6 +75,14 @@ def digest_of(content: str | bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def digest_of_file(file: DocumentFile) -> str:
+    """Of all that is in a zip, however it is packed."""
+    if not file.package:
+        return digest_of(file.text)
+    with zipfile.ZipFile(io.BytesIO(file.package)) as archive:
+        return digest_of(repr(sorted((own.filename, own.CRC) for own in archive.infolist())))
+
+
 def text_of(output: Output) -> str:
     parts = [plain(own) if isinstance(own, str) else own for own in output]
     return readable(trimmed(parts)[1])
@@ -77,12 +91,13 @@ def text_of(output: Output) -> str:
 def row_of(segment: Segment, output: Sequence[Part | str], found: Sequence[Translation]) -> Row:
     """`found` are its sentences' translations."""
     origins = {own.origin for own in found} or {"model"}
-    origin: Origin = (
-        "person" if "person" in origins else "model" if "model" in origins else "memory"
-    )
+    origin: Origin = "model" if "model" in origins else "memory"
+    origin = "person" if origins == {"person"} else origin
     score = round(max(min((own.score for own in found), default=0), LEAST_CERTAIN), 2)
     doubts = [doubt.message for own in found for doubt in own.doubts]
-    return Row(text_of(segment.parts), text_of(output), origin, segment.key, "", "", score, doubts)
+    return Row(
+        text_of(segment.parts), text_of(output), origin, segment.key, score=score, doubts=doubts
+    )
 
 
 class State:
@@ -113,23 +128,23 @@ class State:
     def path_of(self, name: str) -> Path:
         return Path(os.path.relpath(self.path.resolve().parent / name))
 
-    def rows(self, language: str) -> Iterator[Row]:
+    def rows(self, language: str) -> list[Row]:
         """The oldest first."""
-        yield from self.contents.earlier_corrections.get(language, [])
-        for record in self.files.values():
-            yield from record.rows if record.language == language else []
+        rows = [*self.contents.earlier_corrections.get(language, [])]
+        rows += (row for own in self.files.values() if own.language == language for row in own.rows)
+        return sorted(rows, key=lambda row: row.revision)
 
-    def retire(self, record: Record, staying: Sequence[Row] = ()) -> None:
+    def retire(self, language: str, gone: Sequence[Row], staying: Sequence[Row]) -> None:
         """No correction is forgotten."""
-        known = self.contents.earlier_corrections.get(record.language, [])
-        rows = {(own.source, own.translation): own for own in [*known, *record.rows]}
+        known = self.contents.earlier_corrections.get(language, [])
+        rows = {(own.source, own.translation): own for own in [*known, *gone]}
         for own in staying:
             if own.origin == "person":
                 rows.pop((own.source, own.translation), None)
         if kept := [own for own in rows.values() if own.origin == "person"]:
-            self.contents.earlier_corrections[record.language] = kept
+            self.contents.earlier_corrections[language] = kept
         else:
-            self.contents.earlier_corrections.pop(record.language, None)
+            self.contents.earlier_corrections.pop(language, None)
 
     def save(self) -> None:
         self.contents.files = self.files = dict(sorted(self.files.items()))

@@ -107,7 +107,8 @@ class Updater:
         else:
             corrections.settle(new, file, str(job.output))
         count = len({sentence.segment for sentence in asked})
-        return Update(content, file, count, [d for own in found.values() for d in own.doubts])
+        doubts = [doubt for own in found.values() for doubt in own.doubts]
+        return Update(content, file, count, doubts + _displaced(old.rows, new.rows, segments))
 
     def _translated(self, sentences: list[Sentence], job: Job) -> list[Translation]:
         if not sentences:
@@ -119,16 +120,15 @@ class Updater:
 
     def _kept(self, ids: dict[Segment, str], old: Sequence[Row]) -> dict[Segment, Row]:
         """Each one's own row. One that has moved may have another's, a correction by preference."""
-        segments, kept = list(ids), dict[Segment, Row]()
-        sides = [(own.key, ids[own]) for own in segments], [(row.key, row.id) for row in old]
-        for left, right, is_same in corrections.differences(*sides):
-            kept |= {segments[a]: old[b] for a, b in zip(left, right, strict=False) if is_same}
         by_key = {(row.key, row.id): row for row in old if row.key}
+        kept = {s: by_key[s.key, own] for s, own in ids.items() if (s.key, own) in by_key}
+        taken = {id(row) for row in kept.values()}
+        segments, rows = [s for s in ids if s not in kept], [r for r in old if id(r) not in taken]
+        sides = [ids[own] for own in segments], [row.id for row in rows]
+        for left, right, is_same in corrections.differences(*sides):
+            kept |= {segments[a]: rows[b] for a, b in zip(left, right, strict=False) if is_same}
         by_id = {row.id: row for row in old} | self._corrected
-        for segment in (own for own in segments if own not in kept):
-            if row := by_key.get((segment.key, ids[segment])) or by_id.get(ids[segment]):
-                kept[segment] = row
-        return kept
+        return {own: by_id[ids[own]] for own in segments if ids[own] in by_id} | kept
 
     def _is_in_memory(self, sentences: list[Sentence]) -> bool:
         found = (query_of(own, True).excerpts for own in sentences)
@@ -137,10 +137,9 @@ class Updater:
     def _merged(
         self, job: Job, source: DocumentFile, earlier: DocumentFile, replaceable: Sequence[Row]
     ) -> DocumentFile:
-        dropped = {
-            row.key for row in replaceable if self._given.exact(excerpts.excerpt_in(row.source))
-        }
-        dropped -= {row.key for row in replaceable if row.origin == "person"}
+        known = (row for row in replaceable if self._given.exact(excerpts.excerpt_in(row.source)))
+        dropped = {row.entry for row in known}
+        dropped -= {row.entry for row in replaceable if row.origin == "person"}
         texts = with_plain_line_ends(source.text), with_plain_line_ends(earlier.text)
         try:
             text = module_of(source.format).merged(*texts, self._tags, dropped)
@@ -148,6 +147,26 @@ class Updater:
             raise error.in_file(str(job.source)) from None
         text = text.replace("\n", "\r\n") if "\r\n" in source.text else text
         return source._replace(text="\ufeff" * source.text.startswith("\ufeff") + text)
+
+
+def _displaced(old: Sequence[Row], new: Sequence[Row], segments: Sequence[Segment]) -> list[Doubt]:
+    """Where the source of a correction has changed, a person should look again."""
+    from rapidfuzz import fuzz, process
+
+    staying, known = {row.source for row in new}, {row.source for row in old}
+    changed = {row.source: row for row in new if row.source not in known}
+    lines, doubts = {text_of(own.parts): own.line for own in segments}, []
+    for row in (row for row in old if row.origin == "person" and row.source not in staying):
+        found = process.extractOne(row.source, list(changed), scorer=fuzz.ratio, score_cutoff=50)
+        if found and row.translation not in (own := changed[found[0]]).translation:
+            own.doubts = [
+                *own.doubts,
+                message := f"a person had “{row.translation}” for its earlier source",
+            ]
+            doubts.append(
+                Doubt(lines.get(own.source, 1), "corrected", message, own.source, own.translation)
+            )
+    return doubts
 
 
 def _id_of(segment: Segment, file: DocumentFile) -> str:
@@ -200,6 +219,6 @@ def _adopted(ids: dict[Segment, str], earlier: DocumentFile, job: Job) -> Record
     found = {own.key: own for own in corrections.read_back(earlier, str(job.output)).segments}
     rows = []
     for segment in (own for own in ids if own.key in found):
-        rows.append(row := Row(text_of(segment.parts), "", "person", segment.key, ids[segment]))
+        rows.append(row := Row(text_of(segment.parts), "", "person", segment.key, id=ids[segment]))
         row.correct(found[segment.key].text, found[segment.key].markup)
     return Record("", job.language, rows)

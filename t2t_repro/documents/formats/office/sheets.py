@@ -1,4 +1,4 @@
-"""A workbook's strings. Those that formulas depend on stay, so that no result changes."""
+"""A workbook's strings. Those that formulas name stay, or results would change."""
 
 import fnmatch
 import html
@@ -16,6 +16,8 @@ FORMULAS |= {"totalsRowFormula"}
 NAMING = {"filter": "val", "customFilter": "val", "cacheField": "name", "cfRule": "text"}
 NAMING |= {"tableColumn": "totalsRowLabel", "s": "v"}
 LITERAL = re.compile(r'"((?:[^"]|"")*+)"|\[@?((?:[^\[\]\']|\'.)++)\]')  # or a table's column
+SEARCHES = re.compile(r"\b(SEARCH|FIND|SUBSTITUTE|LEFT|RIGHT|MID)\(")  # for part of a cell
+REFERABLE = ("sheet", "definedName")
 MAX_PATTERNS = 200
 ESCAPE = re.compile(r"(_x[0-9A-Fa-f]{4}_)")
 MARGINS = re.compile("(odd|even|first)(Header|Footer)")
@@ -27,7 +29,11 @@ class Workbook:
         self._nodes = [node for tree in trees for node in tree.walk() if node.name[:1] != "#"]
         self._numbers, self._headings = numbers, dict[str, str]()
         named = {own.casefold() for node in self._nodes for own in _named_by(node) if own}
-        patterns = sorted(own for own in named if "*" in own and own.strip("*?"))[:MAX_PATTERNS]
+        patterns = sorted(own for own in named if {*own} & {*"*?"} and own.strip("*?"))[
+            :MAX_PATTERNS
+        ]
+        if any(node.name == "f" and "INDIRECT(" in node.content() for node in self._nodes):
+            named |= {own.get("name").casefold() for own in self._nodes if own.name in REFERABLE}
         self._named = named
         self._patterns = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
 
@@ -79,6 +85,7 @@ def _named_by(node: Node) -> Iterator[str]:
         for text, column in LITERAL.findall(node.content()):
             text = text.replace('""', '"').lstrip("<>=")
             yield from [text, re.sub("'(.)", r"\1", column)]
+            yield f"*{text}*" * bool(SEARCHES.search(node.content()))
             yield from map(str.strip, text.split(",")) if node.name == "formula1" else []
 
 

@@ -11,7 +11,8 @@ from t2t_repro.documents.formats.strings.trees import Edit, Member, Messages, ed
 from t2t_repro.documents.parts import MAX_DEPTH, Malformed, Segment, Skeleton, escaping, too_deep
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-COMMENT = re.compile(rf"({STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
+COMMENT = re.compile(rf"({STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+LAST_COMMA = re.compile(rf"({STRING})|,(?=\s*+[\]}}])")
 TOKEN = re.compile(rf"{STRING}|[{{}}\[\]]|[^\s{{}}\[\],:\"]++")
 
 
@@ -60,6 +61,7 @@ def message(
 def tree_of(text: str) -> Member:
     """Comments and final commas are allowed, as many tools allow them."""
     bare = COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    bare = LAST_COMMA.sub(lambda found: found[1] or " ", bare)
     try:
         json.loads(bare, parse_int=str)
     except json.JSONDecodeError as error:

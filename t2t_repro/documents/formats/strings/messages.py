@@ -25,6 +25,7 @@ BLOCK = r"(?i:</?(?:p|br|hr|li|[uo]l|div|h[1-6]|t[dhr]|table|blockquote)\b[^<>]{
 # i18next's and vue-i18n's references, and printf's line end.
 SYNTAX = re.compile(rf"(?P<stop>{BLOCK}|%n\b)|\$t\([^()]{{1,200}}\)|@(?:\.\w+)?:[\w.]*\w|%arg")
 CHROME = r"\$[1-9](?![.,]?\d)"
+QUOTED = r"'[{}][^']{0,99}'"  # by Java's MessageFormat
 PRINTF = re.compile(r"%(?:\d+\$)?[-+#0,]*\d*(?:\.\d+)?l{0,2}[sdfiu@](?![a-z]{3})|%#@")
 NOT_ASCII = re.compile(r"[^\0-~]+")
 
@@ -60,6 +61,7 @@ def segment_of(
         parts = marked(parts, [count.span()], lambda _, own: counting(markup_of(own), number))
     signs = "|".join(re.escape(2 * sign) for sign in doubled) or "(?!)"
     syntax = SYNTAX.pattern + f"|{CHROME}" * key.endswith(".message")
+    syntax += f"|{QUOTED}" * ("'" in doubled)
     found = [*re.finditer(f"(?P<sign>{signs})|{syntax}", text_of(parts))]
 
     def mark(at: int, inside: list[Part]) -> Part:

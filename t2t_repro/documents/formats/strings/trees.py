@@ -12,7 +12,9 @@ from t2t_repro.documents.parts import Segment, Skeleton
 PLURAL_KEY = re.compile(rf"(.*[_.]|)({'|'.join(plurals.CATEGORIES)})")
 MESSAGE_KEYS = ("message", "defaultMessage")  # Chrome's and FormatJS's, beside a description
 ABOUT_A_MESSAGE = {"description", "placeholders", "id", "context"}
-SEPARATOR = re.compile(r"\s*+,?\s*+")
+SEPARATOR = re.compile(r"(?:(?:\s*+(?:/\*.{0,500}?\*/|//.*))*\s*+,)?\s*+")
+OTHER = re.compile(r"other(?=[\"']?\s*:)|(?<=quantity=[\"'])other")
+ANCHOR = re.compile(r"(?<=:)\s+&\S+")  # of YAML
 
 
 @dataclasses.dataclass
@@ -87,7 +89,8 @@ class Messages:
                 else {*group}
             )
             has_all = len(group) > 1 and group.keys() - {"zero"} == own - {"zero"}
-            return has_all or bool(plurals.COUNT.search(group["other"].text or ""))
+            has_a_count = bool(plurals.COUNT.search(group["other"].text or ""))
+            return has_all or (has_a_count and group.keys() <= own | {"zero"})
 
         return {stem: group for stem, group in groups.items() if is_plural(stem, group)}
 
@@ -102,12 +105,13 @@ class Messages:
                 yield Edit(*group[category].span, value)
                 continue
             head, tail = text[other.start : other.span[0]], text[other.span[1] : other.end]
-            head = re.sub(r"other(?=[\"']?\s*:\s*\Z)|(?<=quantity=[\"'])other", category, head)
+            head = ANCHOR.sub("", OTHER.sub(category, head, count=1))
             yield Edit(other.start, other.start, [head, *value, tail + other.separator])
         for category in group.keys() - {form.category for form in wanted}:
             start, end = group[category].start, group[category].end
             if start < other.start:
                 end += len((SEPARATOR.match(text, end) or [""])[0])
             else:
-                start = len(text[:start].rstrip().removesuffix(","))
+                before = text[max(start - 500, 0) : start]
+                start -= len(before) - len(before.rstrip().removesuffix(","))
             yield Edit(start, end, [])

@@ -36,7 +36,7 @@ def entries(text: str, languages: Languages) -> Iterator[Entry]:
             if own:
                 original, translation = (_parts(side["value"]) for side in (own, unit))
                 is_draft = unit.get("state") != "translated"
-                yield Entry(string.key, original, translation, string.line, is_draft)
+                yield Entry(string.key, original, translation, string.line, is_draft, string.key)
 
 
 def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:

@@ -8,7 +8,7 @@ import yaml
 
 from t2t_repro.data.readers.corpus import Languages
 from t2t_repro.documents.formats.strings import json as json_strings, messages
-from t2t_repro.documents.formats.strings.trees import Edit, Member, Messages, edited, margin_before
+from t2t_repro.documents.formats.strings.trees import Edit, Member, Messages, edited
 from t2t_repro.documents.parts import (
     MAX_DEPTH,
     Malformed,
@@ -87,6 +87,7 @@ def _is_string(plain_scalar: str) -> bool:
 def _documents(text: str) -> list[Member]:
     """From the parser's events, so that no alias is followed and nothing is constructed."""
     root = Member("", 0, 0, 1, (0, 0))
+    newline = "\r\n" if "\r\n" in text else "\n"
     opened, key = [(root, False, False)], None  # with whether it is a mapping, and in brackets
     try:
         for event in yaml.parse(
@@ -101,7 +102,8 @@ def _documents(text: str) -> list[Member]:
                         raise Malformed(event.start_mark.line + 1, "a key must be a string")
                     continue
                 parent.children.append(member := _member(text, key, event, len(parent.children)))
-                member.separator, key = "," * in_flow + margin_before(text, member.start), None
+                margin = newline + " " * (key or event).start_mark.column
+                member.separator, key = ", " if in_flow else margin, None
                 if isinstance(event, yaml.CollectionStartEvent):
                     is_mapping = isinstance(event, yaml.MappingStartEvent)
                     opened.append((member, is_mapping, bool(event.flow_style)))
@@ -110,6 +112,8 @@ def _documents(text: str) -> list[Member]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Malformed(line, f"this is not YAML ({error.problem})") from None
+    except (OverflowError, ValueError):
+        raise Malformed(1, "an escape in this YAML is no character") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise Malformed(line, "YAML does not allow this control character") from None
