@@ -85,6 +85,8 @@ def _excerpts(sentence: Sentence) -> tuple[Excerpt, Excerpt | None]:
     if not segment or len(segment.parts) > MAX_LENGTH or len(text_of(segment.parts)) > MAX_LENGTH:
         return own, None
     all_of_it = whole(segment)[0]._replace(key=segment.key)
+    if "\n" in all_of_it.text and not segment.has_lines:  # it could not write them again
+        return own, None
     return (own._replace(key=segment.key), None) if all_of_it.text == own.text else (own, all_of_it)
 
 

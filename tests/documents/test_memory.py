@@ -64,6 +64,8 @@ def opened(**files):
     [
         (("Save it.", "Sichern <ñ>\xa0!"), "html", "Save  it. Go.", "Sichern &lt;ñ&gt;\xa0! GO."),
         (("Copy %s to %d", "Nach %d: %s"), "text", "Copy {a} to {b}", "Nach {b}: {a}"),
+        (("Put %s in %s", "In %2$s: %1$s"), "text", "Put {a} in {b}", "In {b}: {a}"),
+        (("Put %s in %s", "In %2$s: %1$s"), "text", "Put %s in %s", "In %2$s: %1$s"),
         (("Put {a} in {b}", "In {b}: {a}"), "text", "Put %d in %s", "PUT %d IN %s"),
         (("Copy %s to %s", "Von %s zu %s"), "text", "Copy {a} to {b}", "Von {a} zu {b}"),
         (("A <b>red</b> car", "<b>Rotes</b> Auto"), "markdown", "A *red* car", "*Rotes* Auto"),
@@ -174,7 +176,13 @@ def test_a_suggestion_counts_from_the_next_request_on_every_copy_and_after_a_res
         assert other.translate("Hello, %s!").json()["translatedText"] == "HELLO, %s!"
         assert one.post("/suggest", data=fields).json() == {"success": True}
         assert other.translate("Hello, %s!").json()["translatedText"] == "Servus, %s!"
-        for wrong in ({"s": " "}, {"s": "a" * 2001}, {"target": "fr"}, {"target": "en"}):
+        for wrong in (
+            {"s": " "},
+            {"s": "Servus"},
+            {"s": "a" * 2001},
+            {"target": "fr"},
+            {"target": "en"},
+        ):
             assert refusal(one.post("/suggest", data=fields | wrong))[0] == 400
     assert json.loads(path.read_text().splitlines()[-1]) == {"en": fields["q"], "de": fields["s"]}
     with remembering(shouting(), path) as again:

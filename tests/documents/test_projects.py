@@ -366,3 +366,13 @@ def test_keys_move_pictures_change_and_spaces_count(translate):
     assert (translate(*FLAGS).status, translate.engine.read) == (0, [])
     assert [*json.loads(text("out/a.json"))["menu"].values()] == ["Öffnen", "Offen", "GOOD BYE "]
     assert offices.member(Path("out/b.docx").read_bytes(), "word/media/a.png") == "new"
+
+
+def test_a_memory_does_not_spread_a_correction_and_a_lost_placeholder_is_named(translate):
+    write({"src/a.json": STRINGS.replace("Good bye", "Bye, {name}"), "src/b.md": "Open"})
+    translate(*FLAGS, "--review=r.csv")
+    edit("out/a.json", "OPEN", "Öffnen")
+    edit("out/a.json", "{name}", "{nam}")
+    assert "'BYE, {nam}' lacks a placeholder" in translate(*FLAGS, "--memory=r.csv").err
+    assert [*json.loads(text("out/a.json")).values()] == ["Öffnen", "OPEN", "BYE, {nam}"]
+    assert text("out/b.md") == "OPEN"

@@ -77,8 +77,8 @@ def entries(text: str, languages: Languages) -> Iterator[Entry]:
                 marks = _state(holder, target, *filter(None, [record]))
                 is_draft = "draft" in marks and "closed" not in marks
                 is_draft &= holder != unit or "confirmed" not in marks  # in 2.0, ours are too
-                text, translation = (list(_parts(own, set())) for own in (one, other))
-                yield Entry(key, text, translation, one.line, is_draft, unit.get("resname"))
+                original, translation = (list(_parts(own, set())) for own in (one, other))
+                yield Entry(key, original, translation, one.line, is_draft, unit.get("resname"))
 
 
 def merged(text: str, earlier: str, languages: Languages, dropped: Collection[str]) -> str:

@@ -18,6 +18,7 @@ SPACES = re.compile(r"[ \t\r\f\v]+")
 MARGIN = re.compile(r" ?\n ?")
 NUMBERED = re.compile(r"(%\d{1,2}\$[-+#0-9.]{0,9}l{0,2}[a-zA-Z@])")  # a translator's own order
 PRINTF = re.compile(f"(%%|{NUMBERED.pattern[1:]}")
+UNNAMED = re.compile(r"%[-+#0-9.]{0,9}l{0,2}[a-zA-Z@]")
 INLINE_CODE = re.compile(r"</?[gx]\d+/?>")  # of TMX and XLIFF
 MAY_BE_TRANSLATED = re.compile(r"[\w/-]|<[\w-]+>")  # an address, a path, an option, a <name>
 
@@ -135,8 +136,18 @@ def whole(segment: Segment) -> tuple[Excerpt, list[Part]]:
     return excerpt_of(parts), parts
 
 
-def in_pieces(target: str, source: Excerpt) -> list[str | int]:
-    """The target, with the number of each of the source's codes that is in it."""
+def in_pieces(target: str, source: Excerpt, by_number: bool = True) -> list[str | int]:
+    """The target, with the number of each of the source's codes that is in it.
+
+    `by_number`, its `%2$s` is the source's second `%s`.
+    """
+    unnamed = [n for n, code in enumerate(source.codes) if UNNAMED.fullmatch(code.markup)]
+    if by_number and unnamed and NUMBERED.search(target):
+        found = list[str | int]()
+        for at, piece in enumerate(NUMBERED.split(target)):
+            chosen = unnamed[int(piece[1:].partition("$")[0]) - 1 :][:1] if at % 2 else []
+            found += chosen or in_pieces(piece, source, False)
+        return found
     waiting = collections.defaultdict[str, list[int]](list)
     for number, code in enumerate(source.codes):
         waiting[code.markup].append(number)
@@ -167,7 +178,8 @@ def adapted(source: str, target: str, wanted: Excerpt) -> tuple[Template, bool] 
     own = wanted if source == wanted.text else excerpt_in(source)
     if own.shape != wanted.shape or len(own.numbers(True)) != len(wanted.numbers(True)):
         return None
-    pieces = in_pieces(target, own)
+    before, after = ([side.codes[n].markup for n in side.numbers(True)] for side in (own, wanted))
+    pieces = in_pieces(target, own, by_number=before != after)
     places = dict(zip(own.numbers(True), wanted.numbers(True), strict=True))
     unused = places.keys() - {*pieces}
     is_same = all(own.codes[n].markup == wanted.codes[places[n]].markup for n in unused)
@@ -197,6 +209,10 @@ def adapted(source: str, target: str, wanted: Excerpt) -> tuple[Template, bool] 
         elif own.codes[piece].role in (Role.BREAK, Role.SPACE, Role.STOP):
             template.append(" ")
     return tuple(template), has_tags or not theirs
+
+
+def lacks_a_placeholder(source: str, target: str) -> bool:
+    return not adapted(source, target, excerpt_in(source))
 
 
 def _are_nested(order: list[int], source: Excerpt) -> bool:

@@ -18,7 +18,7 @@ from t2t_repro.data.readers.tmx import UNITS_SAMPLED, read_tmx
 from t2t_repro.data.sources import digest_of, listed
 from t2t_repro.documents.document import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES, module_of
-from t2t_repro.documents.memory.excerpts import readable, spaced, trimmed
+from t2t_repro.documents.memory.excerpts import lacks_a_placeholder, readable, spaced, trimmed
 from t2t_repro.documents.memory.index import Index, Unit
 from t2t_repro.documents.memory.lookup import Memory
 from t2t_repro.documents.parts import Entry, Malformed, Part, Role, with_plain_line_ends
@@ -133,6 +133,10 @@ def _of_corpus(corpus: Corpus, keys: Mapping[int, str]) -> Iterator[Unit]:
         faults += bool(entry.fault)
         sides = (GUARD.sub("", CONTROLS.sub("", side or "")) for side in entry[1:3])
         source, target = map(spaced, sides)
+        if keys and target and lacks_a_placeholder(source, target):
+            console.warn(
+                f"{corpus.name}, line {entry.line} lacks a placeholder, so it only steers."
+            )
         if source and target and not entry.fault:
             yield Unit(source, target, keys.get(entry.line, ""))
     if faults:

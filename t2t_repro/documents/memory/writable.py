@@ -10,7 +10,7 @@ from pathlib import Path
 from t2t_repro.base import console
 from t2t_repro.base.errors import UserError
 from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.documents.memory.excerpts import Excerpt, spaced
+from t2t_repro.documents.memory.excerpts import Excerpt, lacks_a_placeholder, spaced
 from t2t_repro.documents.memory.files import CONTROLS
 from t2t_repro.documents.memory.index import Index, Unit
 from t2t_repro.text.languages import language_tag
@@ -33,6 +33,8 @@ class WritableMemory:
         row = dict(zip(map(language_tag, languages), map(_clean, unit[:2]), strict=True))
         if not all(row.values()):
             raise UserError("a suggestion needs a text and its translation.")
+        if lacks_a_placeholder(*row.values()):
+            raise UserError("the translation lacks a placeholder that its source has.")
         with self._path.open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             if (size := file.seek(0, os.SEEK_END)) > MAX_BYTES:

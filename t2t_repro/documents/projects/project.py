@@ -7,7 +7,7 @@ import collections
 import functools
 import itertools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from t2t_repro.base.storage import write_atomically
 from t2t_repro.documents.directions import Direction
 from t2t_repro.documents.document import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES, Format
+from t2t_repro.documents.memory.excerpts import lacks_a_placeholder
 from t2t_repro.documents.memory.index import Index, Unit
-from t2t_repro.documents.memory.lookup import Memory, Origin
+from t2t_repro.documents.memory.lookup import Memory
 from t2t_repro.documents.projects import corrections
 from t2t_repro.documents.projects.layout import Job
 from t2t_repro.documents.projects.state import Record, Row, State, digest_of, digest_of_file
@@ -151,25 +152,29 @@ class Project:
         record.seen, self._revision = seen, self._revision + 1
         for row in new:
             row.revision = self._revision
-        console.note(f"{path} has {counted(len(new), 'new correction')}.")
+            if lacks_a_placeholder(row.source, row.translation):
+                console.warn(f"{path}: {row.translation!r:.80} lacks a placeholder of its source.")
+        if new:
+            console.note(f"{path} has {counted(len(new), 'new correction')}.")
 
     def _updater(self, language: str, target: Target) -> Updater:
+        def index_of(rows: Iterable[Row]) -> Index:
+            (index := Index(pair)).add(Unit(row.source, row.translation, row.key) for row in rows)
+            return index
+
         @functools.cache
-        def memory() -> Memory:
-            def layer(*origins: Origin) -> Index:
-                own = (row for row in rows if row.origin in origins)
-                (index := Index(pair)).add(
-                    Unit(row.source, row.translation, row.key) for row in own
-                )
-                return index
+        def others() -> Index:
+            return index_of(row for row in rows if row.origin != "person")
 
-            pair, given = target.direction.pair, target.memory.layers
-            return Memory(
-                pair, [(layer("person"), "person"), *given, (layer("model", "memory"), "model")]
-            )
+        @functools.cache
+        def memory(is_new: bool) -> Memory:
+            """A segment that stays must not take a correction that was made for another."""
+            people = index_of(corrected if is_new else earlier)
+            return Memory(pair, [(people, "person"), *target.memory.layers, (others(), "model")])
 
-        rows = self._state.rows(language)
+        rows, pair = self._state.rows(language), target.direction.pair
         corrected = [row for row in rows if row.origin == "person"]
+        earlier = self._state.contents.earlier_corrections.get(language, [])
         return Updater(target.direction, memory, target.memory, corrected)
 
     def _remake(self, job: Job, updater: Updater) -> list[Doubt]:

@@ -50,12 +50,12 @@ def by_segment(document: Document) -> dict[Segment | None, list[Sentence]]:
 
 
 class Updater:
-    """Of one direction. `memory` gives all that is remembered, and `given` is --memory alone."""
+    """Of one direction. `memory` is for new segments or for old ones, and `given` is --memory."""
 
     def __init__(
         self,
         direction: Direction,
-        memory: Callable[[], Memory],
+        memory: Callable[[bool], Memory],
         given: Memory,
         corrected: Sequence[Row],
     ) -> None:
@@ -85,7 +85,11 @@ class Updater:
         kept = {own: _output_of(own, row, source, newline) for own, row in rows.items()}
 
         asked = [own for s in document.segments if kept.get(s) is None for own in sentences[s]]
-        found = dict(zip(asked, self._translated(asked, job), strict=True))
+        found, before = dict[Sentence, Translation](), {(row.key, row.source) for row in old.rows}
+        is_old = {s for s in segments if (s.key, text_of(s.parts)) in before and s not in rows}
+        for is_new in (True, False):
+            group = [own for own in asked if (own.segment not in is_old) == is_new]
+            found |= zip(group, self._translated(group, job, is_new), strict=True)
         outputs: dict[Segment, Output | str] = {**(made := document.outputs(found))}
         outputs |= {own: output for own, output in kept.items() if output is not None}
         for segment in (own for own in segments if kept.get(own) is None):
@@ -110,12 +114,12 @@ class Updater:
         doubts = [doubt for own in found.values() for doubt in own.doubts]
         return Update(content, file, count, doubts + _displaced(old.rows, new.rows, segments))
 
-    def _translated(self, sentences: list[Sentence], job: Job) -> list[Translation]:
+    def _translated(self, sentences: list[Sentence], job: Job, is_new: bool) -> list[Translation]:
         if not sentences:
             return []
         job.output.parent.mkdir(parents=True, exist_ok=True)
         return self._direction.translate(
-            sentences, self._memory(), self._direction.journal(job.output)
+            sentences, self._memory(is_new), self._direction.journal(job.output)
         )
 
     def _kept(self, ids: dict[Segment, str], old: Sequence[Row]) -> dict[Segment, Row]:
