@@ -116,7 +116,8 @@ class ErrorReport:
         ]
         has_baseline = len(scores) > 1
         gains = [own[-1] - own[0] * has_baseline for own in zip(*scores, strict=True)]
-        order = sorted(range(len(gains)), key=gains.__getitem__)
+        said = [line for line, own in enumerate(rows) if "".join(own).strip()]
+        order = sorted(said, key=gains.__getitem__)
         parts = {"Lowest scores": order}
         if has_baseline:
             parts = {"Gained most": [line for line in order[::-1] if gains[line] > 0]}
