@@ -73,6 +73,7 @@ def opened(**files):
         (("See Rome now", "Rome jetzt sehen"), "markdown", "See *Rome* now", "*Rome* jetzt sehen"),
         (("One. And two.", "Eins und zwei."), "text", "- One. And two.", "- Eins und zwei."),
         (("First. Second.", "Erstens. Zweitens."), "text", "Second. Third.", "Zweitens. THIRD."),
+        (("Save\xa0it now", "Jetzt sichern"), "text", "Save it\xa0now", "Jetzt sichern"),
         (("Hi %s", "Hallo"), "text", "Hi {name}", "HI {name}"),
         (("Wait 5 days", "5 Tage warten"), "text", "Wait 6 days", "WAIT 6 DAYS"),
         (("Try --all", "Nimm --all"), "text", "Try --help", "Nimm --help"),

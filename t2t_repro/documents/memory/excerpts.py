@@ -15,6 +15,7 @@ from t2t_repro.documents.protecting import Alphabet, protected
 PLACE = "\ufffc"  # of a placeholder, in a shape
 SYNTAX = re.compile(r"[<>{}%$&\\`\[\]*_@#/:|\1]")
 SPACES = re.compile(r"[ \t\r\f\v]+")
+NO_BREAK = re.compile("[\xa0\u202f\u2009]")
 MARGIN = re.compile(r" ?\n ?")
 NUMBERED = re.compile(r"(%\d{1,2}\$[-+#0-9.]{0,9}l{0,2}[a-zA-Z@])")  # a translator's own order
 PRINTF = re.compile(f"(%%|{NUMBERED.pattern[1:]}")
@@ -101,7 +102,7 @@ def excerpt_of(parts: Sequence[Part], names: Mapping[int, str] | None = None) ->
             own = PLACE if part.role is Role.WORD else " " * is_space
         shape.append(own)
         at += len("".join(own.split()))
-    return Excerpt(readable(parts), spaced("".join(shape)), tuple(codes))
+    return Excerpt(readable(parts), spaced(NO_BREAK.sub(" ", "".join(shape))), tuple(codes))
 
 
 def parts_of(text: str) -> list[Part]:
