@@ -1,6 +1,7 @@
 """Beyond the paper: a search that prefers the n-grams of similar sentences' translations.
 
-After Zhang et al. 2018. The rewards are normalised away, so scores are still log-probabilities.
+After Zhang et al. 2018. A reward can make a subword certain, but no more, so scores never rise.
+Nor does it lower the others: a search would then leave a match early, to avoid a later loss.
 """
 
 from typing import Any, NamedTuple
@@ -35,8 +36,8 @@ def steered(
         gains = tf.tensor_scatter_nd_max(
             tf.zeros_like(rewards), tf.stack([rows, firsts], 2), earned
         )
-        chances = tf.exp(tf.gather(logits, ids, batch_dims=1) - normalizer[:, None])
-        normalizer += tf.math.log1p(tf.reduce_sum(chances * tf.math.expm1(gains), axis=1))
+        surprises = normalizer[:, None] - tf.gather(logits, ids, batch_dims=1)
+        gains = tf.minimum(gains, surprises)
         logits = tf.tensor_scatter_nd_add(logits, tf.stack([rows, ids], 2), gains)
         return Next(logits, normalizer), (own, runs)
 

@@ -87,7 +87,7 @@ def test_a_doubt_is_a_warning_with_its_place(translate):
         (["--input=in.xlf", "--output=./in.xlf"], "--output"),
         (["--glossary=in.xlf", "--output=in.xlf"], "--output"),
         (["--input=absent.txt"], "absent.txt"),
-        (["--input=in.docx"], ".docx files are not supported"),
+        (["--input=in.pdf"], ".pdf files are not supported"),
         (["--languages=en,fr"], "translates en to de"),
         (["--decode_hparams=return_beams=true"], "for t2t-decoder only"),
     ],
@@ -115,17 +115,18 @@ def test_the_engines_give_the_same_attention_whatever_the_batch(trained_run):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_memory_is_used_as_it_is_or_steers_and_leaves_the_rest(call, trained_run, engine):
+def test_a_memory_is_used_as_it_is_and_changes_no_other_sentences_meaning(
+    call, trained_run, engine
+):
     Path("memory.tsv").write_text(
         "en\tde\nThe dog sees a cat.\tEin Hund, eine Katze!\n"
-        "The old man sees a small dog.\tDer alte Mann findet einen kleinen Hund.\n"
+        "The old man sees a small dog.\tDer alte Mann sieht einen kleinen Hund.\n"
     )
     model = t2t_repro.load(trained_run.path, engine=engine)
     lines = ["The dog sees a cat.", "", "The old man sees a small cat.", "Today girls find books."]
     alone, helped = model.translate(lines), model.translate(lines, memory="memory.tsv")
     assert helped[:2] == ["Ein Hund, eine Katze!", ""]
-    assert alone[2] == "Der alte Mann sieht eine kleine Katze."
-    assert helped[2] == "Der alte Mann findet eine kleine Katze."
+    assert helped[2] == "Der alte Mann sieht eine kleine Katze."
     assert helped[3] == alone[3]
     flags = f"--output_dir={trained_run.path}", f"--engine={engine}", "--memory=memory.tsv"
     for command in (t2t_decoder, t2t_translate):
@@ -133,6 +134,20 @@ def test_a_memory_is_used_as_it_is_or_steers_and_leaves_the_rest(call, trained_r
         assert call(command, *flags, stdin=text).out.split("\n")[:3:2] == helped[::2]
     refused = call(t2t_decoder, *flags, "--decode_hparams=return_beams=true")
     assert "--memory is for one best translation" in refused.refusal()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_similar_unit_teaches_a_model_words_that_it_would_not_write(engine):
+    recorded = Path(__file__).parents[1] / "convert/published/recorded/t5"  # of random weights
+    model = t2t_repro.load(
+        t2t_repro.import_model(recorded, languages="en,de", output_dir="t5"), engine=engine
+    )
+    Path("memory.tsv").write_text("en\tde\nthe dog sees the small cat\tder Hund sieht die Katze\n")
+    for memory in (None, "memory.tsv"):
+        [found] = model.translate(
+            ["the dog sees a small cat"], memory=memory, repair=False, beam_size=4
+        )
+        assert ("Hund sieht" in found) == bool(memory)
 
 
 def test_a_program_gives_an_office_file_as_bytes(trained_run):

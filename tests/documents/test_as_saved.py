@@ -36,7 +36,7 @@ def through(content, engine, format, **settings):
         ("index.html.en", "html"),
         *(
             (name, None)
-            for name in ("app.ts", "a.json.de", "run.sh", "a.pl", "a.cs", "a.toml", "a.lua", ".env")
+            for name in ("app.ts", "a.toml.de", "run.sh", "a.pl", "a.cs", "a.toml", "a.lua", ".env")
         ),
     ],
 )

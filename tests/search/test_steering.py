@@ -11,10 +11,10 @@ from t2t_repro.search.steering import Matches, steered
 from tests.documents.toy_models import Characters
 
 
-def test_each_id_gains_by_its_longest_ngram_and_the_result_is_a_distribution():
+def test_each_id_gains_by_its_longest_ngram_and_becomes_at_most_certain():
     rng = np.random.default_rng(0)
     ids, logits = [0, 3, 4, 5, 6, 7, 1, 0, 5, 4, 1], rng.normal(size=9).astype("float32")
-    rewards, firsts = [0, *[0.5] * 6, 0, *[0.8] * 3], [ids.index(own) for own in ids]
+    rewards, firsts = [0, *[0.5] * 6, 0, *[2.8] * 3], [ids.index(own) for own in ids]
     model = Next(tf.constant([logits]), tf.reduce_logsumexp([logits], axis=1))
     matches = Matches(*(tf.constant([own]) for own in (ids, rewards, firsts)))
     scorer, state, shared = steered(matches, lambda *_: (model, ()), (), ())
@@ -30,7 +30,7 @@ def test_each_id_gains_by_its_longest_ngram_and_the_result_is_a_distribution():
             gains[own] = max(gains[own], rewards[at] * share)
         in_numpy = [Steering([], ids, rewards).gains([*written[1:], own])[-1] for own in range(9)]
         np.testing.assert_allclose(in_numpy, gains)
-        expected = logits + gains - np.log(np.exp(logits + gains).sum())
+        expected = np.minimum(logits - np.log(np.exp(logits).sum()) + gains, 0)
         np.testing.assert_allclose(
             (following.logits - following.normalizer)[0], expected, atol=1e-5
         )

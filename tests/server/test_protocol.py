@@ -12,6 +12,7 @@ from translate import Translator
 
 from t2t_repro.server import limits
 from t2t_repro.server.languages import closeness, code_of, name_of
+from tests.documents import offices
 from tests.documents.toy_models import says, shouting
 from tests.processes import wait_until
 from tests.server.servers import refusal, serve, toy_model
@@ -216,6 +217,12 @@ def test_languages_have_the_protocols_spellings(client):
     assert client.get("/frontend/settings").json()["language"]["target"]["name"] == "German"
 
 
+def test_an_office_file_is_translated_and_its_language_detected(client):
+    source = offices.docx(offices.run("The weather is very good in the summer. " * 40))
+    answer = client.upload("a.docx", source, source="auto")
+    assert offices.words(client.download(answer).content)[0].startswith("THE WEATHER IS")
+
+
 def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch):
     def upload(name, content, **fields):
         return client.post("/translate_file", data=PAIR | fields, files={"file": (name, content)})
@@ -229,7 +236,8 @@ def test_a_file_comes_back_as_an_attachment_and_then_expires(client, monkeypatch
         download.headers["content-disposition"] == "attachment; filename*=utf-8''%C3%A9%3Bx_de.md"
     )
 
-    assert "name ends in" in refusal(upload("a.docx", b"PK"))[1]
+    assert "name ends in" in refusal(upload("a.pdf", b"%PDF"))[1]
+    assert "is damaged" in refusal(upload("a.docx", b"PK"))[1]
     assert "a.xlf, line 2" in refusal(upload("a.xlf", b"<xliff>\n</file>"))[1]
     assert "a.txt, line 1" in refusal(upload("a.txt", b"caf\xe9"))[1]
     assert upload("a.txt", b"caf\xe9", encoding="cp1252").ok
