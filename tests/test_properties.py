@@ -67,6 +67,8 @@ def test_so_is_one_in_tensor2tensors_terms(text, name):
 
 
 def values_of(field):
+    if field.name == "learning_rate_schedule":  # any name that may be registered
+        return st.from_regex(r"[a-z_]+", fullmatch=True)
     if field.name == "freeze":
         return st.sampled_from(["", "encoder", "encoder embedding/*", "*/bias+decoder"])
     schema = schema_of(field.type)

@@ -113,7 +113,7 @@ def test_the_tutorial_runs_and_a_sentence_takes_the_path_that_the_docs_describe(
     Path("tracing.py").write_text(TRACING)
     ids = json.dumps(run.vocabulary().encode(["The cat sees a dog."])[0])
     traced = shell(f"echo The cat sees a dog. | {sys.executable} tracing.py '{ids}'")
-    path = re.findall(r"^\d+\. `(\S+\.py)`", (ROOT / "docs/architecture.md").read_text(), re.M)[:11]
+    path = re.findall(r"^\d+\. `(\S+\.py)`", (ROOT / "docs/architecture.md").read_text(), re.M)[:12]
     assert json.loads(traced.splitlines()[-1]) == sorted(path)
 
 

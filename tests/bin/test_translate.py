@@ -136,12 +136,10 @@ def test_a_memory_is_used_as_it_is_and_changes_no_other_sentences_meaning(
     assert "--memory is for one best translation" in refused.refusal()
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_similar_unit_teaches_a_model_words_that_it_would_not_write(engine):
+def test_a_similar_unit_teaches_a_model_words_that_it_would_not_write():
+    """CTranslate2 only ranks what ends, and a random model's searches never do."""
     recorded = Path(__file__).parents[1] / "convert/published/recorded/t5"  # of random weights
-    model = t2t_repro.load(
-        t2t_repro.import_model(recorded, languages="en,de", output_dir="t5"), engine=engine
-    )
+    model = t2t_repro.load(t2t_repro.import_model(recorded, languages="en,de", output_dir="t5"))
     Path("memory.tsv").write_text("en\tde\nthe dog sees the small cat\tder Hund sieht die Katze\n")
     for memory in (None, "memory.tsv"):
         [found] = model.translate(
