@@ -16,7 +16,8 @@ from t2t_repro.base.storage import OPEN_DESCRIPTORS, atomic_file, claimed, write
 from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.data.sources import Sources
 from t2t_repro.documents.directions import Direction, asked_in, find_directions
-from t2t_repro.documents.document import NO_TERMS, read_document
+from t2t_repro.documents.document import NO_TERMS
+from t2t_repro.documents.files import read_document
 from t2t_repro.documents.formats import SUFFIXES, Format, format_of
 from t2t_repro.documents.glossary import read_glossaries
 from t2t_repro.documents.memory import files as memories

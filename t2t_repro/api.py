@@ -31,12 +31,8 @@ from t2t_repro.convert.locating import (
 from t2t_repro.convert.problems import DataOptions, generate
 from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
-from t2t_repro.documents.document import (
-    DocumentReader,
-    TranslatedDocument,
-    declaring_utf_8,
-    read_document,
-)
+from t2t_repro.documents.document import DocumentReader, TranslatedDocument
+from t2t_repro.documents.files import declaring_utf_8, read_document
 from t2t_repro.documents.formats import Format as DocumentFormat, module_of
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.memory import files as memories

@@ -11,7 +11,8 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.convert.locating import ModelOptions, checked
 from t2t_repro.data.readers import labels
 from t2t_repro.data.sources import Sources
-from t2t_repro.documents.document import NO_TERMS, Document, DocumentFile, DocumentReader
+from t2t_repro.documents.document import NO_TERMS, Document, DocumentReader
+from t2t_repro.documents.files import DocumentFile
 from t2t_repro.documents.journal import Journal
 from t2t_repro.documents.memory.lookup import Memory
 from t2t_repro.documents.restoring import Translation

@@ -6,7 +6,7 @@ import re
 from pathlib import PureWindowsPath
 
 from t2t_repro.base.errors import UserError
-from t2t_repro.documents.document import DocumentFile, read_document
+from t2t_repro.documents.files import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES
 from t2t_repro.server import limits
 from t2t_repro.server.catalogue import Catalogue

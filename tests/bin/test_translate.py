@@ -9,7 +9,7 @@ import pytest
 import t2t_repro
 from t2t_repro import registry
 from t2t_repro.bin import t2t_decoder, t2t_translate
-from t2t_repro.documents import document
+from t2t_repro.documents import files
 from t2t_repro.inference.engines import EngineOptions
 from tests.documents import offices
 from tests.random_models import random_sentences
@@ -99,7 +99,7 @@ def test_a_mistake_writes_nothing(translate, flags, message):
 
 
 def test_a_file_past_the_limit_is_refused(translate, monkeypatch):
-    monkeypatch.setattr(document, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     assert "over the limit" in translate(stdin="The dog sees a cat.").refusal()
 
 

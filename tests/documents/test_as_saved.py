@@ -13,7 +13,7 @@ from babel.messages.pofile import read_po
 
 from t2t_repro import UserError
 from t2t_repro.bin import t2t_translate
-from t2t_repro.documents.document import read_document
+from t2t_repro.documents.files import read_document
 from t2t_repro.documents.formats import format_of
 from t2t_repro.inference.translator import Translator
 from tests.documents.toy_models import backwards, copying, says, shouting, translated

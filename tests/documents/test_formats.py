@@ -11,7 +11,7 @@ from babel.messages.pofile import read_po
 from markdown_it import MarkdownIt
 
 from t2t_repro import UserError
-from t2t_repro.documents.document import read_document
+from t2t_repro.documents.files import read_document
 from tests.documents.toy_models import backwards, copying, says, shouting, translated
 
 MARKUP = "<b onclick=\"x\">&amp; *a* [b](c) `d` \\ 'e' {f} 5% --> #"

@@ -7,7 +7,8 @@ import string
 import numpy as np
 
 from t2t_repro.config import DecodeHParams
-from t2t_repro.documents.document import Document, read_document
+from t2t_repro.documents.document import Document
+from t2t_repro.documents.files import read_document
 from t2t_repro.documents.glossary import Glossary
 from t2t_repro.documents.segmenting import Splitter
 from t2t_repro.documents.translating import DocumentJob

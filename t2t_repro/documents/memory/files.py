@@ -16,7 +16,7 @@ from t2t_repro.data.readers.corpus import Corpus, Languages
 from t2t_repro.data.readers.formats import directions_named, first_row, names_both, open_corpora
 from t2t_repro.data.readers.tmx import UNITS_SAMPLED, read_tmx
 from t2t_repro.data.sources import digest_of, listed
-from t2t_repro.documents.document import DocumentFile, read_document
+from t2t_repro.documents.files import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES, module_of
 from t2t_repro.documents.memory.excerpts import lacks_a_placeholder, readable, spaced, trimmed
 from t2t_repro.documents.memory.index import Index, Unit

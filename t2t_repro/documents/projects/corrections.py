@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from t2t_repro.data.readers.corpus import Languages
-from t2t_repro.documents.document import DocumentFile
+from t2t_repro.documents.files import DocumentFile
 from t2t_repro.documents.formats import module_of
 from t2t_repro.documents.memory.files import entries_in, unit_of
 from t2t_repro.documents.parts import (

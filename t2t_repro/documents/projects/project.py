@@ -16,7 +16,7 @@ from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import write_atomically
 from t2t_repro.documents.directions import Direction
-from t2t_repro.documents.document import DocumentFile, read_document
+from t2t_repro.documents.files import DocumentFile, read_document
 from t2t_repro.documents.formats import SUFFIXES, Format
 from t2t_repro.documents.memory.excerpts import lacks_a_placeholder
 from t2t_repro.documents.memory.index import Index, Unit

@@ -13,7 +13,7 @@ import pydantic
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.storage import write_atomically
-from t2t_repro.documents.document import DocumentFile
+from t2t_repro.documents.files import DocumentFile
 from t2t_repro.documents.memory.excerpts import readable, trimmed
 from t2t_repro.documents.memory.lookup import Origin
 from t2t_repro.documents.parts import Output, Part, Segment, plain, with_plain_line_ends

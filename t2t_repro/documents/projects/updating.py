@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from t2t_repro.base.errors import UserError
 from t2t_repro.documents.directions import Direction
-from t2t_repro.documents.document import Document, DocumentFile, read_document
+from t2t_repro.documents.document import Document
+from t2t_repro.documents.files import DocumentFile, read_document
 from t2t_repro.documents.formats import module_of
 from t2t_repro.documents.memory import excerpts
 from t2t_repro.documents.memory.lookup import Memory
