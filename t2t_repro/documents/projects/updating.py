@@ -161,13 +161,12 @@ def _displaced(old: Sequence[Row], new: Sequence[Row], segments: Sequence[Segmen
     staying, known = {row.source for row in new}, {row.source for row in old}
     changed = {row.source: row for row in new if row.source not in known}
     lines, doubts = {text_of(own.parts): own.line for own in segments}, []
+    sources = list(changed)
     for row in (row for row in old if row.origin == "person" and row.source not in staying):
-        found = process.extractOne(row.source, list(changed), scorer=fuzz.ratio, score_cutoff=50)
+        found = process.extractOne(row.source, sources, scorer=fuzz.ratio, score_cutoff=50)
         if found and row.translation not in (own := changed[found[0]]).translation:
-            own.doubts = [
-                *own.doubts,
-                message := f"a person had “{row.translation}” for its earlier source",
-            ]
+            message = f"a person had “{row.translation}” for its earlier source"
+            own.doubts = [*own.doubts, message]
             doubts.append(
                 Doubt(lines.get(own.source, 1), "corrected", message, own.source, own.translation)
             )
@@ -179,9 +178,8 @@ def _id_of(segment: Segment, file: DocumentFile) -> str:
     if file.package:
         return digest_of(f"{file.format} {revealed(markup_of(segment.parts))}")[:10]
     about = [file.format, untranslated([segment]), segment.write([segment.parts[0], SIGNS])]
-    return digest_of(" ".join([*about, *(part.number for part in segment.parts if part.number)]))[
-        :10
-    ]
+    about += [part.number for part in segment.parts if part.number]
+    return digest_of(" ".join(about))[:10]
 
 
 def _output_of(segment: Segment, row: Row, file: DocumentFile, newline: str) -> Output | str | None:
