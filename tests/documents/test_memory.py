@@ -191,3 +191,14 @@ def test_a_suggestion_counts_from_the_next_request_on_every_copy_and_after_a_res
         assert long.endswith("GO ON. Servus, {a}!")
     with serve(toy_model(shouting())) as usual:
         assert refusal(usual.post("/suggest", data=fields))[0] == 403
+
+
+def test_a_folder_of_catalogues_also_gives_its_tables():
+    (folder := Path("past")).mkdir()
+    (folder / "a.po").write_text(PO, "utf-8")
+    (folder / "b.csv").write_text("en,de\nOnly here,Nur hier\n")
+    (folder / "notes.txt").write_text("No memory")
+    result = translated(
+        "a cat\n\nOnly here", shouting(), memory=open_memory([[folder]], PAIR, None)
+    )
+    assert result.text == "eine Katze\n\nNur hier"

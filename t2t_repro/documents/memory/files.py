@@ -27,8 +27,9 @@ from t2t_repro.text.files import File, files_under
 from t2t_repro.text.languages import language_code, language_tag
 
 BILINGUAL = ("po", "xliff", "xcstrings")
+TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")  # that are read in a folder of catalogues
 INDEXES_KEPT = 64
-REVISION = 1  # of what an index holds
+REVISION = 2  # of what an index holds
 GUARD = re.compile(r"\A'(?='*[-=+@])")  # keeps a spreadsheet from taking a cell for a formula
 CONTROLS = re.compile("[\0-\x08\x0e-\x1f\ufeff\ud800-\udfff]")
 
@@ -91,7 +92,9 @@ def _kinds(use: Use) -> tuple[list[Path], list[Path]]:
     """The files that are read one by one, and the paths that the corpus readers take together."""
     files = [file for path in use for file in files_under(path)]
     alone = [f for f in files if SUFFIXES.get(f.suffix.lower()) in BILINGUAL or _is_tmx(f)]
-    return alone, [] if any(map(Path.is_dir, use)) and alone else [p for p in use if p not in alone]
+    if alone and any(map(Path.is_dir, use)):
+        return alone, [file for file in files if file.suffix.lower() in TABLES]
+    return alone, [path for path in use if path not in alone]
 
 
 def _is_tmx(path: Path) -> bool:
