@@ -64,7 +64,7 @@ def agreement(model: str, run: Run, pairs: list[Pair]) -> None:
     for source, target in pairs[:PAIRS_FOR_LOGITS]:
         [read], [written] = sources_of(vocabulary, [source]), vocabulary.target.encode([target])
         del read[hparams.max_length - 1 : -1 if run.settings.task == "text2text" else 0]
-        pair = np.array([read]), np.array([[*read.forced, *written, EOS_ID]])
+        pair = np.array([read]), np.array([[*read.prompt.forced, *written, EOS_ID]])
         logits.append(transformer(pair)[0])
     # Padding is never written. We have it first, MarianMT last, and BART after <s>.
     order = np.arange(1, len(vocabulary))

@@ -15,14 +15,12 @@ from typing import Any, NoReturn
 from t2t_repro import registry
 from t2t_repro.base import __version__, console
 from t2t_repro.base.errors import UserError, lacking_package, unknown_name
-from t2t_repro.base.options import PATH, TEXT, WHOLE, Kind, Options
+from t2t_repro.base.options import PATH, SWITCH, TEXT, WHOLE, Kind, Options
 from t2t_repro.base.runtime import own_the_process
-from t2t_repro.base.settings import validator
 from t2t_repro.convert.locating import load_user_directory
 from t2t_repro.convert.tensor2tensor import flags as original_flags
 from t2t_repro.metrics.bleu import checked_tokenizer
 
-BOOLEAN = Kind("BOOL", "true or false", lambda text: validator(bool).validate_python(text))
 SENTENCE = Kind(
     "TEXT",
     "text in the locale's encoding",
@@ -69,11 +67,15 @@ class Flags(argparse.ArgumentParser):
     def add_options(self, options: type[Options], *only: str) -> None:
         """The flags that the library declares."""
         for field in dataclasses.fields(options):
-            if field.name in only or not only:
+            if only and field.name not in only:
+                continue
+            if field.metadata["kind"] is SWITCH:
+                self.switch(field.name, field.metadata["help"])
+            else:
                 self.add(field.name, default=field.default, **field.metadata)
 
     def switch(self, name: str, help: str) -> None:
-        self.add(name, BOOLEAN, help, False, nargs="?", const=True)
+        self.add(name, SWITCH, help, False, nargs="?", const=True)
         self.add_argument(f"--no{name}", dest=name, action="store_false", help=argparse.SUPPRESS)
 
     def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:

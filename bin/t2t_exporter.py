@@ -15,7 +15,7 @@ def main(argv: Arguments) -> None:
     parser.add_options(ModelOptions)
     parser.add("export_dir", OUTPUT, "holds the numbered versions (default: <run>/export/<format>)")
     parser.add("format", TEXT, "or saved_model_ids, ctranslate2, huggingface", "saved_model")
-    parser.add_options(EngineOptions, "quantization")
+    parser.add_options(EngineOptions, "quantization", "shortlist")
     parser.switch(
         "inference_only", "allow a huggingface export that transformers cannot save again"
     )
@@ -24,4 +24,4 @@ def main(argv: Arguments) -> None:
     folder = flags.export_dir or default_export_dir(options.path, flags.format)
     run, checkpoint = options.find()
     how = flags.format, flags.quantization, flags.decode_hparams, flags.inference_only
-    print(export(run, checkpoint, folder, *how))
+    print(export(run, checkpoint, folder, *how, flags.shortlist))

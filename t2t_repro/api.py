@@ -279,13 +279,15 @@ def load(
     *,
     engine: EngineName | None = None,
     quantization: Quantization = "float32",
+    shortlist: bool = False,
     tag: str | None = None,
     checkpoint: AnyPath | None = None,
     languages: str | None = None,
 ) -> TrainedModel:
     """The model that `t2t-decoder` would use, of a run or a checkpoint. A list is an ensemble."""
     paths: Any = run_dir if isinstance(run_dir, list | tuple) else [run_dir]
-    options = EngineOptions.from_keywords({"engine": engine, "quantization": quantization})
+    how = {"engine": engine, "quantization": quantization, "shortlist": shortlist}
+    options = EngineOptions.from_keywords(how)
     return TrainedModel(list(map(local_path, paths)), options, tag, _choice(checkpoint), languages)
 
 
@@ -362,6 +364,7 @@ def export_model(
     *,
     format: Format = "saved_model",
     quantization: Quantization = "float32",
+    shortlist: bool = False,
     decode_hparams: str = "",
     tag: str | None = None,
     checkpoint: AnyPath | None = None,
@@ -372,7 +375,7 @@ def export_model(
     model = local_path(run_dir)
     folder = default_export_dir(model, format) if export_dir is None else output_path(export_dir)
     run, weights = find_weights(model, _choice(checkpoint))
-    how = format, quantization, decode_hparams, inference_only
+    how = format, quantization, decode_hparams, inference_only, shortlist
     return export(directed(run, tag, _flag(languages)), weights, folder, *how)
 
 

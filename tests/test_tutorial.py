@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from t2t_repro.base.runtime import CPU_INFO
 from t2t_repro.problems.demo import sentence
 from t2t_repro.run.directory import Run
-from t2t_repro.training.setup.config import CPU_INFO
 
 ROOT = Path(__file__).parents[1]
 SUITES_OWN = ["TF_", "XLA_", "ONEDNN_", "KERAS_", "http_proxy", "HTTP_PROXY"]

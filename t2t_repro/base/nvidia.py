@@ -15,6 +15,7 @@ NAMES = ("cuda-runtime", "cuda-nvcc", "cublas", "cudnn", "cufft", "cusolver", "c
 LIBRARIES = [f"nvidia-{name}-cu12" for name in NAMES]
 MIN_DRIVER = 525  # for CUDA 12
 NEWEST_KERNELS = 9  # the major compute capability that TensorFlow 2.22 is built for: Hopper's
+AMPERE = (8, 0)  # the first compute capability with bfloat16
 PATIENCE = 60  # seconds
 ASKING = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
 COMPLAINT = re.compile(

@@ -96,6 +96,9 @@ def _whole(expected: str, least: int) -> Kind:
     return Kind("N", f"a whole number {expected} and below 2³¹", int, accept)
 
 
+SWITCH = Kind(
+    "BOOL", "true or false", lambda text: validator(bool).validate_python(text), of_type(bool)
+)
 TEXT = Kind("TEXT", "a string", str, of_type(str))
 PATH = Kind("PATH", "a path that is not empty", _typed_path, local_path)
 PATHS = Kind("PATHS", "a path or a list of them", str, _uses, repeated=True)

@@ -13,12 +13,13 @@ import platform
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from t2t_repro.base.errors import UserError
 
+CPU_INFO = Path("/proc/cpuinfo")
 CGROUP = Path("/sys/fs/cgroup")
 # The limit, the use and the statistics of memory, in cgroup v2 and in v1.
 MEMORY_FILES = (
@@ -27,6 +28,9 @@ MEMORY_FILES = (
 )
 MAX_PARALLEL_BATCHES = 4  # in training, each holds a copy of the gradient
 MIN_SEARCHES = 2  # at a time on a CPU: a step's ops are too small to keep the cores busy
+
+# Keras takes a quarter of the import's time for these, and does without them if they are absent.
+SPARED_BY_KERAS = "scipy.signal", "matplotlib.pyplot"
 
 _is_a_command = False
 
@@ -115,7 +119,7 @@ def start_tensorflow() -> None:
     """
     if "keras" in sys.modules and sys.modules["keras"].backend.backend() != "tensorflow":
         raise UserError("this needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
-    with ready_for_tensorflow():
+    with ready_for_tensorflow(), _hiding(SPARED_BY_KERAS if _is_a_command else ()):
         importlib.import_module("tensorflow")
 
 
@@ -155,6 +159,16 @@ def uses_onednn() -> str | None:
     return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if is_x86 else None)
 
 
+def cpu_has_bfloat16() -> bool:
+    """It is fast only through oneDNN, on a processor with instructions for it."""
+    has_them = CPU_INFO.exists() and b"avx512_bf16" in CPU_INFO.read_bytes().split()
+    return has_them and uses_onednn() == "1" and "ONEDNN_MAX_CPU_ISA" not in os.environ
+
+
+def keras_policy(precision: str) -> str:
+    return precision if precision == "float32" else f"mixed_{precision}"
+
+
 def _keep_freed_memory() -> None:
     """Stops glibc from returning large tensors to the system, only to fault them in again.
 
@@ -166,6 +180,17 @@ def _keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(m_trim_threshold, 2**31 - 1)
     libc.mallopt(m_mmap_max, 0)
+
+
+@contextlib.contextmanager
+def _hiding(modules: Iterable[str]) -> Iterator[None]:
+    hidden: dict[str, Any] = {name: None for name in modules if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
 
 
 @contextlib.contextmanager

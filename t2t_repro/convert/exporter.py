@@ -19,6 +19,7 @@ from t2t_repro.base.storage import (
 from t2t_repro.convert.huggingface import folder as huggingface
 from t2t_repro.inference.engines import ctranslate2_model
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
+from t2t_repro.inference.shortlists import Shortlists
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import EXPORT_DESCRIPTION, VOCABULARY, Run
 from t2t_repro.run.exports import FORMAT_VERSION
@@ -40,12 +41,17 @@ def export(
     quantization: Quantization,
     decode_hparams: str,
     inference_only: bool = False,
+    shortlist: bool = False,
 ) -> Path:
     """Writes the next version, and returns its folder."""
     check_choice("format", format, Format)
     with_weights(run)
     if format.startswith("saved_model"):
         run.with_one_direction()
+    if quantization == "bfloat16":
+        raise UserError("--quantization=bfloat16 is for decoding a run, and not for an export.")
+    if shortlist and format == "huggingface":
+        raise UserError("transformers has no shortlist. Leave out --shortlist.")
     ctranslate2_model.check_quantization(
         quantization, format == "ctranslate2", "--format=ctranslate2"
     )
@@ -81,11 +87,16 @@ def export(
         )
     if task.labels and format in ("ctranslate2", "huggingface"):
         console.warn("other programs' searches do not keep to the labels, which export.json lists.")
+    listed = (
+        Shortlists(run, checkpoint, format == "ctranslate2").for_export() if shortlist else None
+    )
 
     with _next_version(export_dir or run.path / "export" / format, format) as (path, partial):
         console.note(f"Exporting {run.describe(checkpoint)}.")
         if format == "ctranslate2":
             ctranslate2_model.write(run, checkpoint, quantization, partial)
+            if listed:
+                ctranslate2_model.write_shortlist(listed, vocabulary, partial)
             for side, model in sentencepiece_models(vocabulary).items():
                 write_atomically(partial / f"{side}.spm", model)
             if isinstance(vocabulary.source, TokenizerSide):
@@ -96,7 +107,7 @@ def export(
             model = task.load_model(run.settings.hparams, checkpoint)
             from t2t_repro.convert import saved_model
 
-            saved_model.write(model, task, search, format == "saved_model_ids", partial)
+            saved_model.write(model, task, search, format == "saved_model_ids", partial, listed)
         write_atomically(partial / VOCABULARY, vocabulary.to_bytes())
         description = {
             "format": format,
@@ -113,6 +124,7 @@ def export(
         forced = () if run.settings.multilingual else vocabulary.prompt("")[0].forced
         optional = {name: getattr(run.settings, name) for name in OPTIONAL}
         optional["target_prefix"] = [vocabulary.target.pieces()[number] for number in forced]
+        optional["shortlist"] = bool(listed)
         optional["source_tag_last"] = run.settings.hparams.source_tag_last
         description |= {name: value for name, value in optional.items() if value}
         write_versioned(partial / EXPORT_DESCRIPTION, FORMAT_VERSION, description | particulars)

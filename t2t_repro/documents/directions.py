@@ -62,7 +62,7 @@ class Direction:
     @functools.cached_property
     def _identity(self) -> object:
         models = [(run.settings, checkpoint.digest()) for run, checkpoint in self._members]
-        return models, self._engine.name, self._engine.quantization, self._searches
+        return models, dataclasses.replace(self._engine, engine=self._engine.name), self._searches
 
     @functools.cached_property
     def _translator(self) -> Translator | Pivot:

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from t2t_repro.inference.engines.engine import (
     Seed,
     Steering,
 )
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.text.vocabulary import forced_of
 
 SCORE_BATCH_TOKENS = 2048
@@ -28,6 +30,7 @@ NOT_FINITE = (
 )
 
 Item = TypeVar("Item")
+ShortlistFor = Callable[[Ids], Shortlist | None]
 
 
 class Batches:
@@ -36,32 +39,28 @@ class Batches:
     The ids that a source forces are in no target here, and in no result.
     """
 
-    def __init__(self, engine: Engine, parallel: int, tag_last: bool = False) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        parallel: int,
+        tag_last: bool = False,
+        shortlist_for: ShortlistFor | None = None,
+    ) -> None:
         """`tag_last` is the model's `source_tag_last`."""
+        self._shortlist_for = shortlist_for or (lambda _: None)
         self._engine, self._parallel, self._tag_last = engine, parallel, tag_last
         self.can_constrain = engine.can_constrain
 
     def search(
         self, sources: Sequence[Ids], hparams: DecodeHParams, progress: Advance | None = None
     ) -> list[list[Hypothesis]]:
-        found = self._map(
-            lambda rows: self._engine.search([sources[row] for row in rows], hparams),
-            [hparams.limit(len(ids)) * hparams.beam_size for ids in sources],
-            hparams.batch_tokens,
-            progress,
-        )
-        return _unforced(sources, _finite(found))
+        return self._search(self._engine.search, sources, sources, hparams, progress)
 
     def search_with_matches(
         self, wanted: Sequence[Steering], hparams: DecodeHParams, progress: Advance | None = None
     ) -> list[list[Hypothesis]]:
-        found = self._map(
-            lambda rows: self._engine.search_with_matches([wanted[row] for row in rows], hparams),
-            [hparams.limit(len(own.source)) * hparams.beam_size for own in wanted],
-            hparams.batch_tokens,
-            progress,
-        )
-        return _unforced([own.source for own in wanted], _finite(found))
+        sources = [own.source for own in wanted]
+        return self._search(self._engine.search_with_matches, wanted, sources, hparams, progress)
 
     def search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
@@ -127,17 +126,47 @@ class Batches:
         lengths = [max(len(s), len(t)) for s, t in zip(sources, targets, strict=True)]
         return self._map(attend, lengths, SCORE_BATCH_TOKENS)
 
+    def _search(
+        self,
+        search: Callable[[list[Item], DecodeHParams, Shortlist | None], list[list[Hypothesis]]],
+        wanted: Sequence[Item],
+        sources: Sequence[Ids],
+        hparams: DecodeHParams,
+        progress: Advance | None,
+    ) -> list[list[Hypothesis]]:
+        """A batch has one shortlist, or none."""
+        lists = list(map(self._shortlist_for, sources))
+        found = self._map(
+            lambda rows: search([wanted[row] for row in rows], hparams, lists[rows[0]]),
+            [hparams.limit(len(ids)) * hparams.beam_size for ids in sources],
+            hparams.batch_tokens,
+            progress,
+            lists,
+        )
+        return _unforced(sources, _finite(found))
+
     def _map(
         self,
         work: Callable[[list[int]], list[Item]],
         costs: list[int],
         budget: int,
         progress: Advance | None = None,
+        kinds: Sequence[Hashable] | None = None,
     ) -> list[Item]:
-        """Each row's result. Batches that run at the same time share the budget, and the rows."""
+        """Each row's result. Batches that run at the same time share the budget, and the rows.
+
+        Rows of different `kinds` are never in one batch.
+        """
         threads = self._parallel
         even_share = max(costs, default=0) * math.ceil(len(costs) / threads)
-        batches = list(by_tokens(costs, min(budget // threads, even_share)))
+        alike = defaultdict(list)
+        for row, kind in enumerate(kinds or [None] * len(costs)):
+            alike[kind].append(row)
+        batches = [
+            [rows[place] for place in batch]
+            for rows in alike.values()
+            for batch in by_tokens([costs[row] for row in rows], min(budget // threads, even_share))
+        ]
         pool, found = ThreadPoolExecutor(threads), dict[int, Item]()
         try:
             results = (pool.map if min(threads, len(batches)) > 1 else map)(work, batches)

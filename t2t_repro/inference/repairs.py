@@ -258,7 +258,10 @@ class Ladder:
     def _encoded(self, drafts: list[Draft]) -> list[Draft]:
         encoded = self._vocabulary.source.encode([draft.request.text for draft in drafts])
         for draft, ids in zip(drafts, encoded, strict=True):
-            draft.source = ids and draft.prompt.source(ids)
+            if ids:
+                draft.source = source = draft.prompt.source(ids)
+                phrases = (ids_of(p.text, self._vocabulary.target) for p in draft.request.phrases)
+                source.needed = [*itertools.chain(*phrases)]
         return drafts
 
     def _is_too_long(self, draft: Draft) -> bool:

@@ -129,17 +129,22 @@ def own_pairs(run: Run, split: str, tag: str | None) -> list[Pair]:
 
 def trained_on(run: Run, pairs: Sequence[Pair], data_dir: Path | None = None) -> list[bool] | None:
     """For each pair, whether its source is in the run's own data. None if that is not at hand."""
-    if not (source := source_of(run)) or registry.task_class(source).continues:
+    if registry.task_class(run).continues or not (data := data_of(run, data_dir)):
+        return None
+    task = registry.task_class(run)(data.vocabulary())
+    side = int(run.settings.problem.endswith(registry.REVERSED_SUFFIX))
+    sources = [task.source(text) for text, _ in pairs]
+    return occur_in(data, side, run.settings.tags, sources, task.source_key)
+
+
+def data_of(run: Run, data_dir: Path | None = None) -> DataDirectory | None:
+    """What it was trained on, if that is at hand."""
+    if not (source := source_of(run)):
         return None
     settings = source.settings
-    for folder in filter(None, [data_dir, settings.data_dir, DEFAULT_DATA_DIR]):
-        wanted = settings.data_fingerprint, settings.vocabulary_sha256
-        if data := DataDirectory.find(Path(folder), *wanted):
-            task = registry.task_class(source)(data.vocabulary())
-            side = int(settings.problem.endswith(registry.REVERSED_SUFFIX))
-            sources = [task.source(text) for text, _ in pairs]
-            return occur_in(data, side, settings.tags, sources, task.source_key)
-    return None
+    wanted = settings.data_fingerprint, settings.vocabulary_sha256
+    folders = filter(None, [data_dir, settings.data_dir, DEFAULT_DATA_DIR])
+    return next(filter(None, (DataDirectory.find(Path(own), *wanted) for own in folders)), None)
 
 
 def count_trained_on(

@@ -14,6 +14,7 @@ from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.engines.engine import Engine, Hypothesis, Ids
 from t2t_repro.inference.repairs import Ladder
 from t2t_repro.inference.requests import Doubt, PairScore, Request, Result, windows
+from t2t_repro.inference.shortlists import Shortlists
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.pairs import Pair
@@ -31,11 +32,15 @@ class Translator:
         directions: dict[str, list[str]] | None = None,
         threaded: bool = True,
         tag_last: bool = False,
+        shortlists: Shortlists | None = None,
     ) -> None:
         """`directions` are the languages of each tag, and under "" those of a line with none."""
         self.task, self.vocabulary, self._max_length = task, task.vocabulary, max_length
         self.parallel_batches, self.can_constrain = engine.parallel_batches, engine.can_constrain
-        self._batches = Batches(engine, engine.parallel_batches if threaded else 1, tag_last)
+        parallel = engine.parallel_batches if threaded else 1
+        self._batches = Batches(
+            engine, parallel, tag_last, shortlists.for_source if shortlists else None
+        )
         self._ladder = Ladder(self._batches, task, max_length, directions or {})
 
     @classmethod
@@ -48,12 +53,13 @@ class Translator:
         """
         run = members[0][0]
         task = registry.task_of(run)
+        shortlists = Shortlists.of(members, options.shortlist, fixed=options.name == "ctranslate2")
         console.note(f"Using {', with '.join(own.describe(c) for own, c in members)}.")
         engine = options.open(members, task, in_bulk, callers)
         max_length = min(own.settings.hparams.max_length for own, _ in members)
         directions = run.settings.tags | {"": run.settings.languages}
         tag_last = run.settings.hparams.source_tag_last
-        return cls(engine, task, max_length, directions, callers == 1, tag_last)
+        return cls(engine, task, max_length, directions, callers == 1, tag_last, shortlists)
 
     def translate(
         self,

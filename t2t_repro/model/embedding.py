@@ -26,7 +26,10 @@ class Embedding(Layer):
     def call(self, ids: Tensor) -> Tensor:
         """Rows times √d_model. Padding gives zeros, which is also the decoder's start vector."""
         scale = ops.cast(ops.not_equal(ids, PAD_ID), "float32") * self.hidden_size**0.5
-        return ops.cast(ops.take(self.table, ids, axis=0) * scale[..., None], self.compute_dtype)
+        return ops.cast(self.rows(ids) * scale[..., None], self.compute_dtype)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        return ops.cast(ops.take(self.table, ids, axis=0), "float32")
 
     def logits(self, hidden: Tensor) -> Tensor:
         """[batch, length, hidden] -> [batch, length, vocabulary], in float32."""

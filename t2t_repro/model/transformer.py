@@ -74,7 +74,7 @@ class Transformer(ConfiguredLayer, keras.Model):
     def decode_position(self, x: Tensor, state: Cache) -> tuple[Tensor, Cache]:
         context = Context(cache=state.copy(), matmul=without_onednn)
         hidden = self.decoder(x, None, state.of_sentences["padding"], context=context)
-        return ops.squeeze(self.softmax.logits(hidden), axis=1), context.cache.advanced()
+        return state.logits(self.softmax, hidden), context.cache.advanced()
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """The weights under the names that checkpoints use: `encoder/layer_0/...`."""

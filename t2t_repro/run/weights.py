@@ -76,6 +76,18 @@ def weight_shapes(hparams: HParams, vocab_size: int) -> Shapes:
     return shapes | {f"{path}/{name}": s for path, own in groups.items() for name, s in own.items()}
 
 
+def kernel_names(hparams: HParams) -> set[str]:
+    """The matrices inside the layers."""
+    shapes = weight_shapes(hparams, 1).items()
+    return {name for name, shape in shapes if "/layer_" in name and len(shape) == 2}
+
+
+def held_types(hparams: HParams, precision: str) -> dict[str, str]:
+    """Each weight's, in decoding. Only those that products read are rounded."""
+    rounded = dict.fromkeys([*kernel_names(hparams), *embedding_names(hparams)], precision)
+    return dict.fromkeys(weight_shapes(hparams, 1), "float32") | rounded
+
+
 def frozen(names: Collection[str], freeze: str) -> set[str]:
     """Those that the patterns match. A pattern may also name a part, as `encoder` does."""
     found = set[str]()

@@ -53,7 +53,7 @@ def scripted(
     def constrained(last_ids: tf.Tensor, states: Any, shared: Any) -> tuple[Next, Any]:
         (logits, normalizer), own = scorer(last_ids, states[0], shared[0])
         first_ids, last_steps = (for_each_hypothesis(x, last_ids) for x in shared[1])
-        written, size = states[1], logits.shape[1]
+        written, size = states[1], logits.shape[1] or tf.shape(logits)[1]
         due = _due(first_ids[:, None], written[:, None])[:, 0]
         due = tf.where(written + 1 == last_steps, EOS_ID, due)
         forced = tf.math.count_nonzero(first_ids, 1, dtype=tf.int32)

@@ -9,6 +9,7 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.model.context import Context
 from t2t_repro.model.fast.cache import Cache
 from t2t_repro.model.fast.kernels import softmax_and_normalizer
+from t2t_repro.model.fast.shortlist import Columns, Shortlist
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.search.beam_search import (
     IMPOSSIBLE,
@@ -32,7 +33,7 @@ from t2t_repro.search.constraints import (
 from t2t_repro.search.ensemble import Ensemble
 from t2t_repro.search.sampling import at_random
 from t2t_repro.search.steering import Matches, steered
-from t2t_repro.text.vocabulary import EOS_ID, UNKNOWN_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID
 
 
 class Graphs:
@@ -51,15 +52,22 @@ class Graphs:
         extra_length: tf.Tensor | int,
         n_best: tf.Tensor | int,
         forced: tf.Tensor | None = None,
+        shortlist: tf.Tensor | None = None,
+        added: tf.Tensor | None = None,
         choose: Chooser | None = None,
         matches: Matches | None = None,
     ) -> Beams:
-        """`forced` has the ids that each translation begins with."""
+        """`forced` has the ids that each translation begins with.
+
+        With a `shortlist`, a sentence can have only those ids, and the ones `added` for it.
+        """
+        columns = Columns() if shortlist is None else Shortlist(shortlist, added)
         hparams = self._hparams
         limits = hparams.length_ratio * tf.math.count_nonzero(inputs, 1, dtype=tf.int32)
         limits += extra_length
-        scorer, of_hypotheses, of_sentences = self._start(inputs, limits, forced)
+        scorer, of_hypotheses, of_sentences = self._start(inputs, limits, forced, columns)
         if matches:
+            matches = matches._replace(ids=columns.columns_of(matches.ids))
             scorer, of_hypotheses, of_sentences = steered(
                 matches, scorer, of_hypotheses, of_sentences
             )
@@ -67,7 +75,8 @@ class Graphs:
             scorer, of_hypotheses = self._constraint(scorer, of_hypotheses, inputs, limits)
         choose = choose or (ending_in_the_beam if hparams.early_stopping else likeliest)
         rules = hparams.beam_size, alpha, n_best, hparams.length_offset, hparams.early_stopping
-        return beam_search(scorer, of_hypotheses, of_sentences, limits, *rules, choose)
+        found = beam_search(scorer, of_hypotheses, of_sentences, limits, *rules, choose)
+        return found._replace(ids=columns.ids_of(found.ids))
 
     def sample(
         self,
@@ -79,7 +88,7 @@ class Graphs:
         forced: tf.Tensor | None = None,
     ) -> Beams:
         choose = at_random(uniforms, temperature, self._hparams.sampling_keep_top_k)
-        return self.search(inputs, alpha, extra_length, 1, forced, choose)
+        return self.search(inputs, alpha, extra_length, 1, forced, choose=choose)
 
     def search_with_matches(
         self,
@@ -91,9 +100,11 @@ class Graphs:
         extra_length: tf.Tensor,
         n_best: tf.Tensor,
         forced: tf.Tensor | None = None,
+        shortlist: tf.Tensor | None = None,
+        added: tf.Tensor | None = None,
     ) -> Beams:
-        matches = Matches(ids, rewards, firsts)
-        return self.search(inputs, alpha, extra_length, n_best, forced, matches=matches)
+        arguments = inputs, alpha, extra_length, n_best, forced, shortlist, added
+        return self.search(*arguments, matches=Matches(ids, rewards, firsts))
 
     def search_with_phrases(
         self,
@@ -107,13 +118,18 @@ class Graphs:
         forced: tf.Tensor | None = None,
     ) -> Beams:
         banks = Phrases(continues_word)
-        start = banks.start(*self._start(inputs, limits, forced), Rules(phrases, deadlines, banned))
+        rules = Rules(phrases, deadlines, banned)
+        start = banks.start(*self._start(inputs, limits, forced, Columns()), rules)
         settings = self._hparams.beam_size, alpha, 1, self._hparams.length_offset
         return beam_search(*start, limits, *settings, choose=banks.choose)
 
     def log_probs(self, inputs: tf.Tensor, targets: tf.Tensor) -> list[tf.Tensor]:
         logits = self._model((inputs, targets))
         return [-tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)]
+
+    def expected_counts(self, inputs: tf.Tensor, targets: tf.Tensor) -> list[tf.Tensor]:
+        probabilities = tf.nn.softmax(self._model((inputs, targets)))
+        return [tf.einsum("bt,btv->v", tf.cast(targets != PAD_ID, tf.float32), probabilities)]
 
     def attention(self, inputs: tf.Tensor, targets: tf.Tensor) -> list[tf.Tensor]:
         seen: dict[str, tf.Tensor] = {}
@@ -122,24 +138,27 @@ class Graphs:
         return [tf.stack([tf.reduce_mean(heads, axis=1) for heads in layers], axis=1)]
 
     def _start(
-        self, inputs: tf.Tensor, limits: tf.Tensor, forced: tf.Tensor | None
+        self, inputs: tf.Tensor, limits: tf.Tensor, forced: tf.Tensor | None, columns: Columns
     ) -> tuple[Scorer, Any, Any]:
         """The first arguments of `beam_search`."""
 
         def scorer(last_ids: tf.Tensor, of_hypotheses: Any, of_sentences: Any) -> tuple[Next, Any]:
-            logits, state = self._model.step(last_ids, Cache(of_hypotheses, of_sentences))
+            logits, state = columns.step(self._model, last_ids, Cache(of_hypotheses, of_sentences))
             ends = tf.fill(tf.shape(last_ids), EOS_ID)
             _, normalizer = softmax_and_normalizer(lambda: logits, ends)
             if not self._hparams.allow_unk:
-                logits += tf.one_hot(UNKNOWN_ID, self._model.vocab_size, IMPOSSIBLE, 0.0)
+                logits += tf.one_hot(
+                    UNKNOWN_ID, logits.shape[1] or tf.shape(logits)[1], IMPOSSIBLE, 0.0
+                )
             return Next(logits, normalizer), state.of_hypotheses
 
-        state = self._model.start(inputs)
+        state = columns.start(self._model, inputs)
         start: tuple[Scorer, Any] = scorer, state.of_hypotheses
         if size := self._hparams.no_repeat_ngram_size:
             start = without_repeats(size, *start, tf.shape(inputs)[0])
         min_length, forces_end = self._hparams.min_length, not self._hparams.length_ratio
         if forced is None and not (min_length or forces_end):
             return *start, state.of_sentences
-        script = Script(inputs[:, :0] if forced is None else forced, limits * int(forces_end))
+        first = inputs[:, :0] if forced is None else columns.columns_of(forced)
+        script = Script(first, limits * int(forces_end))
         return scripted(script, min_length, *start, state.of_sentences)

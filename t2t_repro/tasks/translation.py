@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, reporting_user_code
-from t2t_repro.base.runtime import start_tensorflow
+from t2t_repro.base.runtime import keras_policy, start_tensorflow
 from t2t_repro.config import MAX_FORCED_LENGTH, DecodeHParams, HParams
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.readers.survey import sentence_key
@@ -172,10 +172,12 @@ class Task:
 
         return (self.model_class or Transformer)(hparams, len(self.vocabulary), **kwargs)
 
-    def load_model(self, hparams: HParams, checkpoint: Checkpoint) -> "Transformer":
+    def load_model(
+        self, hparams: HParams, checkpoint: Checkpoint, precision: str = "float32"
+    ) -> "Transformer":
         start_tensorflow()
         with reporting_user_code("the model") if self.model_class else contextlib.nullcontext():
-            model = self.model(hparams, dtype="float32")
+            model = self.model(hparams, dtype=keras_policy(precision))
             model.build()
         checkpoint.assign_to(model.named_weights())
         return model

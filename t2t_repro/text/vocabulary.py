@@ -27,27 +27,32 @@ VocabType = Literal["subword", "character", "auto"]
 Direction = Sequence[str] | None  # a source's language and a target's; None for the usual
 
 
-class Source(list[int]):
-    """The ids that a model reads, with the end of sentence."""
-
-    forced: Sequence[int] = ()  # what its translation begins with
-
-
-def forced_of(source: Sequence[int]) -> Sequence[int]:
-    return source.forced if isinstance(source, Source) else ()
-
-
 class Prompt(NamedTuple):
     """How a model is asked for a translation."""
 
     prefix: Sequence[int] = ()
-    forced: Sequence[int] = ()
+    forced: Sequence[int] = ()  # what the translation begins with
     tag: str = ""  # if the text began with one
 
-    def source(self, ids: Sequence[int]) -> Source:
+    def source(self, ids: Sequence[int]) -> "Source":
         source = Source([*(self.prefix if ids else ()), *ids, EOS_ID])
-        source.forced = self.forced
+        source.prompt = self
         return source
+
+
+class Source(list[int]):
+    """The ids that a model reads, with the end of sentence."""
+
+    prompt = Prompt()
+    needed: Sequence[int] = ()  # of the target's ids, those that no shortlist may lack
+
+
+def prompt_of(source: Sequence[int]) -> Prompt:
+    return source.prompt if isinstance(source, Source) else Source.prompt
+
+
+def forced_of(source: Sequence[int]) -> Sequence[int]:
+    return prompt_of(source).forced
 
 
 class Side(Protocol):

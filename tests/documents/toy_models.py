@@ -50,7 +50,7 @@ class ToyEngine:
         self.rewrite, self.dictionary, self.read, self.batches = rewrite, dictionary or {}, [], []
         self.matches = []
 
-    def search(self, sources, hparams):
+    def search(self, sources, hparams, shortlist=None):
         texts = [Characters().decode(ids[:-1]) for ids in sources]
         self.read += texts
         self.batches.append(texts)
@@ -60,7 +60,7 @@ class ToyEngine:
             for text in texts
         ]
 
-    def search_with_matches(self, wanted, hparams):
+    def search_with_matches(self, wanted, hparams, shortlist=None):
         self.matches += [Characters().decode(own.ids) for own in wanted]
         return self.search([own.source for own in wanted], hparams)
 

@@ -55,7 +55,7 @@ class Meaning:
     def __init__(self, side, text):
         self.side, self.text = side, text
 
-    def search(self, sources, hparams):
+    def search(self, sources, hparams, shortlist=None):
         return [[Hypothesis(self.side.encode([self.text])[0], -1.0)] for _ in sources]
 
     def log_probs(self, sources, targets):

@@ -30,7 +30,7 @@ class Scripted(ToyEngine):
         super().__init__(None)
         self.script, self.constrained, self.can_constrain = script, constrained, bool(constrained)
 
-    def search(self, sources, hparams):
+    def search(self, sources, hparams, shortlist=None):
         texts = [Characters().decode(ids[:-1]) for ids in sources]
         self.read += texts
         found = (self.script.get(text, [text.upper()]) for text in texts)
@@ -145,7 +145,7 @@ def test_a_lost_clause_is_translated_by_itself():
 
 def test_a_stock_sentence_gives_way_to_that_of_another_wording():
     class Forgetful(Scripted):
-        def search(self, sources, hparams):
+        def search(self, sources, hparams, shortlist=None):
             found = super().search(sources, hparams)
             return [[beam._replace(score=-9.0) for beam in beams] for beams in found]
 

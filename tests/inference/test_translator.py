@@ -27,7 +27,7 @@ class Copier:
     def __init__(self):
         self.batches = []
 
-    def search(self, sources, hparams):
+    def search(self, sources, hparams, shortlist=None):
         self.batches.append([len(source) for source in sources])
         return [[Hypothesis(list(source[:-1]), -1.0)] for source in sources]
 

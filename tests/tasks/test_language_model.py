@@ -88,10 +88,10 @@ def test_long_text_is_scored_once_in_windows_that_fit():
         windows = task.to_score([*ids[:prompt], 1], ids[prompt:])
         assert [n for _, scored in windows for n in scored] == ids[prompt:]
         for source, scored in windows:
-            both = [*source.forced, *scored]
+            both = [*source.prompt.forced, *scored]
             assert both == list(range(both[0], both[-1] + 1))
             assert len(both) <= 16
-            assert len(source.forced) >= min(4, scored[0] - 2)
+            assert len(source.prompt.forced) >= min(4, scored[0] - 2)
 
 
 @pytest.mark.parametrize(

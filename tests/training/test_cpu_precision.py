@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from t2t_repro import registry
+from t2t_repro.base import runtime
 from t2t_repro.bin import t2t_trainer
 from t2t_repro.config import HParams
 from t2t_repro.model.transformer import Transformer
@@ -22,8 +23,8 @@ TWO_MACHINES = {"cluster": {"worker": ["a:1", "b:1"]}, "task": {"type": "worker"
 def processor(monkeypatch):
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
-    monkeypatch.setattr(config, "CPU_INFO", Path("cpuinfo"))
-    return config.CPU_INFO.write_text
+    monkeypatch.setattr(runtime, "CPU_INFO", Path("cpuinfo"))
+    return runtime.CPU_INFO.write_text
 
 
 @pytest.mark.parametrize(

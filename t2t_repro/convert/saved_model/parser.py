@@ -1,5 +1,7 @@
 """The SavedModel of a parser: from tokenised sentences to bracketed trees."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from t2t_repro.config import DecodeHParams
@@ -21,8 +23,10 @@ from t2t_repro.text.vocabulary import INVISIBLE
 class TextToTree(Servable):
     """Does in the graph what the Parsing task does in Python."""
 
-    def __init__(self, model: Transformer, hparams: DecodeHParams, task: Task) -> None:
-        super().__init__(model, hparams, task)
+    def __init__(
+        self, model: Transformer, hparams: DecodeHParams, task: Task, *others: Any
+    ) -> None:
+        super().__init__(model, hparams, task, *others)
         forms = {"open": " ({}", "close": ")", "tag": " ({} "}
         symbols = map(SYMBOL.fullmatch, task.vocabulary.pieces())
         self._spelling = tf.constant([forms[s[1]].format(s[2]) if s else "" for s in symbols])

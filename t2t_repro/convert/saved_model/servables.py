@@ -11,6 +11,7 @@ import tensorflow_text
 from t2t_repro.base.runtime import MIN_SEARCHES
 from t2t_repro.config import DecodeHParams
 from t2t_repro.convert.saved_model.tokenizers import graph_tokenizer
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.search.beam_search import Constraint
 from t2t_repro.search.graphs import Graphs
@@ -33,6 +34,7 @@ def search_in_batches(
     constraint: Constraint | None,
     hparams: DecodeHParams,
     forced: Sequence[int] | None,
+    shortlist: Shortlist | None,
     sources: tf.RaggedTensor,
 ) -> Found:
     """Makes the batches of the Translator on a CPU, and searches two at a time.
@@ -56,7 +58,12 @@ def search_in_batches(
             inputs += tf.one_hot(given, tf.shape(inputs)[1], EOS_ID, 0)
             first = tf.tile([list(forced)], [tf.size(rows), 1]) if forced else None
             given = tf.fill(tf.shape(rows), len(forced))
-        ids, scores = graphs.search(inputs, hparams.alpha, hparams.extra_length, beams, first)
+        listed = (
+            (tf.constant(shortlist.ids), tf.gather(shortlist.copies, inputs)) if shortlist else ()
+        )
+        ids, scores = graphs.search(
+            inputs, hparams.alpha, hparams.extra_length, beams, first, *listed
+        )
         ids = tf.where(tf.range(tf.shape(ids)[2]) < given[:, None, None], PAD_ID, ids)
         parts = ids[ids > EOS_ID], tf.math.count_nonzero(ids > EOS_ID, axis=2), scores
         appended = zip(so_far, parts, strict=True)
@@ -90,12 +97,20 @@ class Servable(tf.Module):
 
     signature = tf.TensorSpec([None], tf.string, "text")
 
-    def __init__(self, model: Transformer, hparams: DecodeHParams, task: Task) -> None:
+    def __init__(
+        self,
+        model: Transformer,
+        hparams: DecodeHParams,
+        task: Task,
+        shortlist: Shortlist | None = None,
+    ) -> None:
         super().__init__()
         # Only the weights are tracked, each once. The layers stay out of sight, in the closure.
         self.weights = [weight.value for weight in model.named_weights().values()]
         forced = None if task.continues else task.vocabulary.prompt("")[0].forced
-        self.search = lambda ids: search_in_batches(model, task.constraint(), hparams, forced, ids)
+        self.search = lambda ids: search_in_batches(
+            model, task.constraint(), hparams, forced, shortlist, ids
+        )
         self._prefix = np.array([task.vocabulary.prefix], np.int32)
         self._tags = np.array([*tags_of(task.vocabulary).values()], np.int32)
         reserved = 1 if self._tags.size else self._prefix.size

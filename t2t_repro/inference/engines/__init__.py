@@ -5,7 +5,8 @@ from typing import Literal
 
 from t2t_repro.base import nvidia
 from t2t_repro.base.errors import UserError, check_choice
-from t2t_repro.base.options import TEXT, Options, flag
+from t2t_repro.base.options import SWITCH, TEXT, Options, flag
+from t2t_repro.base.runtime import cpu_has_bfloat16, start_tensorflow
 from t2t_repro.config import DecodeHParams
 from t2t_repro.inference.engines import ctranslate2_model
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
@@ -20,11 +21,14 @@ EngineName = Literal["tensorflow", "ctranslate2"]
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EngineOptions(Options):
     engine: EngineName | None = flag(TEXT, "tensorflow (the default), or ctranslate2, often faster")
-    quantization: Quantization = flag(TEXT, "float32, or int8, which uses CTranslate2", "float32")
+    quantization: Quantization = flag(
+        TEXT, "float32, bfloat16, or int8, which uses CTranslate2", "float32"
+    )
+    shortlist: bool = flag(SWITCH, "search only among likely subwords, which is faster", False)
 
     @property
     def name(self) -> EngineName:
-        return self.engine or ("tensorflow" if self.quantization == "float32" else "ctranslate2")
+        return self.engine or ("ctranslate2" if self.quantization == "int8" else "tensorflow")
 
     def check(self, search: DecodeHParams | None = None) -> None:
         """Once for a command, however many models it loads. CTranslate2 is run on the CPU."""
@@ -37,15 +41,24 @@ class EngineOptions(Options):
             nvidia.warn_of_unusable_gpus()
         elif search and search.samples:
             raise UserError(ctranslate2_model.NO_SAMPLING)
+        if self.shortlist and search and search.samples:
+            raise UserError("a sample is drawn from all subwords. Leave out --shortlist.")
+        if self.quantization == "bfloat16" and not _has_bfloat16():
+            raise UserError(
+                "this machine has no instructions for bfloat16, which would be slower than "
+                "float32. On a CPU, --quantization=int8 is faster."
+            )
 
     def open(self, members: Members, task: Task, in_bulk: bool, callers: int) -> Engine:
         is_export = any(isinstance(run, Export) for run, _ in members)
         if is_export and self.engine == "tensorflow":
             raise UserError("a CTranslate2 export cannot run on TensorFlow. Leave out --engine.")
+        if is_export and self.quantization == "bfloat16":
+            raise UserError("a CTranslate2 export cannot run in bfloat16. Give the run.")
         if self.name == "tensorflow" and not is_export:
             from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
 
-            return TensorFlowEngine.open(members, task, in_bulk)
+            return TensorFlowEngine.open(members, task, in_bulk, self.quantization)
         [(run, checkpoint), *others] = members
         if others:
             raise UserError("CTranslate2 cannot run an ensemble. Use TensorFlow, in float32.")
@@ -53,3 +66,16 @@ class EngineOptions(Options):
         from t2t_repro.inference.engines.ctranslate2 import CTranslate2Engine
 
         return CTranslate2Engine(run, checkpoint, self.quantization, task, in_bulk, callers)
+
+
+def _has_bfloat16() -> bool:
+    """Of the device that TensorFlow will use."""
+    if not nvidia.listed_gpus():
+        return cpu_has_bfloat16()
+    start_tensorflow()
+    import tensorflow as tf
+
+    for gpu in tf.config.get_visible_devices("GPU"):
+        capability = tf.config.experimental.get_device_details(gpu).get("compute_capability")
+        return (capability or (0, 0)) >= nvidia.AMPERE
+    return cpu_has_bfloat16()

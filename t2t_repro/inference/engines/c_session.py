@@ -13,7 +13,13 @@ import numpy as np
 
 from t2t_repro.base.runtime import loading_tensorflow
 
-DATA_TYPES = {"float32": 1, "float64": 2, "int32": 3, "bool": 10}  # from tf_datatype.h
+DATA_TYPES = {
+    "float32": 1,
+    "float64": 2,
+    "int32": 3,
+    "bool": 10,
+    "bfloat16": 14,
+}  # from tf_datatype.h
 RESOURCE_EXHAUSTED = 8  # from tsl_status.h
 
 # The result and then the arguments, from c_api.h. P is any pointer.
@@ -70,14 +76,19 @@ def _api() -> ctypes.CDLL:
 class Tensor:
     """A copy of an array in TensorFlow's memory, which any number of runs may be fed."""
 
-    def __init__(self, value: Any) -> None:
-        array = np.asarray(value, order="C")
-        layout = DATA_TYPES[array.dtype.name], (c_int64 * array.ndim)(*array.shape), array.ndim
-        self.pointer = _api().TF_AllocateTensor(*layout, array.nbytes)
+    def __init__(self, value: Any, dtype: str | None = None) -> None:
+        if dtype == "bfloat16":
+            importlib.import_module("ml_dtypes")  # it teaches NumPy that name
+        array = np.asarray(value)
+        kind = np.dtype(dtype or array.dtype)
+        layout = DATA_TYPES[kind.name], (c_int64 * array.ndim)(*array.shape), array.ndim
+        self.pointer = _api().TF_AllocateTensor(*layout, size := array.size * kind.itemsize)
         if not self.pointer:
             raise MemoryError
         _freed_with(self, _api().TF_DeleteTensor, self.pointer)
-        ctypes.memmove(_api().TF_TensorData(self.pointer), array.ctypes.data, array.nbytes)
+        if size:
+            memory = (ctypes.c_char * size).from_address(_api().TF_TensorData(self.pointer))
+            np.frombuffer(memory, kind).reshape(array.shape)[...] = array
 
 
 class Session:

@@ -1,9 +1,12 @@
 """CTranslate2 behind the engine interface. It has a search of its own, and needs no TensorFlow."""
 
 import contextlib
+import functools
 import hashlib
 import itertools
 import json
+import tempfile
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,6 +22,7 @@ from t2t_repro.config import MAX_SCORED_LENGTH, DecodeHParams
 from t2t_repro.inference.engines import ctranslate2_model as conversion
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.engines.engine import Hypothesis, Ids, Steering
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import RESTORE, Run
 from t2t_repro.run.exports import Export
@@ -47,12 +51,11 @@ class CTranslate2Engine:
         )
         threads = {"inter_threads": count * callers, "intra_threads": available_cores() // count}
         how = {"compute_type": "int8"} if quantization == "int8" else {}  # also of a float export
-        with _converted(run, checkpoint, quantization) as path:
-            try:
-                self._translator = ctranslate2.Translator(str(path), **how, **threads)
-            except (RuntimeError, ValueError) as error:
-                remedy = RESTORE if path == run.path else "Remove it to convert again."
-                raise UserError(f"{path} does not load ({error}). {remedy}") from None
+        self._run, self._settings = run, how | threads
+        self._folder = functools.partial(_converted, run, checkpoint, quantization)
+        with self._folder() as path:
+            self._translator = self._load(path)
+        self._loading, self._with_list = threading.Lock(), dict[Shortlist, Any]()
         self._tag_last = run.settings.hparams.source_tag_last
         self._task, self._pieces = task, task.vocabulary.target.pieces()
         self._source_pieces = task.vocabulary.source.pieces()
@@ -61,7 +64,9 @@ class CTranslate2Engine:
         if isinstance(run, Export):  # its search may not be the one that it was converted with
             self._positions = MAX_SCORED_LENGTH + 1
 
-    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+    def search(
+        self, sources: Sequence[Ids], hparams: DecodeHParams, shortlist: Shortlist | None = None
+    ) -> list[list[Hypothesis]]:
         """A call of CTranslate2 has one length limit, so the batch is given its largest.
 
         The few sentences whose search may have passed their own are searched again, with that.
@@ -76,20 +81,25 @@ class CTranslate2Engine:
         limits = [min(hparams.limit(len(ids)), self._positions) for ids in sources]
         found: dict[int, list[Hypothesis]] = {}
         if hparams.alpha:  # with no penalty it has another rule for ending, which leaves no trace
-            for row, beams in enumerate(self._search(sources, largest := max(limits), hparams)):
+            for row, beams in enumerate(
+                self._search(sources, largest := max(limits), hparams, shortlist)
+            ):
                 if limits[row] == largest or _ended_before(limits[row], beams, hparams.beam_size):
                     found[row] = beams
         left = [row for row in range(len(sources)) if row not in found]
         for limit, alike in itertools.groupby(left, limits.__getitem__):
             rows = list(alike)
-            again = self._search([sources[row] for row in rows], limit, hparams)
+            again = self._search([sources[row] for row in rows], limit, hparams, shortlist)
             found.update(zip(rows, again, strict=True))
         return [found[row][: None if hparams.return_beams else 1] for row in range(len(sources))]
 
     def search_with_matches(
-        self, wanted: Sequence[Steering], hparams: DecodeHParams
+        self, wanted: Sequence[Steering], hparams: DecodeHParams, shortlist: object = None
     ) -> list[list[Hypothesis]]:
-        """Its search takes no rewards. So a second leans to the best match, and they rank both."""
+        """Its search takes no rewards. So a second leans to the best match, and they rank both.
+
+        Both have the whole vocabulary.
+        """
         sources, wider = [own.source for own in wanted], hparams.updated({"return_beams": True})
         found = [beams[:RANKED] for beams in self.search(sources, wider)]
         # A forced start would be only leant to as well.
@@ -125,13 +135,19 @@ class CTranslate2Engine:
         return ranked[: hparams.beam_size if hparams.return_beams else 1]
 
     def _search(
-        self, sources: Sequence[Ids], limit: int, hparams: DecodeHParams, **leaning: Any
+        self,
+        sources: Sequence[Ids],
+        limit: int,
+        hparams: DecodeHParams,
+        shortlist: Shortlist | None = None,
+        **leaning: Any,
     ) -> list[list[Hypothesis]]:
         forced = [[self._pieces[number] for number in forced_of(ids)] for ids in sources]
         most = limit - (not hparams.length_ratio)  # it has no forced end, so it stops before that
         banned = [PAD_ID] if hparams.allow_unk else [PAD_ID, UNKNOWN_ID]
-        results = self._translator.translate_batch(
+        results = (self._listing(shortlist) if shortlist else self._translator).translate_batch(
             self._read(sources),
+            use_vmap=bool(shortlist),
             beam_size=hparams.beam_size,
             num_hypotheses=hparams.beam_size if hparams.return_beams or hparams.alpha else 1,
             length_penalty=hparams.alpha,
@@ -177,6 +193,26 @@ class CTranslate2Engine:
             missing = (0, len(target) - len(found)), (0, len(source) - found.shape[1])
             weights.append(np.pad(found, missing)[None])
         return weights
+
+    def _load(self, path: Path) -> Any:
+        try:
+            return ctranslate2.Translator(str(path), **self._settings)
+        except (RuntimeError, ValueError) as error:
+            remedy = RESTORE if path == self._run.path else "Remove it to convert again."
+            raise UserError(f"{path} does not load ({error}). {remedy}") from None
+
+    def _listing(self, shortlist: Shortlist) -> Any:
+        """It reads a list only with the model, from the same folder. An export has its own."""
+        if isinstance(self._run, Export):
+            return self._translator
+        with self._loading:
+            if shortlist not in self._with_list:
+                with self._folder() as path, tempfile.TemporaryDirectory() as linked:
+                    for file in path.iterdir():
+                        Path(linked, file.name).symlink_to(file.resolve())
+                    conversion.write_shortlist(shortlist, self._task.vocabulary, Path(linked))
+                    self._translator = self._with_list[shortlist] = self._load(Path(linked))
+            return self._with_list[shortlist]
 
     def _read(self, sources: Sequence[Ids]) -> list[list[str]]:
         if self._tag_last:

@@ -1,6 +1,7 @@
 """A checkpoint in CTranslate2's model specification. Nothing here imports TensorFlow."""
 
 import importlib.util
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -9,25 +10,29 @@ import numpy as np
 
 from t2t_repro.base.errors import UserError, check_choice
 from t2t_repro.config import MAX_SCORED_LENGTH, HParams
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.model.variants.position_tables import MAX_DISTANCE
 from t2t_repro.run.checkpoints import Checkpoint
-from t2t_repro.run.directory import BUILT_IN_MODEL, Run
+from t2t_repro.run.directory import BUILT_IN_MODEL, RESTORE, Run
 from t2t_repro.run.weights import added_table, embedding_names, weight_shapes
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, Vocabulary
 
-Quantization = Literal["float32", "int8"]
+Quantization = Literal["float32", "bfloat16", "int8"]
 Reader = Callable[[str], Any]  # of the checkpoint's arrays
 NO_SAMPLING = (
     "sampling_method=random needs the TensorFlow engine: CTranslate2 has one stream of random "
     "numbers, so a line's sample would depend on its batch."
 )
+VOCABULARY_MAP = "vmap.txt"  # its name for a shortlist
 REVISION = 2  # of the conversion: raising it renews what users have in their caches
 
 
 def check_quantization(quantization: str, with_ctranslate2: bool, flag: str) -> None:
     check_choice("quantization", quantization, Quantization)
-    if quantization != "float32" and not with_ctranslate2:
-        raise UserError(f"--quantization={quantization} needs {flag}.")
+    if quantization == "int8" and not with_ctranslate2:
+        raise UserError(f"--quantization=int8 needs {flag}.")
+    if quantization == "bfloat16" and with_ctranslate2:
+        raise UserError("--quantization=bfloat16 is for TensorFlow. For CTranslate2, give int8.")
 
 
 def check(run: Run) -> None:
@@ -103,6 +108,30 @@ def write(run: Run, checkpoint: Checkpoint, quantization: Quantization, path: Pa
     spec.config.add_source_eos = not hparams.source_tag_last
     spec.optimize(quantization)
     spec.save(str(path))
+
+
+def check_shortlist(vocabulary: Vocabulary) -> None:
+    if any(re.search("[ \t\r\n]", piece) for piece in vocabulary.target.pieces()):
+        raise UserError(
+            "CTranslate2's shortlist cannot hold this vocabulary's subwords, some of which have "
+            "spaces. Leave out --shortlist, or use TensorFlow."
+        )
+
+
+def write_shortlist(shortlist: Shortlist, vocabulary: Vocabulary, path: Path) -> None:
+    """A line with no key lists what every batch may write. The others let a source be copied."""
+    pieces = vocabulary.target.pieces()
+    lines = ["\t" + " ".join(pieces[number] for number in shortlist.ids)]
+    lines += [f"{pieces[n]}\t{pieces[n]}" for n in np.setdiff1d(shortlist.copies, shortlist.ids)]
+    (path / VOCABULARY_MAP).write_bytes("\n".join([*lines, ""]).encode())
+
+
+def read_shortlist(path: Path, vocabulary: Vocabulary) -> list[int]:
+    ids = {piece.encode(): number for number, piece in enumerate(vocabulary.target.pieces())}
+    first, is_whole, _ = (path / VOCABULARY_MAP).read_bytes().partition(b"\n")
+    if not is_whole or not ids.keys() >= {*first.split()} or not first.startswith(b"\t"):
+        raise UserError(f"{path / VOCABULARY_MAP} is damaged. {RESTORE}")
+    return [ids[piece] for piece in first.split()]
 
 
 def _fill_stack(spec: Any, read: Reader, stack: str, hparams: HParams) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from t2t_repro.config import REWARDED_NGRAM, DecodeHParams
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.text.vocabulary import PAD_ID
 
 Ids = Sequence[int]
@@ -60,7 +61,9 @@ class Engine(Protocol):
     parallel_batches: int  # how many calls should run at once, each from a thread
     can_constrain: bool  # whether it has `search_with_phrases`
 
-    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+    def search(
+        self, sources: Sequence[Ids], hparams: DecodeHParams, shortlist: Shortlist | None = None
+    ) -> list[list[Hypothesis]]:
         """For each source, the best hypothesis, or with `return_beams` all of them."""
 
     def search_with_phrases(
@@ -69,7 +72,7 @@ class Engine(Protocol):
         """As `search`. A phrase does not count if an id that `continues_word` follows it."""
 
     def search_with_matches(
-        self, wanted: Sequence[Steering], hparams: DecodeHParams
+        self, wanted: Sequence[Steering], hparams: DecodeHParams, shortlist: Shortlist | None = None
     ) -> list[list[Hypothesis]]:
         """As `search`, with what means the engine has."""
 
@@ -86,3 +89,8 @@ class Engine(Protocol):
 
         Row t is from the step that writes target[t]. The last layer is always there.
         """
+
+
+def graph_name(graph: str, settings: dict[str, object], arguments: Sequence[object]) -> str:
+    """Calls with the same name can share a trace."""
+    return f"{graph} {settings} {[argument is not None for argument in arguments]}"

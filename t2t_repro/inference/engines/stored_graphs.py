@@ -17,10 +17,12 @@ import numpy as np
 from t2t_repro.base.cache import cached
 from t2t_repro.base.errors import UserError
 from t2t_repro.base.runtime import MIN_SEARCHES, Threads, start_tensorflow, uses_onednn
+from t2t_repro.config import HParams
 from t2t_repro.inference.engines import c_session
+from t2t_repro.inference.engines.engine import graph_name
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import BUILT_IN_MODEL, Members
-from t2t_repro.run.weights import Shapes, weight_shapes
+from t2t_repro.run.weights import held_types, kernel_names, weight_shapes
 from t2t_repro.tasks.translation import Task
 
 GRAPHS_KEPT = 64  # each takes about a megabyte, since the weights are not in it
@@ -46,11 +48,14 @@ def suit(members: Members) -> bool:
 class StoredGraphs:
     """A graph that is not yet in the cache is traced at its first run. All share the weights."""
 
-    def __init__(self, members: Members, task: Task, threads: Threads) -> None:
+    def __init__(
+        self, members: Members, task: Task, threads: Threads, precision: str = "float32"
+    ) -> None:
         self.parallel_batches = max(MIN_SEARCHES, threads.batches)
         self._runs, self._task, self._threads = [run.settings for run, _ in members], task, threads
+        self._precision = precision
         self._weights = [
-            _weights(checkpoint, weight_shapes(run.settings.hparams, len(task.vocabulary)))
+            _weights(checkpoint, run.settings.hparams, len(task.vocabulary), precision)
             for run, checkpoint in members
         ]
         self._source = _source_digest()
@@ -58,11 +63,12 @@ class StoredGraphs:
 
     def run(self, graph: str, settings: dict[str, Any], *arguments: Any) -> list[np.ndarray]:
         with self._loading:
-            if (name := f"{graph} {settings} {len(arguments)}") not in self._loaded:
+            if (name := graph_name(graph, settings, arguments)) not in self._loaded:
                 contents = self._stored(name, lambda: self._define(graph, settings, arguments))
                 self._loaded[name] = self._load(*contents)
         session, inputs, outputs = self._loaded[name]
-        return session.run(dict(zip(inputs, arguments, strict=True)), outputs)
+        given = (argument for argument in arguments if argument is not None)
+        return session.run(dict(zip(inputs, given, strict=True)), outputs)
 
     def key(self, name: str) -> str:
         """Of all that the graph depends on. Our own source is among it: researchers edit that."""
@@ -73,7 +79,7 @@ class StoredGraphs:
             [run.hparams.max_length for run in self._runs if run.hparams.decoder_only],
             [first.task, first.labels, vocabulary, name, self._source],
             [importlib.metadata.version(package) for package in ("tensorflow", "keras")],
-            [self._threads, platform.machine(), uses_onednn()],
+            [self._threads, self._precision, platform.machine(), uses_onednn()],
         ]
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:24]
 
@@ -98,7 +104,9 @@ class StoredGraphs:
         from t2t_repro.inference.engines.tracing import define
 
         members = [run.hparams for run in self._runs]
-        return define(members, self._task, self._threads, graph, settings, arguments)
+        return define(
+            members, self._task, self._threads, self._precision, graph, settings, arguments
+        )
 
     def _load(self, graph_def: bytes, config_proto: bytes, operations: bytes) -> Loaded:
         names = json.loads(operations)
@@ -111,11 +119,18 @@ class StoredGraphs:
         return Loaded(session, names["inputs"], names["outputs"])
 
 
-def _weights(checkpoint: Checkpoint, shapes: Shapes) -> dict[str, c_session.Tensor]:
-    weights = {
-        name: c_session.Tensor(checkpoint.weight(name, shape).astype("float32", copy=False))
-        for name, shape in shapes.items()
-    }
+def _weights(
+    checkpoint: Checkpoint, hparams: HParams, vocab_size: int, precision: str
+) -> dict[str, c_session.Tensor]:
+    """As `tracing.define` expects them."""
+    shapes = weight_shapes(hparams, vocab_size)
+    kernels, types = kernel_names(hparams), held_types(hparams, precision)
+
+    def held(name: str) -> c_session.Tensor:
+        weight = checkpoint.weight(name, shapes[name])
+        return c_session.Tensor(weight.T if name in kernels else weight, types[name])
+
+    weights = dict(zip(shapes, map(held, shapes), strict=True))
     checkpoint.check_names(shapes)
     return weights
 

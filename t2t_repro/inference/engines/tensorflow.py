@@ -16,6 +16,7 @@ from t2t_repro.base.runtime import Threads, start_tensorflow
 from t2t_repro.config import DecodeHParams
 from t2t_repro.inference.engines import stored_graphs
 from t2t_repro.inference.engines.engine import Hypothesis, Ids, PhraseConstraint, Seed, Steering
+from t2t_repro.inference.engines.shortlist import Shortlist
 from t2t_repro.run.directory import Members
 from t2t_repro.tasks.translation import Task
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, forced_of, pad
@@ -33,7 +34,10 @@ class Runner(Protocol):
     parallel_batches: int
 
     def run(self, graph: str, settings: dict[str, Any], *arguments: Any) -> list[np.ndarray]:
-        """Calls that method of `Graphs`, with those of `DecodeHParams`. May raise MemoryError."""
+        """Calls that method of `Graphs`, with those of `DecodeHParams`. May raise MemoryError.
+
+        An argument is an array, or None.
+        """
 
 
 class TensorFlowEngine:
@@ -43,13 +47,18 @@ class TensorFlowEngine:
         self._runner, self.parallel_batches = runner, runner.parallel_batches
 
     @classmethod
-    def open(cls, members: Members, task: Task, in_bulk: bool) -> "TensorFlowEngine":
+    def open(
+        cls, members: Members, task: Task, in_bulk: bool = False, precision: str = "float32"
+    ) -> "TensorFlowEngine":
         threads = Threads.one_per_op() if in_bulk else Threads.sharing_each_op()
         if stored_graphs.suit(members):
-            return cls(stored_graphs.StoredGraphs(members, task, threads))
+            return cls(stored_graphs.StoredGraphs(members, task, threads, precision))
         start_tensorflow()
         threads.settle()
-        models = [registry.task_of(run).load_model(run.settings.hparams, c) for run, c in members]
+        models = [
+            registry.task_of(run).load_model(run.settings.hparams, checkpoint, precision)
+            for run, checkpoint in members
+        ]
         return cls.of_models(models, task)
 
     @classmethod
@@ -59,11 +68,13 @@ class TensorFlowEngine:
 
         return cls(tracing.TracedGraphs(models, task.constraint()))
 
-    def search(self, sources: Sequence[Ids], hparams: DecodeHParams) -> list[list[Hypothesis]]:
+    def search(
+        self, sources: Sequence[Ids], hparams: DecodeHParams, shortlist: Shortlist | None = None
+    ) -> list[list[Hypothesis]]:
         n_best = np.int32(hparams.beam_size if hparams.return_beams else 1)
-        return self._search(
-            "search", hparams, sources, *_search_arguments(sources, hparams), n_best
-        )
+        arguments = *_search_arguments(sources, hparams), n_best, _forced(sources)
+        listed = (shortlist.ids, pad([*map(shortlist.own, sources)])) if shortlist else ()
+        return self._search("search", hparams, *arguments, *listed)
 
     def search_with_phrases(
         self, wanted: Sequence[PhraseConstraint], continues_word: np.ndarray, hparams: DecodeHParams
@@ -75,10 +86,10 @@ class TensorFlowEngine:
             rows[: own.shape[0], : own.shape[1]] = own
         arguments = pad(sources), np.array(limits, np.int32), np.float32(hparams.alpha)
         rules = continues_word, padded, pad(deadlines), pad(banned)
-        return self._search("search_with_phrases", hparams, sources, *arguments, *rules)
+        return self._search("search_with_phrases", hparams, *arguments, *rules, _forced(sources))
 
     def search_with_matches(
-        self, wanted: Sequence[Steering], hparams: DecodeHParams
+        self, wanted: Sequence[Steering], hparams: DecodeHParams, shortlist: Shortlist | None = None
     ) -> list[list[Hypothesis]]:
         sources, ids = [own.source for own in wanted], pad([own.ids for own in wanted])
         rewards, firsts = np.zeros(ids.shape, np.float32), np.zeros_like(ids)
@@ -87,8 +98,11 @@ class TensorFlowEngine:
             _, first, inverse = np.unique(ids[row], return_index=True, return_inverse=True)
             firsts[row] = first[inverse]
         n_best = np.int32(hparams.beam_size if hparams.return_beams else 1)
-        arguments = ids, rewards, firsts, *_search_arguments(sources, hparams), n_best
-        return self._search("search_with_matches", hparams, sources, *arguments)
+        arguments = *_search_arguments(sources, hparams), n_best, _forced(sources)
+        if shortlist:
+            added = pad([[*{*shortlist.own(own.source), *own.ids}] for own in wanted])
+            arguments = *arguments, shortlist.ids, added
+        return self._search("search_with_matches", hparams, ids, rewards, firsts, *arguments)
 
     def sample(
         self, sources: Sequence[Ids], seeds: Sequence[Seed], hparams: DecodeHParams
@@ -97,23 +111,25 @@ class TensorFlowEngine:
         uniforms = np.stack([np.random.default_rng(seed).random(longest) for seed in seeds])
         arguments = np.float32(hparams.sampling_temp), *_search_arguments(sources, hparams)
         hparams = hparams.updated({"beam_size": 1})
-        return self._search("sample", hparams, sources, uniforms, *arguments)
+        return self._search("sample", hparams, uniforms, *arguments, _forced(sources))
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[list[float]]:
         rows = self._of_pairs("log_probs", sources, targets).tolist()
         return [row[: len(ids)] for row, ids in zip(rows, targets, strict=True)]
+
+    def expected_counts(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> np.ndarray:
+        """Each id's probability, summed over all places of the targets."""
+        return self._of_pairs("expected_counts", sources, targets)
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         rows = zip(self._of_pairs("attention", sources, targets), sources, targets, strict=True)
         return [row[:, : len(target), : len(source)] for row, source, target in rows]
 
     def _search(
-        self, graph: str, hparams: DecodeHParams, sources: Sequence[Ids], *arguments: Any
+        self, graph: str, hparams: DecodeHParams, *arguments: Any
     ) -> list[list[Hypothesis]]:
         """The graph gives [sentences, beams, length] and [sentences, beams], with empty places."""
         settings = {name: v for name, v in vars(hparams).items() if name not in NOT_IN_GRAPH}
-        if any(forced := list(map(forced_of, sources))):
-            arguments = *arguments, pad(forced)
         advice = f"Lower batch_tokens={hparams.batch_tokens}, or beam_size."
         with as_user_error(f"{NO_MEMORY} {advice}", MemoryError):
             ids, scores = self._runner.run(graph, settings, *arguments)
@@ -134,3 +150,7 @@ class TensorFlowEngine:
 
 def _search_arguments(sources: Sequence[Ids], hparams: DecodeHParams) -> tuple[Any, ...]:
     return pad(sources), np.float32(hparams.alpha), np.int32(hparams.extra_length)
+
+
+def _forced(sources: Sequence[Ids]) -> np.ndarray | None:
+    return pad(forced) if any(forced := list(map(forced_of, sources))) else None

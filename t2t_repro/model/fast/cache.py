@@ -1,7 +1,7 @@
 """What a decoder keeps between the steps of a search, so that each step computes one position."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras import KerasTensor as Tensor, ops
@@ -13,6 +13,7 @@ class Cache:
 
     of_hypotheses: dict[str, Any]  # with a row for each hypothesis
     of_sentences: dict[str, Any]  # with a row for each sentence, which its hypotheses share
+    output_layer: Callable[[Tensor], Tensor] | None = None  # for this step, in place of the model's
 
     @classmethod
     def empty(cls, layers: Sequence[Any], batch: Tensor, dtype: Any) -> "Cache":
@@ -45,6 +46,9 @@ class Cache:
         joined = [ops.concatenate(pair, axis=2) for pair in pairs]
         self.of_hypotheses[path] = [x[:, :, -radius:] if radius else x for x in joined]
         return joined
+
+    def logits(self, softmax: Any, hidden: Tensor) -> Tensor:
+        return ops.squeeze((self.output_layer or softmax.logits)(hidden), axis=1)
 
     def copy(self) -> "Cache":
         return Cache(dict(self.of_hypotheses), self.of_sentences)

@@ -13,6 +13,7 @@ SMALLEST_EXACT = 1e-30  # float32 loses digits below 1e-38
 FEW_MULTIPLICATIONS = 2**24  # up to about here, Eigen loses less time than that set-up takes
 
 MIN_BLOCK = 16  # with smaller blocks, the plain kernel is as fast
+USUAL_BLOCK = 32  # for rows whose width is not known until they come
 
 
 def project(x: Tensor, kernel: Tensor) -> Tensor:
@@ -154,12 +155,15 @@ def top_k(scores: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
     That takes nine times as long for each element as a maximum does. But the k best lie in the k
     blocks with the largest maxima, so it need look only at the maxima, and then at those blocks.
     """
-    width = scores.shape[1]
-    ideal = math.isqrt(width // k)
-    if ideal < MIN_BLOCK:
+    if (width := scores.shape[1]) is None:
+        width, size = tf.shape(scores)[1], USUAL_BLOCK
+        missing = tf.maximum(-width % size, k * size - width)
+    elif (ideal := math.isqrt(width // k)) < MIN_BLOCK:
         return tf.math.top_k(scores, min(k, width))
-    size = min(range(ideal, 2 * ideal), key=lambda size: -width % size)
-    if missing := -width % size:
+    else:
+        size = min(range(ideal, 2 * ideal), key=lambda size: -width % size)
+        missing = -width % size
+    if tf.is_tensor(missing) or missing:
         scores = tf.pad(scores, [[0, 0], [0, missing]], constant_values=-math.inf)
     blocks = tf.reshape(scores, [-1, (width + missing) // size, size])
     chosen = tf.math.top_k(tf.reduce_max(blocks, axis=2), k).indices

@@ -36,8 +36,7 @@ class LearnedStart(Embedding):
     """As in T5, padding's row is a row like any other, and the decoder starts from it."""
 
     def call(self, ids: Tensor) -> Tensor:
-        rows = ops.take(self.table, ids, axis=0)
-        return ops.cast(rows * self.hidden_size**0.5, self.compute_dtype)
+        return ops.cast(self.rows(ids) * self.hidden_size**0.5, self.compute_dtype)
 
 
 class Unscaled(Embedding):

@@ -54,7 +54,7 @@ class LanguageModel(Transformer):
     def decode_position(self, x: Tensor, state: Cache) -> tuple[Tensor, Cache]:
         """It never looks further back than it did in training."""
         context = Context(cache=state.copy(), matmul=without_onednn)
-        logits = ops.squeeze(self.softmax.logits(self.decoder(x, context=context)), axis=1)
+        logits = state.logits(self.softmax, self.decoder(x, context=context))
         kept = context.cache.of_hypotheses
         for path in (block.self_attention.path for block in self.decoder.blocks):
             kept[path] = [own[:, :, 1 - self.hparams.max_length :] for own in kept[path]]

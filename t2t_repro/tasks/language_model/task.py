@@ -76,7 +76,7 @@ class LanguageModelling(Task):
     def asking(self, prompt: Prompt, ids: Sequence[int]) -> Source:
         """The model reads only what is forced. The source's length is the search's limit."""
         source = Source(ids or [EOS_ID])
-        source.forced = ids
+        source.prompt = Prompt(forced=ids)
         return source
 
     def to_score(self, source: Source, target: list[int]) -> list[tuple[Source, list[int]]]:

@@ -4,7 +4,7 @@ import signal
 
 import tensorflow as tf
 
-from t2t_repro.base import console
+from t2t_repro.base import console, nvidia
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError, as_user_error
 from t2t_repro.base.runtime import Threads, handling_stops, parallel_batches
@@ -99,13 +99,9 @@ def choose_precision(hparams: HParams, strategy: tf.distribute.Strategy) -> str:
 
 def best_for(compute_capability: tuple[int, int]) -> str:
     """Tensor cores take float16 from Volta (7.0) on, and bfloat16 from Ampere (8.0) on."""
-    if compute_capability >= (8, 0):
+    if compute_capability >= nvidia.AMPERE:
         return "bfloat16"
     return "float16" if compute_capability >= (7, 0) else "float32"
-
-
-def keras_policy(precision: str) -> str:
-    return precision if precision == "float32" else f"mixed_{precision}"
 
 
 class LossScale:

@@ -1,7 +1,6 @@
 """A run as the trainer is to carry it out: its settings, its data, and its budget."""
 
 import dataclasses
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,7 +9,7 @@ from t2t_repro import registry
 from t2t_repro.base import console
 from t2t_repro.base.console import counted
 from t2t_repro.base.errors import UserError
-from t2t_repro.base.runtime import uses_onednn
+from t2t_repro.base.runtime import cpu_has_bfloat16
 from t2t_repro.config import HParams
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.data.distillation import Teacher
@@ -23,7 +22,6 @@ from t2t_repro.training.devices.cluster import Cluster
 from t2t_repro.training.setup.options import TrainingOptions
 from t2t_repro.training.update.schedule import Budget
 
-CPU_INFO = Path("/proc/cpuinfo")
 EVALUATIONS = 100  # in a long run: all replicas wait for each
 START_AFRESH = "Give another --output_dir to start a new run."
 
@@ -125,7 +123,4 @@ def cpu_precision_for(hparams: HParams) -> Literal["float32", "bfloat16"]:
 
 
 def bfloat16_pays(hparams: HParams) -> bool:
-    """It does only through oneDNN, on a processor with instructions for it."""
-    has_them = CPU_INFO.exists() and b"avx512_bf16" in CPU_INFO.read_bytes().split()
-    unlimited = uses_onednn() == "1" and "ONEDNN_MAX_CPU_ISA" not in os.environ
-    return has_them and unlimited and hparams.xla != "on"
+    return cpu_has_bfloat16() and hparams.xla != "on"

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_repro.base.errors import UserError, as_user_error
+from t2t_repro.base.runtime import keras_policy
 from t2t_repro.base.tensorflow_internals import FastCall
 from t2t_repro.config import HParams
 from t2t_repro.data.batches import Batch, BucketShapes, FixedShapes, of_any_shape
@@ -21,7 +22,6 @@ from t2t_repro.training.devices.strategy import (
     LossScale,
     batches_per_replica,
     choose_precision,
-    keras_policy,
     on_gpu,
 )
 from t2t_repro.training.update.gradient import IDS, SCALAR, SEED, Gradient

@@ -55,7 +55,7 @@ def test_ids_and_logits_are_transformers_own(family):
     model = t2t_repro.load(run.path).transformer()
     for number, (text, translation) in enumerate(PAIRS[:3]):
         [source] = sources_of(vocabulary, [text])
-        target = [*source.forced, *vocabulary.target.encode([translation])[0], 1]
+        target = [*source.prompt.forced, *vocabulary.target.encode([translation])[0], 1]
         read = [*source[1:], source[0]] if family == "mbart" else source
         assert read == ours[expected[f"source_{number}"]].tolist()
         assert target == ours[expected[f"target_{number}"]].tolist()
@@ -80,7 +80,7 @@ def test_greedy_searches_are_transformers_own(family, engine):
     found = t2t_repro.load(run.path, engine=engine)._translator.search(sources, search)
     for number, (source, [best]) in enumerate(zip(sources, found, strict=True)):
         wanted = ours_for_theirs(family, run)[expected[f"greedy_{number}"]].tolist()
-        assert [*source.forced, *best.ids, 1][:12] == wanted
+        assert [*source.prompt.forced, *best.ids, 1][:12] == wanted
 
 
 @pytest.mark.parametrize("engine", ENGINES)
