@@ -12,7 +12,7 @@ from t2t_repro.inference.engines import tracing
 from t2t_repro.training import experiment
 
 IN_THE_GRADIENT = ["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"]
-IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha"]
+IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha", "sampled_softmax"]
 
 
 def collect_seldom():
@@ -65,7 +65,7 @@ def shared_traces():
             if others or not is_built_in(model):
                 return super().run(*arguments)
             shape = model.hparams.spelt(model.hparams.architecture()), model.vocab_size
-            key = *shape, type(model), repr(self._constraint)
+            key = *shape, type(model), model.compute_dtype, repr(self._constraint)
             with lock:
                 if key not in engines:
                     twin = type(model).from_config(model.get_config())

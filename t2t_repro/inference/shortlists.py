@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,14 +23,16 @@ from t2t_repro.inference.test_sets import data_of
 from t2t_repro.run.checkpoints import Checkpoint
 from t2t_repro.run.directory import Members, Run
 from t2t_repro.run.exports import Export
-from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, Prompt, prompt_of
+from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, Prompt, Source, prompt_of
 
-LIKELY = 2e-6  # of the subwords that are written: a rarer one is left out
+LIKELY = 2e-6  # the least share of a corpus's subwords that puts one on the list
 ENOUGH_TOKENS = 10_000_000  # of a corpus, each of whose shards is a sample of the whole
 PROBES, PROBES_AT_ONCE, COMMON_SUBWORDS = 256, 32, 4000
 # Asked for a word and not allowed to stop, a model rambles on in the target's language.
 RAMBLING = DecodeHParams(sampling_method="random", length_ratio=0, extra_length=24, min_length=20)
-FLOOR = 0.1  # the share of a vocabulary that is taken to be of no use in any one direction
+GREEDY, WORDS_IN_A_CHECK = DecodeHParams(beam_size=1, extra_length=12), 6
+MISSED = 0.005  # the share of what it writes then that its list may lack
+LONGEST = 0.6  # of the vocabulary: a list that must be longer shows an order not to be trusted
 LISTS_KEPT = 256
 REVISION = 1  # of the method: raising it renews what users have in their caches
 
@@ -100,7 +102,8 @@ class Shortlists:
 
         def store(folder: Path) -> None:
             console.note(f"Making a shortlist, once, in {folder.parent}.")
-            (folder / "ids.json").write_text(json.dumps(sorted(self._listed(way))))
+            (folder / "ids.json").write_text(json.dumps(ids := sorted(self._listed(way))))
+            console.note(f"It has {len(ids):,} of the {len(self._vocabulary.target):,} subwords.")
 
         about = [REVISION, self._checkpoint.digest(), self._run.settings.vocabulary_sha256]
         key = hashlib.sha256(json.dumps([*about, way, self._fixed]).encode()).hexdigest()[:24]
@@ -120,7 +123,7 @@ class Shortlists:
         if not targets.any() or self._run.settings.warm_start_from is not None:
             engine = TensorFlowEngine.open([(self._run, self._checkpoint)], self._task)
             for own in [way, *self._way_back(way)] if self._fixed else [way]:
-                ids.update(_likely(self._written(own, engine)))
+                ids.update(self._written(own, engine))
         return ids
 
     def _in_the_data(self, way: Way) -> tuple[np.ndarray, np.ndarray]:
@@ -138,19 +141,33 @@ class Shortlists:
                 break
         return counts
 
-    def _written(self, way: Way, engine: TensorFlowEngine) -> np.ndarray:
-        """Each id's mean probability in the model's own text, less label smoothing's floor."""
-        side, prompt = self._vocabulary.source, Prompt(*way)
+    def _written(self, way: Way, engine: TensorFlowEngine) -> list[int]:
+        """The ids that are likeliest in the model's own text.
+
+        That order can be poor, as where label smoothing has lifted the unused ids. So how far down
+        it to go is settled on other text: the model's translations of random words.
+        """
+        rng, likelihoods = np.random.default_rng(0), np.zeros(len(self._vocabulary.target))
+        for batch in self._probes(way, 1, rng):
+            seeds = [(seed,) for seed in rng.integers(2**31, size=len(batch)).tolist()]
+            found = engine.sample(batch, seeds, RAMBLING)
+            likelihoods += engine.expected_counts(batch, [[*own.ids, EOS_ID] for [own] in found])
+        written = []
+        for batch in self._probes(way, WORDS_IN_A_CHECK, rng):
+            for source, [own] in zip(batch, engine.search(batch, GREEDY), strict=True):
+                written += {*own.ids} - {*self._copies[source].tolist(), *way.forced}
+        least = np.quantile(likelihoods[written], MISSED) if written else 0
+        kept = np.flatnonzero(likelihoods >= least).tolist()
+        is_trusted = len(kept) <= LONGEST * len(likelihoods)
+        return [*kept, *written] if is_trusted else [*range(len(likelihoods))]
+
+    def _probes(self, way: Way, length: int, rng: np.random.Generator) -> Iterator[list[Source]]:
+        """Batches of sources, each of so many common words."""
+        side = self._vocabulary.source
         common = [side.decode([number]) for number in range(min(COMMON_SUBWORDS, len(side)))]
         words = [word for word in common if word.isalpha()] or common
-        chosen = np.random.default_rng(0).choice(words, PROBES)
-        sources = list(map(prompt.source, side.encode([f"{word}." for word in chosen])))
-        total = np.zeros(len(self._vocabulary.target))
-        for start in range(0, PROBES, PROBES_AT_ONCE):
-            batch = sources[start : start + PROBES_AT_ONCE]
-            found = engine.sample(batch, [(start, row) for row in range(len(batch))], RAMBLING)
-            total += engine.expected_counts(batch, [[*own.ids, EOS_ID] for [own] in found])
-        return total - np.quantile(total, FLOOR)
+        for batch in rng.choice(words, (PROBES // PROBES_AT_ONCE, PROBES_AT_ONCE, length)):
+            yield [*map(Prompt(*way).source, side.encode([f"{' '.join(own)}." for own in batch]))]
 
     def _way_back(self, way: Way) -> list[Way]:
         """From the target's language to the source's, if the model can be asked for that."""

@@ -34,7 +34,11 @@ class TrainingLoop:
         self.eval_frequency = experiment.config.eval_frequency
         self.meter = Meter(STEPS_BETWEEN_RECORDS)
         self.progress = state.begin(
-            self.run, experiment.config.parent_weights, self.train_step, self.workers
+            self.run,
+            experiment.config.parent_weights,
+            self.train_step,
+            self.workers,
+            experiment.data.shards[0],
         )
         self.clock_origin = experiment.started - self.progress.seconds
         self.first_step = self.progress.step + 1

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data.pipeline import Position
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, DamagedCheckpoint
 from t2t_repro.run.directory import Run
+from t2t_repro.run.weights import embedding_names
 from t2t_repro.training.devices.workers import Workers
 from t2t_repro.training.update.train_step import TrainStep
 
@@ -37,7 +39,11 @@ def save(checkpoints: Checkpoints, train_step: TrainStep, progress: Progress) ->
 
 
 def begin(
-    run: Run, parent_weights: Checkpoint | None, train_step: TrainStep, workers: Workers
+    run: Run,
+    parent_weights: Checkpoint | None,
+    train_step: TrainStep,
+    workers: Workers,
+    shard: Path,
 ) -> Progress:
     """Puts every worker where the run stands. Only the chief needs to see the run directory."""
     progress = Progress()
@@ -47,11 +53,21 @@ def begin(
         console.note(f"Starting from {parent_weights.path}.")
         train_step.weights.load(parent_weights)
         parent_weights.close()
+    elif workers.is_chief and train_step.hparams.embedding_init == "cooccurrence":
+        _inform_embeddings(train_step, shard)
     mine = [dataclasses.asdict(progress), train_step.loss_scale.stored]
     fields, train_step.loss_scale.stored = workers.gather(mine)[0]
     for variable in train_step.weights.variables + train_step.optimizer.slots.variables:
         workers.copy_from_chief(variable)
     return Progress(**fields)
+
+
+def _inform_embeddings(train_step: TrainStep, shard: Path) -> None:
+    from t2t_repro.training.cooccurrence import informed
+
+    weights, names = train_step.weights, embedding_names(train_step.hparams)
+    table = informed(weights[names[0]], shard, train_step.seed)
+    weights.assign(lambda name: table if name in names else weights[name])
 
 
 def restore(checkpoints: Checkpoints, train_step: TrainStep) -> Progress:

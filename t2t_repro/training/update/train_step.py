@@ -31,6 +31,7 @@ NO_ROOM = (
     "out of memory for the weights alone, whatever the batch_size. "
     "Stop other programs that use the device, or choose a smaller model."
 )
+CORE_TOKENS, CORE_ACTIVATIONS = 1024, 2**19  # in a micro-batch, if each core has its own
 # For variables that each replica adds to by itself, with no communication.
 PER_REPLICA = {
     "synchronization": tf.VariableSynchronization.ON_READ,
@@ -125,6 +126,9 @@ class TrainStep:
         if self.xla:
             return self.fixed.cut(buckets)
         size = self.hparams.batch_size // self.parallel_batches
+        if self.parallel_batches > 1:  # a core is no faster with more at a time
+            enough = max(CORE_TOKENS, CORE_ACTIVATIONS // self.hparams.hidden_size)
+            size = min(size, enough)
         return of_any_shape(buckets, size, self.at_once)
 
     def accumulate(self, batches: Sequence[Batch], step: int) -> None:
