@@ -5,12 +5,10 @@ import itertools
 import json
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sacrebleu
 
 import t2t_repro
 from benchmarks.peers.environments import KEEP_FREED_MEMORY, python_of, variables
@@ -23,11 +21,6 @@ from t2t_repro.text.pairs import Pair, read_aligned
 from t2t_repro.text.vocabulary import EOS_ID, sources_of
 
 PAIRS_FOR_LOGITS = 20
-ENGINES: dict[str, tuple[Any, Any]] = {
-    "tensorflow": ("tensorflow", "float32"),
-    "ctranslate2": ("ctranslate2", "float32"),
-    "int8": ("ctranslate2", "int8"),
-}
 
 
 def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) -> dict[str, Any]:
@@ -45,19 +38,16 @@ def theirs(model: str, run: Run, pairs: list[Pair], scored: int, **search: Any) 
         return dict(np.load(f"{folder}/out.npz"))
 
 
-def ours(run: Run, pairs: list[Pair], engine: str, beam_size: int) -> tuple[list[str], float]:
-    checkpoint = run.checkpoints.for_decoding()
-    name, quantization = ENGINES[engine]
-    options = EngineOptions(engine=name, quantization=quantization)
-    translator = Translator.open([(run, checkpoint)], options, in_bulk=True)
+def ours(run: Run, pairs: list[Pair], beam_size: int) -> list[str]:
+    members = [(run, run.checkpoints.for_decoding())]
+    translator = Translator.open(members, EngineOptions(), in_bulk=True)
     search = run.settings.hparams.decoding().updated({"beam_size": beam_size})
-    began = time.monotonic()
     results = translator.translate(requests((source for source, _ in pairs), search))
-    return [beams[0].text for beams in results], time.monotonic() - began
+    return [beams[0].text for beams in results]
 
 
 def agreement(model: str, run: Run, pairs: list[Pair]) -> None:
-    texts, _ = ours(run, pairs, "tensorflow", 1)
+    texts = ours(run, pairs, 1)
     found = theirs(model, run, pairs, PAIRS_FOR_LOGITS, num_beams=1)
     transformer, vocabulary = t2t_repro.load(run.path).transformer(), run.vocabulary()
     logits, hparams = [], run.settings.hparams
@@ -76,7 +66,7 @@ def agreement(model: str, run: Run, pairs: list[Pair]) -> None:
     print(f"Logits differ by at most {difference:.1e} from transformers {found['version']}.")
     compare("greedy", texts, found["texts"])
     if run.settings.task == "text2text":  # its limit is the same on both sides
-        texts, _ = ours(run, pairs, "tensorflow", hparams.beam_size)
+        texts = ours(run, pairs, hparams.beam_size)
         compare(f"beam {hparams.beam_size}", texts, theirs(model, run, pairs, 0)["texts"])
 
 
@@ -87,32 +77,16 @@ def compare(search: str, texts: list[str], expected: np.ndarray) -> None:
             print(f"  ours:   {one:.600}\n  theirs: {other:.600}")
 
 
-def race(model: str, run: Run, pairs: list[Pair], engines: list[str]) -> None:
-    found = theirs(model, run, pairs, 0, num_beams=4, early_stopping=True)
-    results = {"transformers": (found["texts"].tolist(), float(found["seconds"]))}
-    results |= {engine: ours(run, pairs, engine, 4) for engine in engines}
-    print("| Beam 4 | sacreBLEU | Seconds |\n|---|---|---|")
-    for name, (texts, seconds) in results.items():
-        bleu = sacrebleu.corpus_bleu(texts, [[target for _, target in pairs]]).score
-        print(f"| {name} | {bleu:.2f} | {seconds:.0f} |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("model", help="a Hugging Face name or folder")
     parser.add_argument("files", type=Path, nargs=2, help="sources and references")
     parser.add_argument("--lines", type=int, help="the first so many")
-    parser.add_argument(
-        "--race", nargs="+", choices=ENGINES, help="score and time beam search instead"
-    )
     flags = parser.parse_args()
     own_the_process()
     pairs = list(itertools.islice(read_aligned(*flags.files), flags.lines))
-    if flags.race:
-        race(flags.model, Run.open(flags.run), pairs, flags.race)
-    else:
-        agreement(flags.model, Run.open(flags.run), pairs)
+    agreement(flags.model, Run.open(flags.run), pairs)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,6 @@ def main() -> None:
     parser.add_argument("--data_dir", type=Path, default=Path("t2t_data"))
     parser.add_argument("--tmp_dir", type=Path, help="where Multi30k is downloaded to")
     parser.add_argument("--run", type=Path, help="a trained tiny run, to spare training one")
-    parser.add_argument("--bfloat16", action="store_true", help="also race training in it")
     parser.add_argument("--profile", action="store_true", help="our ops' times, in place of races")
     flags = vars(parser.parse_args())
     parts = flags.pop("parts")

@@ -1,10 +1,13 @@
 """Whole commands with the tiny model: how soon they start, and what they add to CTranslate2."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from .race import spread, table, take_turns
 from .setting import Setting, ours
 
 TINY = "--hparams_set=transformer_tiny"
+LOAD = "import sys, t2t_repro; print(*t2t_repro.load(sys.argv[1]).translate(sys.stdin))"
 
 
 def compare(setting: Setting) -> None:
@@ -44,22 +48,36 @@ def compare(setting: Setting) -> None:
     def first_start(lines: str) -> Callable[[int], float]:
         return lambda _: _seconds(Path(tempfile.mkdtemp(dir=setting.scratch)), decoder, lines)
 
+    own, pair = f"--output_dir={run.path}", setting.scratch / "pair.tsv"
+    pair.write_text("\t".join(run.held_out("dev")[0]), encoding="utf-8")
+    starts = {
+        "t2t-decoder": timed([ours("t2t-decoder"), own], line),
+        "t2t-translate": timed([ours("t2t-translate"), own], line),
+        "t2t-eval": timed([ours("t2t-eval"), own, f"--test_files={pair}", "--json"], line),
+        "t2t-server": lambda _: _first_answer(setting.scratch, run, line),
+        "load": timed([sys.executable, "-c", LOAD, run.path], line),
+        "t2t-decoder, --engine=ctranslate2": timed(wrapped, line),
+        "t2t-decoder, with an empty cache": first_start(line),
+    }
+    times = take_turns(starts, setting.rounds)
+    ratios = {name: np.divide(each, times["t2t-decoder"]).tolist() for name, each in times.items()}
+    rows = ([name, spread(times[name]), spread(ratios[name])] for name in times)
+    table(["To the first translation", "Seconds", "Times the decoder's"], *rows)
+
     whole, bare = "The validation set, --engine=ctranslate2", "The same, by CTranslate2 directly"
     seconds = take_turns(
         {
             "First update": lambda _: _first_update(setting),
-            "First translation, TensorFlow": timed(decoder, line),
-            "The same, with an empty cache": first_start(line),
-            "First translation, CTranslate2": timed(wrapped, line),
             "The validation set, TensorFlow": timed(decoder, text),
+            "The same, with --shortlist": timed([*decoder, "--shortlist"], text),
             whole: timed(wrapped, text),
             bare: timed(direct, text),
         },
         setting.rounds,
     )
     table(["Command", "Seconds"], *([name, spread(times)] for name, times in seconds.items()))
-    ratios = np.divide(seconds[whole], seconds[bare]).tolist()
-    print(f"--engine=ctranslate2 takes {spread(ratios)} times as long as the direct call.\n")
+    ratio = spread(np.divide(seconds[whole], seconds[bare]).tolist())
+    print(f"--engine=ctranslate2 takes {ratio} times as long as the direct call.\n")
 
 
 def _seconds(scratch: Path, command: Sequence[str | Path], text: str) -> float:
@@ -74,6 +92,23 @@ def _seconds(scratch: Path, command: Sequence[str | Path], text: str) -> float:
         if not all(process.stdout.readline() for _ in range(text.count("\n"))):
             sys.exit(f"{command[0]} failed")
         return time.perf_counter() - began
+
+
+def _first_answer(scratch: Path, run: Run, text: str) -> float:
+    began, environment = time.perf_counter(), variables({"XDG_CACHE_HOME": str(scratch)})
+    command = [ours("t2t-server"), f"--output_dir={run.path}", "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            found = (re.search(r"http://[\d.:]+", line) for line in server.stderr or ())
+            source, target = run.settings.languages
+            body = json.dumps({"q": text, "source": source, "target": target}).encode()
+            address, kind = next(filter(None, found))[0], {"Content-Type": "application/json"}
+            urllib.request.urlopen(
+                urllib.request.Request(f"{address}/translate", body, kind)
+            ).read()
+            return time.perf_counter() - began
+        finally:
+            server.terminate()
 
 
 def _first_update(setting: Setting) -> float:

@@ -23,7 +23,6 @@ class Setting:
     data_dir: Path
     tmp_dir: Path | None
     run: Path | None
-    bfloat16: bool
     profile: bool
     scratch: Path
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from t2t_repro.base.runtime import own_the_process, start_tensorflow
+from t2t_repro.base.runtime import cpu_has_bfloat16, own_the_process, start_tensorflow
 from t2t_repro.config import HParams
 from t2t_repro.training.cost import flops_per_second, training_flops
 
@@ -59,12 +59,13 @@ def _peers(tuned: bool) -> dict[str, Entry]:
     }
 
 
-def _in_bfloat16(hparams: HParams) -> dict[str, Entry]:
-    """OpenNMT-tf and Marian cannot train in it."""
+def _at_best(hparams: HParams) -> dict[str, Entry]:
+    """Ours comes first, in bfloat16. OpenNMT-tf cannot train in that, nor can Marian."""
     options = {"hparams": dataclasses.asdict(hparams) | {"precision": "bfloat16"}}
-    entries = {OURS: Entry("train_ours"), "eole, tuned": TOOLKITS["eole, tuned"]}
-    entries["PyTorch, tuned"] = Entry("train_pytorch", "pytorch", KEEP_FREED_MEMORY)
-    return {f"{name}, bfloat16": e._replace(options=options) for name, e in entries.items()}
+    tuned = _peers(tuned=True)
+    entries = {OURS: Entry("train_ours"), "PyTorch, tuned": tuned.pop("PyTorch, tuned")}
+    entries["eole, tuned"] = TOOLKITS["eole, tuned"]
+    return {f"{name}, bfloat16": e._replace(options=options) for name, e in entries.items()} | tuned
 
 
 def _compare(
@@ -96,11 +97,16 @@ def _compare(
         return
     lengths = [_lengths(list(itertools.chain(*work))) for work in rounds[1:]]
     flops = [training_flops(hparams, vocab_size, *pair) for pair in lengths]
-    for group in groups + [_in_bfloat16(hparams)] * setting.bfloat16:
+    tokens = [int(targets.sum()) for _, targets in lengths]
+    for group in groups:
         results = race({OURS: Entry("train_ours")} | group | CEILINGS, spec)
         ceilings = {name: [r.answer for r in results.pop(name)] for name in CEILINGS}
-        speed_table(f"Training, {size}", results, [int(targets.sum()) for _, targets in lengths])
+        speed_table(f"Training, {size}", results, tokens)
         _report_ceiling(np.divide(flops, [r.seconds for r in results[OURS]]), ceilings)
+    if cpu_has_bfloat16():
+        speed_table(
+            f"Training, {size}, at the best precision", race(_at_best(hparams), spec), tokens
+        )
 
 
 def _lengths(buckets: Sequence[Any]) -> list[np.ndarray]:

@@ -58,6 +58,16 @@ def serve_training(build: Callable[[Spec], Worker]) -> None:
     serve(for_rounds, lambda work: [[[np.int32(ids) for ids in b] for b in u] for u in work])
 
 
+def serve_lines(build: Callable[[Spec], Worker]) -> None:
+    """For a worker that translates a list of lines. With `singly`, it gets one at a time."""
+
+    def for_rounds(spec: Spec) -> Worker:
+        translate = build(spec)
+        return (lambda lines: [translate([x])[0] for x in lines]) if spec["singly"] else translate
+
+    serve(for_rounds)
+
+
 def _profiled(worker: Worker) -> Worker:
     from .profiling import shares_of_time
 

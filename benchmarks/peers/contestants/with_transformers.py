@@ -2,8 +2,8 @@
 
 import json
 import sys
-import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,26 +13,21 @@ BATCH = 32
 BATCH_OF_ARTICLES = 2  # their beams would fill the memory
 
 
-@torch.inference_mode()
-def main(model_name: str, job_file: str, output: str) -> None:
+def load(name: str) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    job = json.loads(Path(job_file).read_text())
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model_name)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(model_name, dtype=torch.float32)
-    sources = [job["prefix"] + source for source in job["sources"]]
-    encoding = {"return_tensors": "pt", "truncation": not job["length_ratio"]}
-    encoding |= {"max_length": job["max_length"]} if encoding["truncation"] else {}
-    logits = [
-        model(**tokenizer(source, text_target=target, **encoding)).logits[0].numpy()
-        for source, target in zip(sources, job["targets"], strict=False)
-    ]
-    began, texts = time.monotonic(), dict[int, str]()
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
+    return transformers.AutoTokenizer.from_pretrained(name), model
+
+
+@torch.inference_mode()
+def generate(tokenizer: Any, model: Any, sources: list[str], job: dict[str, Any]) -> list[str]:
+    """In batches, sorted by length."""
     order = sorted(range(len(sources)), key=lambda n: len(tokenizer(sources[n]).input_ids))
-    size = BATCH if job["length_ratio"] else BATCH_OF_ARTICLES
+    size, texts = BATCH if job["length_ratio"] else BATCH_OF_ARTICLES, dict[int, str]()
     for start in range(0, len(order), size):
         rows = order[start : start + size]
-        batch = tokenizer([sources[row] for row in rows], padding=True, **encoding)
+        batch = tokenizer([sources[row] for row in rows], padding=True, **_encoding(job))
         limits = (job["length_ratio"] * batch.attention_mask.sum(1) + job["extra_length"]).tolist()
         limit = {"max_new_tokens": max(limits)} if job["length_ratio"] else {}  # or else its own
         found = model.generate(**batch, **limit, **job["search"])
@@ -41,11 +36,26 @@ def main(model_name: str, job_file: str, output: str) -> None:
             ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
         )
         texts |= dict(zip(rows, decoded, strict=True))
+    return [" ".join(texts[row].split()) for row in range(len(sources))]
+
+
+def _encoding(job: dict[str, Any]) -> dict[str, Any]:
+    cut = {} if job["length_ratio"] else {"truncation": True, "max_length": job["max_length"]}
+    return {"return_tensors": "pt", **cut}
+
+
+@torch.inference_mode()
+def main(model_name: str, job_file: str, output: str) -> None:
+    job, (tokenizer, model) = json.loads(Path(job_file).read_text()), load(model_name)
+    sources = [job["prefix"] + source for source in job["sources"]]
+    logits = [
+        model(**tokenizer(source, text_target=target, **_encoding(job))).logits[0].numpy()
+        for source, target in zip(sources, job["targets"], strict=False)
+    ]
     np.savez(
         output,
         logits=np.concatenate(logits) if logits else [],
-        texts=[" ".join(texts[row].split()) for row in range(len(sources))],
-        seconds=time.monotonic() - began,
+        texts=generate(tokenizer, model, sources, job),
         version=transformers.__version__,
     )
 
