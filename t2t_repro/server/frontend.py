@@ -27,7 +27,6 @@ def page_routes(service: Service, uploads: Uploads, access: Access) -> APIRouter
     for file in resources.files(__package__).joinpath("page").iterdir():
         serve = _serving(file.read_bytes(), TYPES[file.name.rpartition(".")[2]])
         router.get(f"/{file.name}".replace("index.html", ""))(serve)
-    leftward = list(filter(is_right_to_left, catalogue.languages))
     rivals = {",".join(p): [m.name for m in own] for p, own in catalogue.models.items() if own[1:]}
 
     def model_for(fields: OneText) -> Model:
@@ -37,6 +36,7 @@ def page_routes(service: Service, uploads: Uploads, access: Access) -> APIRouter
 
     @router.get("/frontend/catalogue")
     async def described() -> dict[str, Any]:
+        leftward = list(filter(is_right_to_left, catalogue.languages))
         return {"rightToLeft": leftward, "models": rivals}
 
     @router.post("/frontend/sentences")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 
 import regex
 from babel import Locale, UnknownLocaleError
@@ -35,7 +36,9 @@ def name_of(code: str) -> str:
 
 class Detector:
     def __init__(self) -> None:
-        self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+        """Its model is unpacked while the server starts."""
+        load = LanguageIdentifier.from_model_file
+        self._identifier = ThreadPoolExecutor(1).submit(load, MODEL_FILE, norm_probs=True)
 
     def ranked(
         self, text: str, codes: Collection[str]
@@ -45,7 +48,7 @@ class Detector:
         And another language, if the text is clearly in that.
         """
         prose = " ".join(MARKUP.sub(" ", text[:CHARACTERS_READ]).split())[:CHARACTERS_JUDGED]
-        known = dict(self._identifier.rank(prose))
+        known = dict(self._identifier.result().rank(prose))
         ranked = sorted(
             ((code, known.get(_base(code), 0.0)) for code in codes), key=lambda x: -x[1]
         )

@@ -52,7 +52,7 @@ def understand(text: str) -> Label:
 
 def may_be_language(name: str) -> bool:
     """Also a code that we do not know, such as `gsw`."""
-    return bool(understand(name).language or re.fullmatch(r"[a-z]{2,3}(-\w+)*", _plain(name)))
+    return bool(re.fullmatch(r"[a-z]{2,3}(-\w+)*", _plain(name)) or understand(name).language)
 
 
 def named_languages(labels: Sequence[str]) -> list[int]:
