@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,7 @@ from t2t_repro.run.exports import Export
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID, Prompt, Source, prompt_of
 
 LIKELY = 2e-6  # the least share of a corpus's subwords that puts one on the list
+SIGN = re.compile(r"[\W\d_]*|<0x..>")  # a subword with no letter, or a byte
 ENOUGH_TOKENS = 10_000_000  # of a corpus, each of whose shards is a sample of the whole
 PROBES, PROBES_AT_ONCE, COMMON_SUBWORDS = 256, 32, 4000
 # Asked for a word and not allowed to stop, a model rambles on in the target's language.
@@ -81,7 +83,8 @@ class Shortlists:
     def for_source(self, source: Sequence[int]) -> Shortlist | None:
         """None if it must be searched in full."""
         shortlist = self.for_prompt(prompt_of(source))
-        return None if self._fixed and not shortlist.covers(source) else shortlist
+        is_whole = len(shortlist.ids) == len(self._vocabulary.target)
+        return None if is_whole or (self._fixed and not shortlist.covers(source)) else shortlist
 
     def for_prompt(self, prompt: Prompt) -> Shortlist:
         way = Way() if isinstance(self._run, Export) else Way.of(prompt)
@@ -101,19 +104,23 @@ class Shortlists:
             return ctranslate2_model.read_shortlist(self._run.path, self._vocabulary)
 
         def store(folder: Path) -> None:
-            console.note(f"Making a shortlist, once, in {folder.parent}.")
+            engine = "CTranslate2" if self._fixed else "TensorFlow"
+            console.note(f"Making a shortlist for {engine}, once, in {folder.parent}.")
             (folder / "ids.json").write_text(json.dumps(ids := sorted(self._listed(way))))
-            console.note(f"It has {len(ids):,} of the {len(self._vocabulary.target):,} subwords.")
+            size = len(self._vocabulary.target)
+            verdict = ", which is too many to save much time" * (len(ids) > LONGEST * size)
+            console.note(f"It has {len(ids):,} of the {size:,} subwords{verdict}.")
 
-        about = [REVISION, self._checkpoint.digest(), self._run.settings.vocabulary_sha256]
-        key = hashlib.sha256(json.dumps([*about, way, self._fixed]).encode()).hexdigest()[:24]
+        about: list = [REVISION, self._checkpoint.digest(), self._run.settings.vocabulary_sha256]
+        about += [way, self._fixed, bool(data_of(self._run))]
+        key = hashlib.sha256(json.dumps(about).encode()).hexdigest()[:24]
         with cached("shortlists", key, store, LISTS_KEPT) as path:
             return json.loads((path / "ids.json").read_bytes())
 
     def _listed(self, way: Way) -> set[int]:
         """A number or a sign may be written otherwise than in the source, so all those are kept."""
         pieces = enumerate(self._vocabulary.target.pieces())
-        ids = {number for number, piece in pieces if not any(map(str.isalpha, piece))}
+        ids = {number for number, piece in pieces if SIGN.fullmatch(piece)}
         ids |= {PAD_ID, EOS_ID, UNKNOWN_ID, *way.forced, *self._copies[list(way.prefix)].tolist()}
         sources, targets = self._in_the_data(way)
         ids.update(_likely(targets))
@@ -166,8 +173,11 @@ class Shortlists:
         side = self._vocabulary.source
         common = [side.decode([number]) for number in range(min(COMMON_SUBWORDS, len(side)))]
         words = [word for word in common if word.isalpha()] or common
-        for batch in rng.choice(words, (PROBES // PROBES_AT_ONCE, PROBES_AT_ONCE, length)):
-            yield [*map(Prompt(*way).source, side.encode([f"{' '.join(own)}." for own in batch]))]
+        with console.counting("Asking the model", PROBES, "line") as progress:
+            for batch in rng.choice(words, (PROBES // PROBES_AT_ONCE, PROBES_AT_ONCE, length)):
+                lines = [f"{' '.join(own)}." for own in batch]
+                yield list(map(Prompt(*way).source, side.encode(lines)))
+                progress(len(lines))
 
     def _way_back(self, way: Way) -> list[Way]:
         """From the target's language to the source's, if the model can be asked for that."""

@@ -26,6 +26,7 @@ from t2t_repro.server.attention_pages import AttentionPages
 from t2t_repro.server.languages import code_of
 from t2t_repro.server.reading import Reader, Wording
 
+MAX_SHORTLISTS = 8  # of one run: all are made before the port opens
 QUEUES = 2  # for short requests, and for documents
 
 
@@ -64,11 +65,17 @@ def load_models(
     ends = list(dict.fromkeys(_ends(steps) for _, steps in ways))
     glossaries, memory_for = read_glossaries(terms, ends), _memories(memory, writable, ends)
     engine.check()
+    if engine.shortlist and (most := max(map(len, offers))) > MAX_SHORTLISTS:
+        raise UserError(
+            f"--shortlist makes a list for each direction, and a run has {most:,}. "
+            f"Give --languages for at most {MAX_SHORTLISTS} of them."
+        )
     translators, jobs, pages = [], [], []
     for run, (_, checkpoint), search, pairs in zip(runs, found, searches, offers, strict=True):
         translator = Translator.open([(run, checkpoint)], engine, in_bulk=True, callers=QUEUES)
         job = DocumentJob(translator, search, memory_for)
-        translator.warm_up(job.search, job.n_best, languages=pairs[0])
+        for pair in pairs if engine.shortlist else pairs[:1]:
+            translator.warm_up(job.search, job.n_best, languages=pair)
         translators.append(translator)
         jobs.append(job)
         pages.append(

@@ -10,11 +10,15 @@ import pytest
 import tensorflow as tf
 
 import t2t_repro
+from t2t_repro.base.cache import cache_home
 from t2t_repro.bin import t2t_decoder, t2t_exporter, t2t_translate
+from t2t_repro.convert.locating import ModelOptions
 from t2t_repro.inference import shortlists
+from t2t_repro.inference.engines import EngineOptions
 from t2t_repro.inference.engines.engine import Hypothesis
 from t2t_repro.inference.shortlists import Shortlists
 from t2t_repro.run.directory import Run
+from t2t_repro.server import models
 from t2t_repro.text.vocabulary import Prompt, sources_of
 from tests.convert.published.test_families import FAMILIES
 
@@ -189,3 +193,23 @@ def test_what_cannot_have_one_is_refused(trained_run, call):
     assert "sample" in refusal(t2t_decoder, run, "--decode_hparams=sampling_method=random")
     assert "parsers" in refusal(t2t_decoder, f"--output_dir={RELEASED / 'format-1/parser/run'}")
     assert "transformers" in refusal(t2t_exporter, run, "--format=huggingface")
+
+
+def test_a_list_made_without_the_data_is_not_used_once_that_is_back(trained_run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(shortlists, "data_of", lambda run: None)
+        patch.setattr(Shortlists, "_written", lambda *_: range(len(trained_run.vocabulary())))
+        assert lists_of(trained_run).for_source([5, 1]) is None
+    assert lists_of(trained_run).for_source([5, 1])
+    assert listed(trained_run, "„5€“")
+
+
+def test_the_server_makes_every_directions_list_at_its_start_and_so_takes_only_a_few(monkeypatch):
+    t2t_repro.import_model(FAMILIES / "m2m100", output_dir="run")
+    how = [ModelOptions(output_dir=Path("run"))], EngineOptions(shortlist=True, quantization="int8")
+    monkeypatch.setattr(Shortlists, "_written", mock.Mock(return_value=[5]))
+    monkeypatch.setattr(models, "MAX_SHORTLISTS", 2)
+    with pytest.raises(t2t_repro.UserError, match="at most 2"):
+        models.load_models(*how, [], [])
+    models.load_models(*how, ["en,de", "en,fr"], [])
+    assert len(list(cache_home().rglob("ids.json"))) == 2

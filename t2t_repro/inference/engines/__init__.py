@@ -24,7 +24,7 @@ class EngineOptions(Options):
     quantization: Quantization = flag(
         TEXT, "float32, bfloat16, or int8, which uses CTranslate2", "float32"
     )
-    shortlist: bool = flag(SWITCH, "search only among likely subwords, which is faster", False)
+    shortlist: bool = flag(SWITCH, "search only among the subwords that are likely", False)
 
     @property
     def name(self) -> EngineName:

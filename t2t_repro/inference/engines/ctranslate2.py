@@ -205,7 +205,7 @@ class CTranslate2Engine:
         """It reads a list only with the model, from the same folder. An export has its own."""
         if isinstance(self._run, Export):
             return self._translator
-        with self._loading:
+        with contextlib.nullcontext() if shortlist in self._with_list else self._loading:
             if shortlist not in self._with_list:
                 with self._folder() as path, tempfile.TemporaryDirectory() as linked:
                     for file in path.iterdir():
