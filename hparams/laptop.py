@@ -65,6 +65,18 @@ def transformer_tiny_v2() -> HParams:
 
 
 @registry.register_hparams
+def transformer_tiny_v3() -> HParams:
+    """transformer_tiny_v2 with a better start and cheaper steps."""
+    hparams = transformer_tiny_v2()
+    hparams.embedding_init = "cooccurrence"
+    hparams.output_init = "zeros"
+    hparams.sampled_softmax = 2048
+    hparams.activation = "gelu"
+    hparams.alpha = 1.3
+    return hparams
+
+
+@registry.register_hparams
 def transformer_tiny_long_v2() -> HParams:
     """transformer_tiny_v2 with R-Drop, for two hours on a small corpus."""
     hparams = transformer_tiny_long()

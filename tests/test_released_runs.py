@@ -93,7 +93,7 @@ def test_a_new_run_beside_them_gets_the_new_set_and_data_of_its_own(call):
     before = folders()
     result = call(t2t_trainer, *flags, "--output_dir=new")
     assert "Dropped, source in --dev_files or --test_files: 3" in result.err
-    assert Run.open(Path("new")).settings.hparams_set == "transformer_tiny_v2"
+    assert Run.open(Path("new")).settings.hparams_set == "transformer_tiny_v3"
     assert len(folders()) == len(before) + 1
 
 

@@ -28,7 +28,7 @@ class Problem:
     """Pairs of texts: what the model is given, and what it should give back."""
 
     task: str  # a key of registry.TASKS
-    hparams_set = "transformer_tiny_v2"  # the default for this problem
+    hparams_set = "transformer_tiny_v3"  # the default for this problem
     source_flags: tuple[str, ...] = ()  # the fields of Sources that it uses
     sources = Sources()
     languages: tuple[str, str] = ("source", "target")

@@ -10,7 +10,7 @@ from t2t_repro.run.directory import UNNAMED, Run
 from t2t_repro.run.exports import Export, open_export, version_in
 
 RUNS_ROOT = Path("t2t_train")
-LATER_DEFAULT_SETS = "transformer_tiny_v2", "transformer_text2text"  # which took the place of:
+LATER_DEFAULT_SETS = "transformer_tiny_v3", "transformer_text2text"  # which took the place of:
 EARLIER_DEFAULT_SET = "transformer_tiny"  # runs under its name go on when no set is given
 
 

@@ -11,7 +11,7 @@ from t2t_repro.base.errors import UserError
 from t2t_repro.data.pipeline import Position
 from t2t_repro.run.checkpoints import Checkpoint, Checkpoints, DamagedCheckpoint
 from t2t_repro.run.directory import Run
-from t2t_repro.run.weights import embedding_names
+from t2t_repro.run.weights import embedding_names, kernel_names
 from t2t_repro.training.devices.workers import Workers
 from t2t_repro.training.update.train_step import TrainStep
 
@@ -53,8 +53,9 @@ def begin(
         console.note(f"Starting from {parent_weights.path}.")
         train_step.weights.load(parent_weights)
         parent_weights.close()
-    elif workers.is_chief and train_step.hparams.embedding_init == "cooccurrence":
-        _inform_embeddings(train_step, shard)
+    elif workers.is_chief and (first := _first_values(train_step, shard)):
+        weights = train_step.weights
+        weights.assign(lambda name: first[name] if name in first else weights[name])
     mine = [dataclasses.asdict(progress), train_step.loss_scale.stored]
     fields, train_step.loss_scale.stored = workers.gather(mine)[0]
     for variable in train_step.weights.variables + train_step.optimizer.slots.variables:
@@ -62,12 +63,21 @@ def begin(
     return Progress(**fields)
 
 
-def _inform_embeddings(train_step: TrainStep, shard: Path) -> None:
-    from t2t_repro.training.cooccurrence import informed
+def _first_values(train_step: TrainStep, shard: Path) -> dict[str, np.ndarray]:
+    """Of the weights that the set does not want random. A frozen one is never left at zero."""
+    hparams, first = train_step.hparams, dict[str, np.ndarray]()
+    if hparams.embedding_init == "cooccurrence":
+        from t2t_repro.training.cooccurrence import informed
 
-    weights, names = train_step.weights, embedding_names(train_step.hparams)
-    table = informed(weights[names[0]], shard, train_step.seed)
-    weights.assign(lambda name: table if name in names else weights[name])
+        names = embedding_names(hparams)
+        first |= dict.fromkeys(
+            names, informed(train_step.weights[names[0]], shard, train_step.seed)
+        )
+    if hparams.output_init == "zeros":
+        trained = train_step.optimizer.trained
+        last = (n for n in kernel_names(hparams) if n.endswith(("/output", "/kernel_2")))
+        first |= {name: np.zeros(trained[name], np.float32) for name in last if name in trained}
+    return first
 
 
 def restore(checkpoints: Checkpoints, train_step: TrainStep) -> Progress:

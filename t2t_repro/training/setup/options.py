@@ -30,7 +30,7 @@ class RecipeOptions(DataOptions):
     """The flags that t2t-ablate shares with t2t-trainer."""
 
     model: str | None = flag(NAME, "your own, from --t2t_usr_dir (default: transformer)")
-    hparams_set: str | None = flag(TEXT, "how to learn it (default: usually transformer_tiny_v2)")
+    hparams_set: str | None = flag(TEXT, "how to learn it (default: usually transformer_tiny_v3)")
     hparams: str = flag(TEXT, "changes to the set, as num_heads=4,label_smoothing=0", "")
     train_steps: int | None = flag(POSITIVE_WHOLE, "the step to stop at (default: the set's)")
     train_minutes: float | None = flag(POSITIVE, "time to train for, in place of the set's steps")
