@@ -4,6 +4,7 @@ import pytest
 import t2t_repro
 from t2t_repro.data.directory import DataDirectory
 from t2t_repro.run.directory import Run
+from t2t_repro.run.weights import kernel_names
 from t2t_repro.training import cooccurrence
 
 WORDS = {"dog": "Hund", "cat": "Katze", "book": "Buch", "woman": "Frau", "ball": "Ball"}
@@ -45,11 +46,16 @@ def test_a_table_of_any_width_and_a_single_pair_will_do(data, width, most, monke
 def test_a_new_run_begins_so_and_a_resumed_or_fine_tuned_one_keeps_its_weights(
     data_dir, monkeypatch
 ):
-    hparams = "num_hidden_layers=1,hidden_size=64,tokens_per_update=64,embedding_init=cooccurrence"
+    hparams = "num_hidden_layers=1,hidden_size=64,tokens_per_update=64,freeze=encoder"
     flags = {"problem": "demo_ende", "data_dir": data_dir, "local_eval_frequency": 0}
     run = Run.open(t2t_repro.train(output_dir="run", hparams=hparams, train_steps=1, **flags))
-    table = run.checkpoints.newest()["embedding/table"]
-    assert translations_in(table, run.vocabulary()) == [*WORDS.values()]
+    weights = run.checkpoints.newest()
+    assert translations_in(weights["embedding/table"], run.vocabulary()) == [*WORDS.values()]
+    large = {n for n in kernel_names(run.settings.hparams) if np.abs(weights[n]).max() > 0.01}
+    assert kernel_names(run.settings.hparams) - large == {
+        f"decoder/layer_0/{name}"
+        for name in ("self_attention/output", "encdec_attention/output", "feed_forward/kernel_2")
+    }
     monkeypatch.delattr(cooccurrence, "informed")
     t2t_repro.train(output_dir="run", train_steps=2, **flags)
     t2t_repro.train(output_dir="child", warm_start_from="run", train_steps=1, **flags)

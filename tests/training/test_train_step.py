@@ -238,3 +238,12 @@ def test_running_out_of_memory_suggests_a_size_below_what_failed(monkeypatch, ro
     monkeypatch.setattr(train_step, "accumulate", exhaust)
     with pytest.raises(UserError, match=f"with batch_size=6144. .*{advice}"):
         train_step.update([Batch(*[random_ids([20] * rows)] * 2)], 1, 0.0)
+
+
+@pytest.mark.parametrize(("cores", "hidden", "count"), [(2, 512, 4), (2, 16, 2), (1, 512, 1)])
+def test_a_core_with_a_batch_of_its_own_takes_less_of_a_wide_model(cores, hidden, count):
+    step = TrainStep.__new__(TrainStep)
+    step.hparams, step.xla = small_hparams(f"hidden_size={hidden}"), False
+    step.parallel_batches = step.at_once = cores
+    ids = np.ones((125, 25), np.int32)
+    assert len(step.micro_batches([Batch(ids, ids)])) == count
