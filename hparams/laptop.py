@@ -66,11 +66,10 @@ def transformer_tiny_v2() -> HParams:
 
 @registry.register_hparams
 def transformer_tiny_v3() -> HParams:
-    """transformer_tiny_v2 with a better start and cheaper steps."""
+    """transformer_tiny_v2 with a better start."""
     hparams = transformer_tiny_v2()
     hparams.embedding_init = "cooccurrence"
     hparams.output_init = "zeros"
-    hparams.sampled_softmax = 2048
     hparams.activation = "gelu"
     hparams.alpha = 1.3
     return hparams

@@ -100,7 +100,6 @@ class HParams(Architecture):
     clip_grad_norm: Rate = 0.0  # 0 means no clipping, as in the paper
     embedding_init: Literal["random", "cooccurrence"] = "random"  # the paper's are random
     output_init: Literal["random", "zeros"] = "random"  # of each sublayer's last matrix
-    sampled_softmax: Count = 0  # ids in training's softmax; 0 means all, as in the paper
     freeze: str = ""  # patterns of the names of weights that are not to be trained
 
     # Regularisation (section 5.4).

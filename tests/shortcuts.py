@@ -12,7 +12,7 @@ from t2t_repro.inference.engines import tracing
 from t2t_repro.training import experiment
 
 IN_THE_GRADIENT = ["layer_prepostprocess_dropout", "attention_dropout", "relu_dropout"]
-IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha", "sampled_softmax"]
+IN_THE_GRADIENT += ["label_smoothing", "subword_dropout", "r_drop_alpha"]
 
 
 def collect_seldom():

@@ -36,7 +36,7 @@ def training_flops(
     decoder = m * ((2 * hidden + np.minimum(m, radius + 1)) * channels + feed_forward)
     decoder += 0 if hparams.decoder_only else ((m + n) * hidden + m * n) * channels
     layers = hparams.layers("encoder") * encoder + hparams.layers("decoder") * decoder
-    multiplications = layers + m * hidden * min(hparams.sampled_softmax or vocab_size, vocab_size)
+    multiplications = layers + m * hidden * vocab_size
     return 3 * 2 * passes(hparams) * float(multiplications.sum())  # with sums and two gradients
 
 

@@ -63,10 +63,7 @@ class Experiment:
     def flops_per_token(self) -> float:
         """For each real target token, at the corpus's lengths."""
         sources, targets = self.pipeline.sample_lengths
-        model, hparams = self.train_step.model, self.hparams
-        if hasattr(model, "token_losses"):  # which gets every logit
-            hparams = hparams.updated({"sampled_softmax": 0})
-        flops = training_flops(hparams, model.vocab_size, sources, targets)
+        flops = training_flops(self.hparams, self.train_step.model.vocab_size, sources, targets)
         return flops / int(targets.sum())
 
     def describe_cost(self) -> str:

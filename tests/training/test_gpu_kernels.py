@@ -67,7 +67,7 @@ def lacking(nodes, xla=False):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_the_update_stays_on_the_gpu(precision, xla):
     extras = "attention_dropout=0.1,optimizer=muon,optimizer_weight_decay=0.1,clip_grad_norm=1"
-    extras += ",r_drop_alpha=1,sampled_softmax=12" * (precision == "bfloat16")
+    extras += ",r_drop_alpha=1" * (precision == "bfloat16")
     train_step = make_train_step(f"precision={precision},xla={xla},{extras}")
     gradient = nodes_of(train_step.gradient.traced)
     assert lacking(gradient, xla == "on") == set()

@@ -20,7 +20,6 @@ from t2t_repro.run.weights import frozen
 from t2t_repro.text.vocabulary import PAD_ID
 from t2t_repro.training.update.loss import smoothed_loss
 from t2t_repro.training.update.optimizer import Buffers, Flat
-from t2t_repro.training.update.sampled_softmax import WHOLE, Sample, Whole
 from t2t_repro.training.update.users_model import LossCollector, is_users, own_loss
 
 IDS = tf.TensorSpec([None, None], tf.int32)
@@ -69,8 +68,7 @@ class Gradient:
             if hasattr(model, "token_losses"):
                 loss = share * own_loss(model, hidden, kernel, targets)
             else:
-                how = smoothing, self._on_cpu, mix, self._sample(targets, seed)
-                loss = share * smoothed_loss(hidden, kernel, targets, *how)
+                loss = share * smoothed_loss(hidden, kernel, targets, smoothing, self._on_cpu, mix)
             if (penalty := added.total()) is not None:  # an update's weights for it sum to 1
                 tokens = tf.reduce_sum(tf.cast(targets != PAD_ID, tf.float32))
                 loss += share * tokens * penalty
@@ -96,12 +94,6 @@ class Gradient:
         # Eigen costs a few percent, which is worth it only if every epoch has other shapes.
         matmul = by_size if self._on_cpu and self._model.hparams.subword_dropout else tf.matmul
         return Context(seed=seed, memory_layout=memory_layout, layout=layout, matmul=matmul)
-
-    def _sample(self, targets: tf.Tensor, seed: tf.Tensor) -> Whole:
-        size, vocab_size = self._model.hparams.sampled_softmax, self._model.vocab_size
-        return (
-            Sample(size, vocab_size, targets, seed, self._xla) if 0 < size < vocab_size else WHOLE
-        )
 
     @functools.cached_property
     def traced(self) -> Any:

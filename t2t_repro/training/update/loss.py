@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from t2t_repro.model.fast.kernels import softmax_and_normalizer, without_a_branch
 from t2t_repro.text.vocabulary import EOS_ID, PAD_ID
-from t2t_repro.training.update.sampled_softmax import WHOLE, Whole
 
 
 def smoothed_loss(
@@ -17,7 +16,6 @@ def smoothed_loss(
     smoothing: float,
     on_cpu: bool = True,
     mix: Callable[[tf.Tensor], tf.Tensor] = lambda rows: rows,
-    sample: Whole = WHOLE,
 ) -> tf.Tensor:
     """The loss of the logits `hidden @ tableᵀ`, summed over the targets that are not padding.
 
@@ -35,16 +33,13 @@ def smoothed_loss(
     true, other = 1 - smoothing, smoothing / (table.shape[0] - 1)
     entropy = -true * math.log(true) - (smoothing * math.log(other) if smoothing else 0)
     real = tf.cast(targets != PAD_ID, tf.float32)
-    likely = sample.columns(tf.where(targets == PAD_ID, EOS_ID, tf.cast(targets, tf.int32)))
+    likely = tf.where(targets == PAD_ID, EOS_ID, tf.cast(targets, tf.int32))
 
     @tf.custom_gradient
     def loss(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        rounded = tf.cast(sample.rows(table), hidden.dtype)
+        rounded = tf.cast(table, hidden.dtype)
         softmax, normalizer = (softmax_and_normalizer if on_cpu else without_a_branch)(
-            lambda: sample.weighted(
-                tf.cast(tf.matmul(hidden, rounded, transpose_b=True), tf.float32)
-            ),
-            likely,
+            lambda: tf.cast(tf.matmul(hidden, rounded, transpose_b=True), tf.float32), likely
         )
         mean_row = (true - other) * tf.gather(table, targets) + other * tf.reduce_sum(table, axis=0)
         wide = tf.cast(hidden, tf.float32)
@@ -54,8 +49,8 @@ def smoothed_loss(
             weight, probabilities = (upstream * real)[:, None], tf.cast(softmax, hidden.dtype)
             expected_row = mix(tf.cast(tf.matmul(probabilities, rounded), tf.float32))
             weighted, mixed = wide * weight, tf.cast(mix(wide) * weight, hidden.dtype)
-            of_table = tf.cast(tf.matmul(probabilities, mixed, transpose_a=True), tf.float32)
-            of_table = sample.spread(of_table) - other * tf.reduce_sum(weighted, axis=0)
+            of_table = tf.matmul(probabilities, mixed, transpose_a=True)
+            of_table = tf.cast(of_table, tf.float32) - other * tf.reduce_sum(weighted, axis=0)
             return (
                 tf.cast((expected_row - mean_row) * weight, hidden.dtype),
                 tf.tensor_scatter_nd_sub(of_table, targets[:, None], (true - other) * weighted),
