@@ -278,7 +278,7 @@ class Ladder:
         asked = [Asked(d.source, d.prompt, d.request.matches) for d in drafts if d.request.matches]
         wanted = steerings(asked, self._vocabulary, self._batches.log_probs) if asked else []
         found = iter(self._batches.search(free, search, progress))
-        steered = iter(self._batches.search_with_matches(wanted, search, progress))
+        steered = iter(self._batches.search_with_matches(wanted, search, progress) if asked else ())
         return [next(steered if draft.request.matches else found) for draft in drafts]
 
     def _search_with_phrases(

@@ -67,7 +67,7 @@ def test_parallel_batches_share_the_memory_and_the_work(engine, tokens, sizes):
 
 
 def test_a_failed_batch_ends_the_search_without_the_batches_that_wait(engine):
-    def fail(sources, hparams):
+    def fail(sources, hparams, shortlist):
         calls.append(sources)
         time.sleep(0.01)
         raise MemoryError
