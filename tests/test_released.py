@@ -128,7 +128,7 @@ def test_a_stopped_run_goes_on_to_its_releases_losses_and_weights(stopped, thirt
 def test_the_same_seed_gives_the_same_first_weights_and_losses(stopped, thirty_updates):
     settings = json.loads(Path("run/run.json").read_text())
     hparams = ",".join(f"{name}={value}" for name, value in settings["hparams"].items())
-    flags = [f"--{name}={settings[name]}" for name in ("problem", "vocab_size")]
+    flags = [f"--{name}={settings[name]}" for name in ("problem", "vocab_size", "hparams_set")]
     losses, first, _ = thirty_updates(*flags, f"--hparams={hparams}", stopped["files"])
     assert_same({name: w.ravel()[:3].tolist() for name, w in first.items()}, stopped["initial"])
     assert losses == pytest.approx(stopped["losses"][:30], rel=1e-3)
