@@ -159,7 +159,7 @@ class Shortlists:
             seeds = [(seed,) for seed in rng.integers(2**31, size=len(batch)).tolist()]
             found = engine.sample(batch, seeds, RAMBLING)
             likelihoods += engine.expected_counts(batch, [[*own.ids, EOS_ID] for [own] in found])
-        written = []
+        written = list[int]()
         for batch in self._probes(way, WORDS_IN_A_CHECK, rng):
             for source, [own] in zip(batch, engine.search(batch, GREEDY), strict=True):
                 written += {*own.ids} - {*self._copies[source].tolist(), *way.forced}

@@ -88,7 +88,7 @@ class Tensor:
         _freed_with(self, _api().TF_DeleteTensor, self.pointer)
         if size:
             memory = (ctypes.c_char * size).from_address(_api().TF_TensorData(self.pointer))
-            np.frombuffer(memory, kind).reshape(array.shape)[...] = array
+            np.frombuffer(memoryview(memory), kind).reshape(array.shape)[...] = array
 
 
 class Session:

@@ -108,7 +108,7 @@ class CTranslate2Engine:
             starts = (wanted[row].ids[1 : wanted[row].ids.index(EOS_ID) + 1] for row in rows)
             leaning = {"target_prefix": _spelt(starts, self._pieces), "prefix_bias_beta": BIAS}
             limits = [min(hparams.limit(len(sources[row])), self._positions) for row in rows]
-            more = self._search([sources[row] for row in rows], max(limits), wider, **leaning)
+            more = self._search([sources[row] for row in rows], max(limits), wider, None, **leaning)
             for row, limit, beams in zip(rows, limits, more, strict=True):
                 found[row] += [own for own in beams if len(own.ids) < limit]
         ranked = (self._reranked(*own, hparams.alpha) for own in zip(wanted, found, strict=True))
