@@ -75,7 +75,7 @@ def _has_bfloat16() -> bool:
     start_tensorflow()
     import tensorflow as tf
 
-    for gpu in tf.config.get_visible_devices("GPU"):
-        capability = tf.config.experimental.get_device_details(gpu).get("compute_capability")
-        return (capability or (0, 0)) >= nvidia.AMPERE
-    return cpu_has_bfloat16()
+    if not (gpus := tf.config.get_visible_devices("GPU")):
+        return cpu_has_bfloat16()
+    details = tf.config.experimental.get_device_details(gpus[0])
+    return details.get("compute_capability", (0, 0)) >= nvidia.AMPERE

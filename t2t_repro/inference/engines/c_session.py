@@ -13,13 +13,8 @@ import numpy as np
 
 from t2t_repro.base.runtime import loading_tensorflow
 
-DATA_TYPES = {
-    "float32": 1,
-    "float64": 2,
-    "int32": 3,
-    "bool": 10,
-    "bfloat16": 14,
-}  # from tf_datatype.h
+# From tf_datatype.h.
+DATA_TYPES = {"float32": 1, "float64": 2, "int32": 3, "bool": 10, "bfloat16": 14}
 RESOURCE_EXHAUSTED = 8  # from tsl_status.h
 
 # The result and then the arguments, from c_api.h. P is any pointer.

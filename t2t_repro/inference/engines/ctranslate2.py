@@ -81,9 +81,8 @@ class CTranslate2Engine:
         limits = [min(hparams.limit(len(ids)), self._positions) for ids in sources]
         found: dict[int, list[Hypothesis]] = {}
         if hparams.alpha:  # with no penalty it has another rule for ending, which leaves no trace
-            for row, beams in enumerate(
-                self._search(sources, largest := max(limits), hparams, shortlist)
-            ):
+            largest = max(limits)
+            for row, beams in enumerate(self._search(sources, largest, hparams, shortlist)):
                 if limits[row] == largest or _ended_before(limits[row], beams, hparams.beam_size):
                     found[row] = beams
         left = [row for row in range(len(sources)) if row not in found]
@@ -205,7 +204,9 @@ class CTranslate2Engine:
         """It reads a list only with the model, from the same folder. An export has its own."""
         if isinstance(self._run, Export):
             return self._translator
-        with contextlib.nullcontext() if shortlist in self._with_list else self._loading:
+        if shortlist in self._with_list:  # it need not wait while another direction loads
+            return self._with_list[shortlist]
+        with self._loading:
             if shortlist not in self._with_list:
                 with self._folder() as path, tempfile.TemporaryDirectory() as linked:
                     for file in path.iterdir():

@@ -116,7 +116,7 @@ def define(
     config = tf.compat.v1.ConfigProto(
         intra_op_parallelism_threads=threads.in_op, inter_op_parallelism_threads=threads.ops
     )
-    config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # a second gains nothing
+    config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # for a quicker start
     graph_def = tensorflow_internals.optimised(traced.graph, fed + fetched, config)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
