@@ -35,3 +35,23 @@ def test_loss_is_what_tensor2tensor_computed(shared_data):
     for smoothing, name in [(0.0, "loss_0"), (0.1, "smoothed_loss_0")]:
         total = smoothed_loss(tf.eye(len(targets)), tf.constant(logits.T), targets, smoothing)
         assert float(total) / len(targets) == pytest.approx(float(recorded[name]), abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 30])
+def test_in_bfloat16_a_large_vocabulary_is_summed_without_losing_its_small_terms(size):
+    rng = np.random.default_rng(0)
+    hidden = tf.cast(rng.normal(size=(64, 16)) * size, tf.bfloat16)
+    table = tf.cast(tf.cast(rng.normal(size=(37_000, 16)) / 8, tf.bfloat16), tf.float32)
+    targets = tf.constant(rng.integers(1, 37_000, 64))
+
+    @tf.function(autograph=False)
+    def loss_and_gradient(hidden, table):
+        with tf.GradientTape() as tape:
+            tape.watch(table)
+            loss = smoothed_loss(hidden, table, targets, 0.1)
+        return loss, tape.gradient(loss, table)
+
+    loss, gradient = loss_and_gradient(hidden, table)
+    exact_loss, exact = loss_and_gradient(tf.cast(hidden, tf.float32), table)
+    assert float(loss) == pytest.approx(float(exact_loss), rel=1e-3)
+    assert np.linalg.norm(gradient - exact) < 0.03 * np.linalg.norm(exact)

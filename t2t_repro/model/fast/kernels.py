@@ -1,6 +1,5 @@
 """Faster ways to the same numbers: products, softmaxes, norms, dropout masks and the best few."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -8,9 +7,9 @@ import keras
 import tensorflow as tf  # keras's `shape` spends four ops on each axis
 from keras import KerasTensor as Tensor, ops
 
-SMALLEST_EXACT = 1e-30  # float32 loses digits below 1e-38
+from t2t_repro.base.runtime import cpu_has_bfloat16
 
-FEW_MULTIPLICATIONS = 2**24  # up to about here, Eigen loses less time than that set-up takes
+SMALLEST_EXACT = 1e-30  # float32 loses digits below 1e-38
 
 MIN_BLOCK = 16  # with smaller blocks, the plain kernel is as fast
 USUAL_BLOCK = 32  # for rows whose width is not known until they come
@@ -91,18 +90,20 @@ def softmax_and_normalizer(
 
     Any id's logit, less the logarithm of its probability, is the row's logsumexp. So the softmax
     is the only pass, and may overwrite the logits. They are computed again if a probability is too
-    small for that.
+    small for that. Only oneDNN sums bfloat16 in float32, and so needs no wider copy of them.
     """
     logits = compute_logits()
+    if logits.dtype != tf.bfloat16 or not cpu_has_bfloat16():
+        logits = tf.cast(logits, tf.float32)
     logit = tf.gather(logits, ids, batch_dims=1)
     with tf.control_dependencies([logit]):
         softmax = tf.nn.softmax(logits)
-    probability = tf.gather(softmax, ids, batch_dims=1)
-    quick = logit - tf.math.log(probability)
+    probability = tf.cast(tf.gather(softmax, ids, batch_dims=1), tf.float32)
+    quick = tf.cast(logit, tf.float32) - tf.math.log(probability)
     normalizer = tf.cond(
         tf.reduce_min(probability) > SMALLEST_EXACT,
         lambda: quick,
-        lambda: tf.reduce_logsumexp(compute_logits(), axis=1),
+        lambda: tf.reduce_logsumexp(tf.cast(compute_logits(), tf.float32), axis=1),
     )
     return softmax, normalizer
 
@@ -111,7 +112,7 @@ def without_a_branch(
     compute_logits: Callable[[], tf.Tensor], ids: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The same, for a GPU, which would wait for the host to choose the branch."""
-    logits = compute_logits()
+    logits = tf.cast(compute_logits(), tf.float32)
     softmax = tf.nn.softmax(logits)
     return softmax, tf.reduce_max(logits, axis=1) - tf.math.log(tf.reduce_max(softmax, axis=1))
 
@@ -127,26 +128,6 @@ def without_onednn(
     if a.dtype == tf.float16:  # for which that has no kernel on a CPU
         return tf.matmul(a, b, transpose_a, transpose_b)
     return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype, adj_x=transpose_a, adj_y=transpose_b)
-
-
-def by_size(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
-    """`tf.matmul` for operands with the same batch axes, which chooses for its gradient too."""
-    columns = tf.shape(b, tf.int64)[-2 if transpose_b else -1]
-    small = tf.size(a, tf.int64) * columns <= FEW_MULTIPLICATIONS
-
-    def either(work: Callable) -> tf.Tensor:
-        return tf.cond(small, *(functools.partial(work, f) for f in (without_onednn, tf.matmul)))
-
-    @tf.custom_gradient
-    def product(a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        def gradient(upstream: tf.Tensor, matmul: Callable) -> tuple[tf.Tensor, tf.Tensor]:
-            of_b = (upstream, a) if transpose_b else (a, upstream)
-            return matmul(upstream, b, False, not transpose_b), matmul(*of_b, True)
-
-        result = either(lambda matmul: matmul(a, b, False, transpose_b))
-        return result, lambda upstream: either(functools.partial(gradient, upstream))
-
-    return product(a, b)
 
 
 def top_k(scores: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:

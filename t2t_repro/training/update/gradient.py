@@ -13,7 +13,6 @@ import tensorflow as tf
 
 from t2t_repro.base.tensorflow_internals import renamed
 from t2t_repro.model.context import Context
-from t2t_repro.model.fast.kernels import by_size
 from t2t_repro.model.fast.layout import Layout, Packed
 from t2t_repro.model.transformer import Transformer
 from t2t_repro.run.weights import frozen
@@ -91,9 +90,7 @@ class Gradient:
         memory_layout, layout = (
             Packed(ids, self._model.hparams.num_heads) for ids in (inputs, targets)
         )
-        # Eigen costs a few percent, which is worth it only if every epoch has other shapes.
-        matmul = by_size if self._on_cpu and self._model.hparams.subword_dropout else tf.matmul
-        return Context(seed=seed, memory_layout=memory_layout, layout=layout, matmul=matmul)
+        return Context(seed=seed, memory_layout=memory_layout, layout=layout)
 
     @functools.cached_property
     def traced(self) -> Any:

@@ -39,7 +39,7 @@ def smoothed_loss(
     def loss(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         rounded = tf.cast(table, hidden.dtype)
         softmax, normalizer = (softmax_and_normalizer if on_cpu else without_a_branch)(
-            lambda: tf.cast(tf.matmul(hidden, rounded, transpose_b=True), tf.float32), likely
+            lambda: tf.matmul(hidden, rounded, transpose_b=True), likely
         )
         mean_row = (true - other) * tf.gather(table, targets) + other * tf.reduce_sum(table, axis=0)
         wide = tf.cast(hidden, tf.float32)
