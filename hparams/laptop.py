@@ -90,6 +90,17 @@ def transformer_tiny_long_v2() -> HParams:
 
 
 @registry.register_hparams
+def transformer_tiny_long_v3() -> HParams:
+    """transformer_tiny_long_v2, wider, with v3's start, and in both directions at first."""
+    hparams = transformer_tiny_long_v2()
+    hparams.filter_size = 512
+    hparams.embedding_init = "cooccurrence"
+    hparams.output_init = "zeros"
+    hparams.both_directions_steps = 2350
+    return hparams
+
+
+@registry.register_hparams
 def transformer_tiny_student() -> HParams:
     """For --teacher: a deep encoder, one decoder layer, and greedy search."""
     hparams = transformer_tiny()

@@ -109,6 +109,7 @@ class HParams(Architecture):
     label_smoothing: Fraction = 0.1
     subword_dropout: Fraction = 0.0  # not the paper's
     input_dropout: Fraction = 0.0  # of whole tokens, for text2text
+    both_directions_steps: Count = 0  # for about so many, half of the pairs are reversed
     r_drop_alpha: Rate = 0.0  # 0 means one pass, as in the paper
 
     # Averaging and decoding (section 6.1).

@@ -122,7 +122,20 @@ class Pipeline:
                 tf.stack([tf.constant(-1 - self.seed, tf.int64), 2 * shard + i]) for i in (0, 1)
             )
             inputs, targets = map(self.dropout, (inputs, targets), seeds)
+        if self.hparams.both_directions_steps:
+            inputs, targets = self._in_both_directions(inputs, targets, shard)
         return self._fitting(inputs, targets, shard)
+
+    def _in_both_directions(
+        self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Ding et al. 2021: in the first shards, alternate pairs are reversed, and take turns."""
+        count, shard = inputs.nrows(), tf.cast(shard, tf.int64)
+        rows, both = tf.range(count), tf.concat([inputs, targets], axis=0)
+        steps_before = shard * tf.size(both, tf.int64) // (2 * self.hparams.tokens_per_update)
+        is_early = steps_before < self.hparams.both_directions_steps
+        shift = tf.where(is_early, (rows + shard // len(self.shards)) % 2 * count, 0)
+        return tf.gather(both, rows + shift), tf.gather(both, rows + count - shift)
 
     def _fitting(
         self, inputs: tf.RaggedTensor, targets: tf.RaggedTensor, shard: tf.Tensor | int

@@ -9,12 +9,14 @@ import tensorflow as tf
 
 from t2t_repro import registry
 from t2t_repro.base import console
+from t2t_repro.base.errors import UserError
 from t2t_repro.config import HParams
 from t2t_repro.data.examples import lengths_in
 from t2t_repro.data.generation import ensure_data
 from t2t_repro.data.pipeline import Pipeline, Position, buckets_per_update
 from t2t_repro.data.subword_dropout import SubwordDropout
 from t2t_repro.text.characters import CharacterVocabulary
+from t2t_repro.text.mapped import MappedVocabulary
 from t2t_repro.training.setup.config import TrainingConfig
 
 
@@ -38,6 +40,7 @@ class Feed:
             self.data.vocabulary(), registry.model(settings.model), settings
         )
         self.hparams = self._in_target_tokens(settings.hparams.on_replicas(replicas))
+        self._check_directions()
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
@@ -61,6 +64,17 @@ class Feed:
                 yield bucket.inputs, bucket.targets
 
         return tf.data.Dataset.from_generator(buckets, output_signature=(ids, ids))
+
+    def _check_directions(self) -> None:
+        """A pair is reversed by swapping its ids, so its two sides must be spelt alike."""
+        settings = self.config.settings
+        is_imported = settings.vocabulary_kind == MappedVocabulary.kind
+        is_plain = settings.task == "translation" and not (settings.tags or is_imported)
+        if self.hparams.both_directions_steps and not is_plain:
+            raise UserError(
+                "both_directions_steps is for translation without tags or an imported vocabulary. "
+                "Give --hparams=both_directions_steps=0."
+            )
 
     def _in_target_tokens(self, hparams: HParams) -> HParams:
         if not hparams.count_longer_side or hparams.decoder_only:

@@ -49,6 +49,23 @@ def test_each_epoch_has_every_example_that_fits_once_in_a_new_order(corpus):
     assert first != second
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_in_both_directions_pairs_take_turns_at_first_and_then_all_go_forward(corpus, reverse):
+    fitting = sorted(number for number, lengths in corpus[1].items() if max(lengths) <= 40)
+    hparams = HPARAMS.updated({"both_directions_steps": 125})  # just under two epochs
+    updates = take(corpus, 200, hparams, reverse=reverse)
+    buckets = [bucket for update in updates for bucket in update.buckets]
+    assert all((abs(b.inputs[:, 0] - b.targets[:, 0]) == 10_000).all() for b in buckets)
+    seen = np.reshape(numbers(updates)[: 3 * len(fitting)], (3, -1))
+    assert all(sorted(epoch % 10_000) == fitting for epoch in seen)
+    first, second, third = (set(epoch[(epoch > 10_000) != reverse] % 10_000) for epoch in seen)
+    assert len(first) == pytest.approx(len(fitting) / 2, rel=0.05)
+    assert sorted([*first, *second]) == fitting
+    assert not third
+    resumed = take(corpus, 100, hparams, start=updates[99].next_position, reverse=reverse)
+    assert numbers(resumed) == numbers(updates[100:])
+
+
 def test_updates_have_the_tokens_asked_for_with_mixed_lengths_and_little_padding(corpus):
     updates = take(corpus, 100)
     assert all(update.target_tokens == pytest.approx(1200, rel=0.07) for update in updates)

@@ -63,6 +63,24 @@ def test_the_recipe_is_gentle_and_follows_the_corpus(name):
     assert small.tokens_per_update <= large.tokens_per_update <= parent.tokens_per_update
 
 
+def test_a_parents_start_in_both_directions_is_not_repeated():
+    parent = registry.hparams("transformer_tiny_long_v3")
+    assert parent.both_directions_steps
+    assert not fine_tuning.for_task(parent, "translation").both_directions_steps
+
+
+@pytest.mark.parametrize(
+    "flag", ["--problem=text2text", "--corpus_tags=xx", "--warm_start_from=parent"]
+)
+def test_both_directions_are_refused_where_the_sides_are_not_alike(call, flag):
+    imported("t5")
+    save({"a.tsv": as_tsv([("en", "de"), *PAIRS])})
+    flags = ["--problem=parallel_text", "--train_files=a.tsv", *QUICK, flag]
+    refusal = call(t2t_trainer, *flags, "--hparams=both_directions_steps=9").refusal()
+    assert "both_directions_steps=0" in refusal
+    assert not Run.exists(Path("child"))
+
+
 def test_the_users_own_values_stand_above_the_recipe(trained_run):
     flags = {"hparams": "learning_rate=0.5", "train_steps": 7}
     hparams = configured(trained_run.path, {"a.tsv": as_tsv(PAIRS)}, **flags).hparams_for(10**6)

@@ -74,7 +74,7 @@ def recipe(parent: HParams, tokens: int, steps: int | None) -> dict[str, Any]:
 
 def for_task(parent: HParams, task: str) -> HParams:
     """The parent's, without what was only for its own training and its own targets."""
-    changes: dict[str, Any] = {"freeze": ""}
+    changes: dict[str, Any] = {"freeze": "", "both_directions_steps": 0}
     if task == "text2text":
         changes |= {"count_longer_side": True, "min_length": 0}
         if parent.pos != "learned":  # with those, it is the height of their table
