@@ -4,8 +4,8 @@ import contextlib
 import functools
 import json
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -88,20 +88,16 @@ def define(
         models = [task.model(hparams, dtype=keras_policy(precision)) for hparams in members]
         for model in models:
             model.build()
-    variables, readers, specs = [], [], []
-    for model in models:
-        kernels, types = kernel_names(model.hparams), held_types(model.hparams, precision)
-        for name, variable in model.named_weights().items():
-            variables.append(variable)
-            readers.append(tf.transpose if name in kernels else tf.convert_to_tensor)
-            specs.append(
-                tf.TensorSpec(variable.shape[:: -1 if name in kernels else 1], types[name])
-            )
+    held = [weight for model in models for weight in _held(model, precision)]
+    specs = [weight.spec for weight in held]
     graphs = Graphs(models, task.constraint(), DecodeHParams(**settings))
 
     def function(arguments: list[tf.Tensor], weights: list[tf.Tensor]) -> Any:
-        held = zip(variables, map(functools.partial, readers, weights), strict=True)
-        with Holding([*held]), tf.device("CPU:0"):
+        readers = [
+            (own.variable, functools.partial(own.read, fed))
+            for own, fed in zip(held, weights, strict=True)
+        ]
+        with Holding(readers), tf.device("CPU:0"):
             return getattr(graphs, graph)(*arguments)
 
     traced = tf.function(function, autograph=False).get_concrete_function(
@@ -121,6 +117,19 @@ def define(
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     return [graph_def.SerializeToString(), config.SerializeToString(), json.dumps(names).encode()]
+
+
+class _Held(NamedTuple):
+    variable: keras.Variable
+    spec: tf.TensorSpec  # of what is fed in its place
+    read: Callable[[tf.Tensor], tf.Tensor]
+
+
+def _held(model: Transformer, precision: str) -> Iterator[_Held]:
+    kernels, types = kernel_names(model.hparams), held_types(model.hparams, precision)
+    for name, variable in model.named_weights().items():
+        order, read = (-1, tf.transpose) if name in kernels else (1, tf.convert_to_tensor)
+        yield _Held(variable, tf.TensorSpec(variable.shape[::order], types[name]), read)
 
 
 def _any_size(arguments: Sequence[Any]) -> list[tf.TensorSpec | None]:
