@@ -64,15 +64,16 @@ class Flags(argparse.ArgumentParser):
         how["help"] = f"{help} (default: {default})" if default else help
         self.add_argument(f"--{name}", type=parse, default=default, metavar=kind.metavar, **how)
 
-    def add_options(self, options: type[Options], *only: str) -> None:
-        """The flags that the library declares."""
+    def add_options(self, options: type[Options], *only: str, **defaults: Any) -> None:
+        """The flags that the library declares, of which a command may have its own `defaults`."""
         for field in dataclasses.fields(options):
             if only and field.name not in only:
                 continue
             if field.metadata["kind"] is SWITCH:
                 self.switch(field.name, field.metadata["help"])
             else:
-                self.add(field.name, default=field.default, **field.metadata)
+                default = defaults.get(field.name, field.default)
+                self.add(field.name, default=default, **field.metadata)
 
     def switch(self, name: str, help: str) -> None:
         self.add(name, SWITCH, help, False, nargs="?", const=True)

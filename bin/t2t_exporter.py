@@ -15,7 +15,8 @@ def main(argv: Arguments) -> None:
     parser.add_options(ModelOptions)
     parser.add("export_dir", OUTPUT, "holds the numbered versions (default: <run>/export/<format>)")
     parser.add("format", TEXT, "or saved_model_ids, ctranslate2, huggingface", "saved_model")
-    parser.add_options(EngineOptions, "quantization", "shortlist")
+    parser.add("quantization", TEXT, "or int8, for ctranslate2", "float32")
+    parser.add_options(EngineOptions, "shortlist")
     parser.switch(
         "inference_only", "allow a huggingface export that transformers cannot save again"
     )

@@ -35,7 +35,7 @@ def main(argv: Arguments) -> None:
     parser.switch("allow_anyone", "serve other machines without any key")
     parser.add("allow_origin", each(ORIGIN), "a site whose pages may use it, once for each")
     parser.add_options(ModelOptions, "checkpoint_path", "decode_hparams", "t2t_usr_dir")
-    parser.add_options(EngineOptions)
+    parser.add_options(EngineOptions, quantization="auto")
     flags = parser.parse(argv)
     if flags.allow_anyone and flags.api_key_file:
         parser.error("--allow_anyone and --api_key_file exclude each other")

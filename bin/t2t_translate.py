@@ -56,7 +56,7 @@ def main(argv: Arguments) -> int:
     parser.add_options(Sources, "encoding")
     others = ModelOptions.__dataclass_fields__.keys() - {"output_dir", "languages"}
     parser.add_options(ModelOptions, *others)
-    parser.add_options(EngineOptions)
+    parser.add_options(EngineOptions, quantization="auto")
     flags = parser.parse(argv)
     flags.memory, flags.glossary = memories.uses_of(flags.memory or []), flags.glossary or []
     source = flags.input or Path("/dev/stdin")

@@ -39,7 +39,7 @@ from t2t_repro.documents.memory import files as memories
 from t2t_repro.documents.memory.lookup import Memory
 from t2t_repro.documents.translating import DocumentJob
 from t2t_repro.inference.defaults import search_of
-from t2t_repro.inference.engines import EngineName, EngineOptions
+from t2t_repro.inference.engines import EngineName, EngineOptions, Precision
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.evaluation import all_scores
 from t2t_repro.inference.requests import Result
@@ -278,7 +278,7 @@ def load(
     run_dir: AnyPath | Sequence[AnyPath],
     *,
     engine: EngineName | None = None,
-    quantization: Quantization = "float32",
+    quantization: Precision = "float32",
     shortlist: bool = False,
     tag: str | None = None,
     checkpoint: AnyPath | None = None,

@@ -8,8 +8,9 @@ import tensorflow as tf
 import t2t_repro
 from t2t_repro import registry
 from t2t_repro.base import nvidia
+from t2t_repro.base.errors import UserError
 from t2t_repro.base.runtime import Threads
-from t2t_repro.bin import t2t_decoder, t2t_exporter
+from t2t_repro.bin import t2t_decoder, t2t_eval, t2t_exporter, t2t_server, t2t_translate
 from t2t_repro.inference import engines
 from t2t_repro.inference.engines import stored_graphs
 from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
@@ -81,3 +82,41 @@ def test_it_is_for_tensorflow_and_a_run(trained_run, call):
     assert "not for an export" in call(t2t_exporter, run, FLAG).refusal()
     export = t2t_repro.export_model(trained_run.path, "fast", format="ctranslate2")
     assert "Give the run" in call(t2t_decoder, f"--output_dir={export}", FLAG).refusal()
+
+
+@pytest.fixture
+def precision_of(trained_run, call, monkeypatch):
+    """That in which a command opens the engine, on a capable processor, for a wide model."""
+
+    def refuse(members, task, in_bulk, precision):
+        raise UserError(f"opened in {precision}")
+
+    monkeypatch.setattr(TensorFlowEngine, "open", refuse)
+    monkeypatch.setattr(engines, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(engines, "WIDE", trained_run.settings.hparams.hidden_size)
+    monkeypatch.setattr(nvidia, "listed_gpus", list)
+    run = f"--output_dir={trained_run.path}"
+    return lambda command, *flags: call(command, run, *flags, stdin=TEXT).err.split()[-1]
+
+
+def test_documents_and_the_server_have_it_by_default_and_scores_stay_exact(precision_of):
+    assert precision_of(t2t_translate) == precision_of(t2t_server, "--port=0") == "bfloat16"
+    assert precision_of(t2t_decoder) == precision_of(t2t_eval) == "float32"
+    assert precision_of(t2t_translate, "--quantization=float32") == "float32"
+    assert precision_of(t2t_decoder, "--quantization=auto") == "bfloat16"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        (engines, "WIDE", 10_000),
+        (engines, "cpu_has_bfloat16", lambda: False),
+        (engines, "BUILT_IN_MODEL", "another"),
+        (nvidia, "listed_gpus", lambda: ["a card"]),
+    ],
+    ids=lambda change: change[1],
+)
+def test_auto_is_float32_wherever_no_gain_is_known(precision_of, monkeypatch, change):
+    monkeypatch.setattr(nvidia, "warn_of_unusable_gpus", lambda: None)
+    monkeypatch.setattr(*change)
+    assert precision_of(t2t_translate) == "float32"

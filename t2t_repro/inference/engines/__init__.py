@@ -11,18 +11,20 @@ from t2t_repro.config import DecodeHParams
 from t2t_repro.inference.engines import ctranslate2_model
 from t2t_repro.inference.engines.ctranslate2_model import Quantization
 from t2t_repro.inference.engines.engine import Engine
-from t2t_repro.run.directory import Members
+from t2t_repro.run.directory import BUILT_IN_MODEL, Members
 from t2t_repro.run.exports import Export
 from t2t_repro.tasks.translation import Task
 
 EngineName = Literal["tensorflow", "ctranslate2"]
+Precision = Literal[Quantization, "auto"]
+WIDE = 512  # a hidden_size at which products take most of a search, so that bfloat16 pays
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EngineOptions(Options):
     engine: EngineName | None = flag(TEXT, "tensorflow (the default), or ctranslate2, often faster")
-    quantization: Quantization = flag(
-        TEXT, "float32, bfloat16, or int8, which uses CTranslate2", "float32"
+    quantization: Precision = flag(
+        TEXT, "float32, bfloat16, auto for the faster of those, or int8 on CTranslate2", "float32"
     )
     shortlist: bool = flag(SWITCH, "search only among the subwords that are likely", False)
 
@@ -33,9 +35,10 @@ class EngineOptions(Options):
     def check(self, search: DecodeHParams | None = None) -> None:
         """Once for a command, however many models it loads. CTranslate2 is run on the CPU."""
         check_choice("engine", self.name, EngineName)
+        check_choice("quantization", self.quantization, Precision)
         is_ctranslate2 = self.name == "ctranslate2"
         ctranslate2_model.check_quantization(
-            self.quantization, is_ctranslate2, "--engine=ctranslate2"
+            self._unless_auto("float32"), is_ctranslate2, "--engine=ctranslate2"
         )
         if not is_ctranslate2:
             nvidia.warn_of_unusable_gpus()
@@ -58,14 +61,26 @@ class EngineOptions(Options):
         if self.name == "tensorflow" and not is_export:
             from t2t_repro.inference.engines.tensorflow import TensorFlowEngine
 
-            return TensorFlowEngine.open(members, task, in_bulk, self.quantization)
+            precision = self._unless_auto("bfloat16" if _bfloat16_pays(members) else "float32")
+            return TensorFlowEngine.open(members, task, in_bulk, precision)
         [(run, checkpoint), *others] = members
         if others:
             raise UserError("CTranslate2 cannot run an ensemble. Use TensorFlow, in float32.")
         ctranslate2_model.check(run)
         from t2t_repro.inference.engines.ctranslate2 import CTranslate2Engine
 
-        return CTranslate2Engine(run, checkpoint, self.quantization, task, in_bulk, callers)
+        quantization = self._unless_auto("float32")
+        return CTranslate2Engine(run, checkpoint, quantization, task, in_bulk, callers)
+
+    def _unless_auto(self, usual: Quantization) -> Quantization:
+        return usual if self.quantization == "auto" else self.quantization
+
+
+def _bfloat16_pays(members: Members) -> bool:
+    """Where that has been measured: on a CPU, with our own layers."""
+    runs = [run.settings for run, _ in members]
+    suit = all(run.model == BUILT_IN_MODEL and run.hparams.hidden_size >= WIDE for run in runs)
+    return suit and cpu_has_bfloat16() and not nvidia.listed_gpus()
 
 
 def _has_bfloat16() -> bool:
