@@ -37,9 +37,9 @@ def entries(model: str | None) -> dict[str, Entry]:
         )
     found |= {"t2t-repro": ours(), "`--shortlist`": ours(shortlist=True)}
     if cpu_has_bfloat16():
-        found["`--shortlist --quantization=bfloat16`"] = ours(
-            shortlist=True, quantization="bfloat16"
-        )
+        rounded = {"quantization": "bfloat16"}
+        found["`--quantization=bfloat16`"] = ours(**rounded)
+        found["`--shortlist --quantization=bfloat16`"] = ours(shortlist=True, **rounded)
     found["`--quantization=int8`"] = ours(quantization="int8")
     found["`--shortlist --quantization=int8`"] = ours(shortlist=True, quantization="int8")
     return found
